@@ -1,0 +1,1 @@
+"""Searches over Thomas's three classes of Markov graph."""

@@ -1,0 +1,61 @@
+"""What a user may set in a search over Markov graphs."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Literal, get_args
+
+from ldjax.errors import InputError
+
+GraphClass = Literal["decomposable", "interval", "constrained"]
+Effort = Literal["fast", "default", "thorough"]
+Penalty = Literal["bic", "aic"] | float
+
+MAX_CLIQUE = 10
+MAX_CHAINS = 4096
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Settings of a search. Those left as `None` come from the data and the effort."""
+
+    graph: GraphClass = "decomposable"
+    effort: Effort = "default"
+    penalty: Penalty = "bic"
+    reach: int | None = None
+    max_clique: int | None = None
+    chains: int | None = None
+    sweeps: int | None = None
+    """Length of a chain. In a sweep, every locus proposes a move."""
+    temperature: float | None = None
+    """Where the schedule starts."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, choices in ("graph", get_args(GraphClass)), ("effort", get_args(Effort)):
+            if getattr(self, name) not in choices:
+                raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
+        if self.penalty not in ("bic", "aic") and not _is_within(self.penalty, Real, 0, 1e6):
+            raise InputError(f"penalty must be bic, aic or a number from 0 to 1e6, not {self.penalty!r}")
+        if self.temperature is not None and not _is_within(self.temperature, Real, 0, 1e6):
+            raise InputError(f"temperature must be a number from 0 to 1e6, not {self.temperature!r}")
+        for name, low, high in (
+            ("reach", 1, 10**9),
+            ("max_clique", 2, MAX_CLIQUE),
+            ("chains", 1, MAX_CHAINS),
+            ("sweeps", 0, 10**9),
+            ("seed", 0, 2**32 - 1),
+        ):
+            value = getattr(self, name)
+            if (value is not None or name == "seed") and not _is_within(value, Integral, low, high):
+                raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
+
+    def alpha(self, num_haplotypes: int) -> float:
+        """The price of one degree of freedom."""
+        if self.penalty == "bic":
+            return 0.5 * math.log(num_haplotypes)
+        return 1.0 if self.penalty == "aic" else float(self.penalty)
+
+
+def _is_within(value: object, kind: type, low: float, high: float) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool) and low <= value <= high  # type: ignore[operator]

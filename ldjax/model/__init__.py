@@ -1,0 +1,1 @@
+"""One model type, and its inference."""

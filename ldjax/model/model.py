@@ -1,0 +1,53 @@
+"""The object in which every search ends."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int, Int8
+
+from ldjax.panel import Loci
+
+
+@dataclass(frozen=True, eq=False)
+class Dag:
+    """A directed acyclic graph over the loci, with sparse, smoothed conditional tables.
+
+    With `N_jk` haplotypes that have parent state `j` and allele `k`, `q` parent states and `r`
+    alleles (both as declared), and `w` the prior weight:
+
+        P(k | j) = (N_jk + w / (q r)) / (N_j + w / q)
+
+    The prior is one Dirichlet over whole haplotypes, so a decomposable graph gives the same
+    distribution however its edges are directed.
+    """
+
+    parents: Int[np.ndarray, "loci slots"]
+    """Each locus's parents, then -1. A parent may lie on either side in map order."""
+    cell_start: Int[np.ndarray, " loci+1"]
+    """Locus `v` owns cells `cell_start[v]` up to `cell_start[v + 1]`: those that were seen."""
+    cell_alleles: Int8[np.ndarray, "cells slots+1"]
+    """The locus's own allele, then its parents' by slot, with 0 in unused slots."""
+    cell_counts: Int[np.ndarray, " cells"]
+    prior_weight: float = 1.0
+
+    @property
+    def edges(self) -> Int[np.ndarray, "edges 2"]:
+        """Parent, then child."""
+        child, slot = np.nonzero(self.parents >= 0)
+        return np.stack([self.parents[child, slot], child], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A fitted model of haplotype frequencies."""
+
+    loci: Loci
+    num_haplotypes: int
+    best: Dag
+    """The graph that scored best."""
+    score: float
+    """Its score, in float64."""
+    settings: Mapping[str, Any]
+    """What the search ran with, defaults resolved, as JSON values. `graph` names the class."""

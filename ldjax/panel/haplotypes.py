@@ -1,0 +1,25 @@
+"""Complete, phased haplotypes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Int, Int8
+
+from ldjax.panel.loci import Loci
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """What the searches learn from. It holds no sample IDs."""
+
+    loci: Loci
+    alleles: Int8[np.ndarray, "loci haplotypes"]
+    """Index into the locus's declared alleles."""
+
+    @property
+    def num_haplotypes(self) -> int:
+        return self.alleles.shape[1]
+
+    def take(self, index: Int[np.ndarray, " kept"]) -> "Panel":
+        """The same haplotypes at some of the loci."""
+        return Panel(self.loci.take(index), self.alleles[index])

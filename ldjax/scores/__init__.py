@@ -1,0 +1,1 @@
+"""Contingency counts, and the scores built on them."""
