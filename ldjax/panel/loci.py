@@ -1,8 +1,10 @@
 """The loci that data and models describe."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Int
@@ -40,6 +42,33 @@ class Loci:
     def num_alleles(self) -> Int[np.ndarray, " loci"]:
         """Declared alleles, whether or not any haplotype carries them."""
         return np.fromiter(map(len, self.alleles), np.int32, len(self))
+
+    def contig_slices(self) -> list[slice]:
+        """The run of loci on each contig that has any."""
+        bounds = [0, *(np.flatnonzero(np.diff(self.contig)) + 1).tolist(), len(self)]
+        return [slice(start, stop) for start, stop in pairwise(bounds) if stop > start]
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """A unique name for each locus: its ID if no other has it, else contig:position:REF:ALT."""
+        uses = Counter(self.ids)
+        names = [
+            name if name != "." and uses[name] == 1 else self.describe(v) for v, name in enumerate(self.ids)
+        ]
+        taken: set[str] = set()
+        copies: Counter[str] = Counter()
+        for v, name in enumerate(tuple(names)):
+            while names[v] in taken:
+                copies[name] += 1
+                names[v] = f"{name}#{copies[name] + 1}"
+            taken.add(names[v])
+        return tuple(names)
+
+    def describe(self, locus: int) -> str:
+        """contig:position:REF:ALT, with a colon between ALT alleles too."""
+        return ":".join(
+            (self.contig_names[self.contig[locus]], str(self.position[locus]), *self.alleles[locus])
+        )
 
     def take(self, index: Int[np.ndarray, " kept"]) -> "Loci":
         return Loci(
