@@ -1,11 +1,11 @@
 """The object in which every search ends."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int, Int8
+from jaxtyping import Float, Int, Int8
 
 from ldjax.panel import Loci
 
@@ -31,6 +31,8 @@ class Dag:
     """The locus's own allele, then its parents' by slot, with 0 in unused slots."""
     cell_counts: Int[np.ndarray, " cells"]
     prior_weight: float = 1.0
+    backoff: Float[np.ndarray, " weights"] = field(default_factory=lambda: np.zeros(0))
+    """If not empty, these weights smooth the tables in place of the Dirichlet prior."""
 
     @property
     def edges(self) -> Int[np.ndarray, "edges 2"]:
@@ -51,3 +53,15 @@ class Model:
     """Its score, in float64."""
     settings: Mapping[str, Any]
     """What the search ran with, defaults resolved, as JSON values. `graph` names the class."""
+    predictors: tuple[Dag, ...] = ()
+    """Graphs chosen to predict new haplotypes, rather than to score well under the penalty."""
+
+    @property
+    def ensemble(self) -> tuple[Dag, ...]:
+        """The graphs that imputation and phasing average over."""
+        return self.predictors or (self.best,)
+
+    @property
+    def distribution(self) -> Dag:
+        """The one graph that likelihoods, haplotype frequencies and simulation describe."""
+        return self.ensemble[0]

@@ -1,0 +1,57 @@
+"""Counting the sparse tables of a graph."""
+
+import numpy as np
+from jaxtyping import Int, Int8
+
+from ldjax.model.model import Dag
+from ldjax.panel import Panel
+
+_CHUNK = 2**18
+"""Alleles sorted at a time: few enough to stay in the cache."""
+
+
+def count_tables(panel: Panel, parents: Int[np.ndarray, "loci slots"], prior_weight: float = 1.0) -> Dag:
+    """Count the cells that the panel shows for each locus and its parents, however many those are."""
+    parents = np.asarray(parents, np.int32)
+    family = np.concatenate([np.arange(len(parents), dtype=np.int32)[:, None], parents], axis=1)
+    size = (family >= 0).sum(axis=1)
+    step = max(1, _CHUNK // panel.num_haplotypes)
+    found = [
+        _seen_cells(panel.alleles, family[rows[at : at + step], :width])
+        for width in np.unique(size)
+        for rows in [np.flatnonzero(size == width)]
+        for at in range(0, len(rows), step)
+    ]
+    locus, witness, counts = (np.concatenate(column) for column in zip(*found, strict=True))
+    order = np.argsort(locus, kind="stable")
+    members = family[locus[order]]
+    return Dag(
+        parents=parents,
+        cell_start=np.concatenate([[0], np.cumsum(np.bincount(locus, minlength=len(parents)))]),
+        cell_alleles=np.where(members >= 0, panel.alleles[members, witness[order, None]], 0).astype(np.int8),
+        cell_counts=counts[order].astype(np.int32),
+        prior_weight=prior_weight,
+    )
+
+
+def _seen_cells(
+    alleles: Int8[np.ndarray, "loci haplotypes"], family: Int[np.ndarray, "rows members"]
+) -> tuple[Int[np.ndarray, " cells"], Int[np.ndarray, " cells"], Int[np.ndarray, " cells"]]:
+    """For each cell seen: its locus, one haplotype that falls in it, and how many do."""
+    num_haplotypes = alleles.shape[1]
+    shift = num_haplotypes.bit_length()
+    code, bits = np.zeros((len(family), num_haplotypes), np.int32), 0
+    for member in [*family.T[1:], family[:, 0]]:
+        column = alleles[member]
+        width = int(column.max()).bit_length()
+        if bits + width + shift > 63:
+            code = np.unique(code, return_inverse=True)[1].reshape(code.shape)
+            bits = int(code.max()).bit_length()
+        bits += width
+        code = code.astype(np.int32 if bits + shift <= 31 else np.int64, copy=False) << width | column
+    # The haplotype rides in the low bits, because a sort is several times faster than an argsort.
+    keys = np.sort(code << shift | np.arange(num_haplotypes, dtype=code.dtype), axis=1)
+    first = np.ones(keys.shape, bool)
+    first[:, 1:] = (keys[:, 1:] ^ keys[:, :-1]) >> shift != 0
+    at = np.flatnonzero(first)
+    return family[at // num_haplotypes, 0], keys.ravel()[at] & (2**shift - 1), np.diff(at, append=keys.size)
