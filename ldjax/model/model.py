@@ -55,6 +55,8 @@ class Model:
     """What the search ran with, defaults resolved, as JSON values. `graph` names the class."""
     predictors: tuple[Dag, ...] = ()
     """Graphs chosen to predict new haplotypes, rather than to score well under the penalty."""
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Arrays that one kind of search keeps beside its graph."""
 
     @property
     def ensemble(self) -> tuple[Dag, ...]:
