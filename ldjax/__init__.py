@@ -1,1 +1,51 @@
-"""Graphical models of linkage disequilibrium."""
+"""Graphical models of linkage disequilibrium.
+
+Names load on first use, so that importing the package does not import JAX.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ldjax.errors import InputError as InputError
+    from ldjax.io.model_file import load_model as load_model
+    from ldjax.io.model_file import save_model as save_model
+    from ldjax.model.model import Model as Model
+    from ldjax.panel import Genotypes as Genotypes
+    from ldjax.panel import Loci as Loci
+    from ldjax.panel.arrays import from_genotypes as from_genotypes
+    from ldjax.panel.arrays import from_haplotypes as from_haplotypes
+    from ldjax.tasks.demo import demo as demo
+    from ldjax.tasks.export import export as export
+    from ldjax.tasks.fit import fit as fit
+    from ldjax.tasks.info import info as info
+    from ldjax.tasks.inputs import read_genotypes as read_genotypes
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "Genotypes": "panel",
+    "InputError": "errors",
+    "Loci": "panel",
+    "Model": "model.model",
+    "demo": "tasks.demo",
+    "export": "tasks.export",
+    "fit": "tasks.fit",
+    "from_genotypes": "panel.arrays",
+    "from_haplotypes": "panel.arrays",
+    "info": "tasks.info",
+    "load_model": "io.model_file",
+    "read_genotypes": "tasks.inputs",
+    "save_model": "io.model_file",
+}
+
+if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
+    __all__ = list(_EXPORTS)
+
+    def __getattr__(name: str) -> object:
+        if name not in _EXPORTS:
+            raise AttributeError(f"module 'ldjax' has no attribute {name!r}")
+        return getattr(import_module(f"ldjax.{_EXPORTS[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_EXPORTS})

@@ -9,6 +9,9 @@ from itertools import pairwise
 import numpy as np
 from jaxtyping import Int
 
+MAX_ALLELES = 127
+"""Alleles are held as int8."""
+
 
 @dataclass(frozen=True, eq=False)
 class Loci:
@@ -26,11 +29,16 @@ class Loci:
     @classmethod
     def evenly_spaced(cls, num_alleles: Sequence[int]) -> "Loci":
         """Loci at positions 1, 2, ... of one contig, for data that comes without a map."""
+        return cls.numbered(num_alleles, np.arange(1, len(num_alleles) + 1))
+
+    @classmethod
+    def numbered(cls, num_alleles: Sequence[int], position: Int[np.ndarray, " loci"]) -> "Loci":
+        """Loci of one contig whose alleles are named 0, 1, ..."""
         count = len(num_alleles)
         return cls(
             contig_names=("1",),
             contig=np.zeros(count, np.int32),
-            position=np.arange(1, count + 1),
+            position=position,
             ids=(".",) * count,
             alleles=tuple(tuple(map(str, range(r))) for r in num_alleles),
         )

@@ -1,0 +1,5 @@
+"""`python -m ldjax`."""
+
+from ldjax.cli import main
+
+main()

@@ -1,0 +1,68 @@
+"""The `ldjax` program."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import ldjax
+from ldjax.cli import fit
+from ldjax.cli.runtime import prepare_process
+from ldjax.cli.terminal import show_notices
+from ldjax.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they would print local variables, genotypes among them
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for group in [fit]:
+    app.add_typer(group.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ldjax {ldjax.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Learn graphical models of linkage disequilibrium, and use them."""
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command and give its exit status. What the user can put right gets one message."""
+    try:
+        with show_notices():
+            try:
+                app(arguments, prog_name="ldjax")
+            finally:
+                sys.stdout.flush()
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except BrokenPipeError:
+        return 1
+    except (InputError, OSError) as error:
+        print(f"ldjax: error: {error}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("ldjax: error: out of memory; try a smaller --region", file=sys.stderr)
+        return 1
+    return 0
+
+
+def main() -> None:
+    prepare_process()
+    status = run(sys.argv[1:])
+    sys.stderr.flush()
+    # Every output is closed by now. An orderly exit would spend a while freeing JAX's objects,
+    # and after an interrupt it would wait for chains that are still running.
+    os._exit(status)

@@ -1,0 +1,100 @@
+"""Commands that make a model or describe one."""
+
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+import ldjax
+from ldjax.cli import options
+from ldjax.cli.terminal import print_summary, progress_bar
+from ldjax.notices import notice
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    output: Annotated[str, Option("--output", "-o", metavar="FOLDER", help="Where to write.")] = "ldjax-demo",
+    seed: options.Seed = 0,
+    config: options.Config = None,
+) -> None:
+    """Fit a small 1000 Genomes example and draw its graph."""
+    with progress_bar() as progress:
+        report = ldjax.demo(output, seed=seed, progress=progress)
+    print(report)
+
+
+@commands.command()
+def fit(
+    data: options.Input,
+    output: options.Output,
+    region: options.Region = None,
+    samples: options.Samples = None,
+    maf: options.Maf = 0.0,
+    graph: Annotated[
+        str, Option(metavar="CLASS", help="decomposable, interval or constrained.")
+    ] = "decomposable",
+    effort: options.Effort = "default",
+    penalty: Annotated[str, Option(metavar="bic|aic|NUMBER", help="The price of a parameter.")] = "bic",
+    reach: Annotated[int | None, Option(help="How many loci apart an edge's ends may be.")] = None,
+    max_clique: Annotated[int | None, Option(help="The most loci in a clique.")] = None,
+    chains: Annotated[int | None, Option(help="Independent annealing chains.")] = None,
+    sweeps: Annotated[int | None, Option(help="The length of a chain, in moves for each locus.")] = None,
+    temperature: Annotated[float | None, Option(help="Where annealing starts.")] = None,
+    seed: options.Seed = 0,
+    config: options.Config = None,
+) -> None:
+    """Fit a model of LD to haplotypes or genotypes.
+
+    Search options that are left out come from the data and the effort.
+    """
+    choices: dict[str, Any] = {"graph": graph, "effort": effort, "penalty": _number_or_name(penalty)}
+    with progress_bar() as progress:
+        model = ldjax.fit(
+            data,
+            output,
+            region=region,
+            samples=samples,
+            maf=maf,
+            reach=reach,
+            max_clique=max_clique,
+            chains=chains,
+            sweeps=sweeps,
+            temperature=temperature,
+            seed=seed,
+            progress=progress,
+            **choices,
+        )
+    _announce(model, output)
+
+
+@commands.command()
+def info(model: options.ModelPath, as_json: options.Json = False, config: options.Config = None) -> None:
+    """Describe a model: its score, size and settings."""
+    print_summary(ldjax.info(model), as_json)
+
+
+@commands.command()
+def export(
+    model: options.ModelPath,
+    format: Annotated[str, Option(metavar="NAME", help="edges, dot, graphml or bif.")] = "edges",
+    output: options.OptionalOutput = None,
+    config: options.Config = None,
+) -> None:
+    """Write a model's graph for other tools."""
+    ldjax.export(model, output, format=format)
+
+
+def _announce(model: "ldjax.Model", output: str) -> None:
+    notice(
+        f"wrote {output}: {len(model.loci):,} loci, {model.num_haplotypes:,} haplotypes, "
+        f"{len(model.best.edges):,} edges, score {model.score:,.1f}"
+    )
+
+
+def _number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

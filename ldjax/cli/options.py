@@ -1,0 +1,42 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from ldjax.cli.config import apply_config
+from ldjax.io.output import check_output
+
+
+def _not_the_config(context: typer.Context, output: str | None) -> str | None:
+    """Public functions guard their own inputs, but never see this one."""
+    if output == "-":
+        return "/dev/stdout"
+    if output is not None and (config := context.params.get("config")) and Path(output).is_file():
+        check_output(output, config)
+    return output
+
+
+def _output(help: str) -> Any:
+    return Option("--output", "-o", metavar="FILE", callback=_not_the_config, help=help)
+
+
+Input = Annotated[str, Argument(metavar="INPUT", help="A VCF or BCF file, or - for standard input.")]
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
+Output = Annotated[str, _output("Where to write the result.")]
+OptionalOutput = Annotated[str | None, _output("Where to write the result.  [default: standard output]")]
+Region = Annotated[str | None, Option(metavar="CONTIG[:START-END]", help="Use only this region.")]
+Samples = Annotated[
+    str | None,
+    Option(metavar="A,B|FILE", help="Use only these people: a list, or a file with one on each line."),
+]
+Maf = Annotated[float, Option(help="Leave out sites with a lower minor allele frequency.")]
+Seed = Annotated[int, Option(help="The same seed repeats a run exactly.")]
+Effort = Annotated[str, Option(metavar="fast|default|thorough", help="How long to search.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Config = Annotated[
+    Path | None,
+    Option(metavar="FILE.toml", callback=apply_config, is_eager=True, help="Take options from this file."),
+]

@@ -1,0 +1,43 @@
+"""Settings of the whole process, which the program may change and the library must not."""
+
+import gc
+import os
+import signal
+import stat
+import sys
+from pathlib import Path
+
+from ldjax.notices import notice
+
+_ENVIRONMENT = {
+    # Many small compilations add up to more than a short search takes.
+    "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    "JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES": "-1",
+}
+
+
+def prepare_process() -> None:
+    """Call before JAX is imported. Whatever the user has set in the environment stays."""
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := private_cache()):
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+    # Importing and tracing make many objects and little garbage.
+    gc.set_threshold(500_000, 10, 10)
+    # A scheduler's time limit then unwinds the stack, which removes unfinished files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def private_cache() -> Path | None:
+    """A folder for compiled code. JAX runs what it finds there, so nobody else may write to it."""
+    try:
+        base = Path(os.environ.get("XDG_CACHE_HOME", ""))
+        folder = (base if base.is_absolute() else Path.home() / ".cache") / "ldjax"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.lstat() if folder.parent.stat().st_mode & stat.S_IWOTH else folder.stat()
+    except (OSError, RuntimeError):
+        return None
+    if status.st_uid != os.getuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        notice(f"ldjax: not keeping compiled code in {folder}, because other users can write there")
+        return None
+    return folder / "jax" if os.access(folder, os.W_OK) else None

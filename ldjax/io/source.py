@@ -1,0 +1,63 @@
+"""Input files, checked before a library gets them."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from ldjax.errors import InputError
+from ldjax.io.output import PathLike
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A regular file that is not empty, and what to call it in messages."""
+
+    path: Path
+    """Absolute, so that htslib cannot take it for a URL."""
+    name: str
+
+    def ends(self, size: int) -> tuple[bytes, bytes]:
+        """The first and the last `size` bytes."""
+        with self.path.open("rb") as stream:
+            head = stream.read(size)
+            stream.seek(-len(head), os.SEEK_END)
+            return head, stream.read()
+
+
+@contextmanager
+def input_file(path: PathLike) -> Iterator[InputFile]:
+    """Check `path`. A pipe, or `-` for standard input, is copied to a private temporary file first."""
+    name, source = os.fspath(path), Path(path).absolute()
+    try:
+        opened = nullcontext(sys.stdin.buffer) if name == "-" else source.open("rb")
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}") from error
+    with opened as stream:
+        if name != "-" and source.is_file():
+            yield _not_empty(InputFile(source, name))
+            return
+        with tempfile.NamedTemporaryFile(prefix="ldjax-") as copy:
+            shutil.copyfileobj(stream, copy)
+            copy.flush()
+            yield _not_empty(InputFile(Path(copy.name), "standard input" if name == "-" else name))
+
+
+def read_names(path: PathLike) -> list[str]:
+    """The lines of a list of samples or SNPs, without blank ones."""
+    with input_file(path) as file:
+        try:
+            text = file.path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise InputError(f"{file.name} is not UTF-8 text with one name on each line") from error
+    return [name for line in text.splitlines() if (name := line.strip())]
+
+
+def _not_empty(file: InputFile) -> InputFile:
+    if not file.path.stat().st_size:
+        raise InputError(f"{file.name} is empty")
+    return file

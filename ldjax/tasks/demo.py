@@ -1,0 +1,45 @@
+"""A first run, on data that ships with the package."""
+
+from pathlib import Path
+
+from ldjax.errors import InputError
+from ldjax.io.model_file import save_model
+from ldjax.io.output import PathLike, check_output, replacing
+from ldjax.plots.graph import draw_graph
+from ldjax.progress import Progress, silent
+from ldjax.tasks.fit import fit
+from ldjax.tasks.info import info
+
+EXAMPLES = Path(__file__).parents[1] / "data"
+
+
+def demo(folder: PathLike = "ldjax-demo", *, seed: int = 0, progress: Progress = silent) -> str:
+    """Fit the 1000 Genomes example, write the model and a picture into `folder`, and say what it found."""
+    model_path, picture = Path(folder, "model.h5"), Path(folder, "graph.png")
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+    for path in model_path, picture:
+        check_output(path)
+
+    model = fit(EXAMPLES / "eur1k_train.vcf.gz", seed=seed, progress=progress)
+    found, position = info(model), model.loci.position
+    progress("drawing", 0.0)
+    title = f"Linkage disequilibrium in {found['haplotypes']} European haplotypes: {found['edges']:,} edges"
+    figure = draw_graph(model.loci, model.best.edges, title)
+    save_model(model, model_path)
+    with replacing(picture) as aside:
+        figure.savefig(aside, dpi=130)
+
+    return f"""\
+Fitted {found["loci"]:,} SNPs on chr20:{position[0]:,}-{position[-1]:,} in {found["haplotypes"]} \
+haplotypes of the 1000 Genomes Project.
+
+The best graph has {found["edges"]:,} edges and scores {found["score"]:,.0f} (penalised log-likelihood).
+Given its neighbours in the graph, a SNP is independent of all the others.
+Half of the edges span under {found["median_edge_bp"] / 1000:.1f} kb, the longest spans \
+{found["longest_edge_bp"] / 1000:.0f} kb, and the largest clique holds {found["most_parents"] + 1} SNPs.
+
+Model:   {model_path}
+Picture: {picture}"""

@@ -1,0 +1,20 @@
+"""A model's graph in formats that other tools read."""
+
+from pkgutil import resolve_name
+
+from ldjax.errors import InputError
+from ldjax.io.output import PathLike, check_output, write_text
+from ldjax.tasks.inputs import ModelSource, as_model
+
+FORMATS = {
+    "edges": "ldjax.io.edges:edge_lines",
+}
+"""Each names a function from a model to lines of text, which is imported only when it is wanted."""
+
+
+def export(model: ModelSource, output: PathLike | None = None, *, format: str = "edges") -> None:
+    """Write the best-scoring graph to `output`, or else to standard output."""
+    if format not in FORMATS:
+        raise InputError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
+    check_output(output, model)
+    write_text(output, resolve_name(FORMATS[format])(as_model(model)))

@@ -1,0 +1,99 @@
+"""From whatever a public function was given to data or a model."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ldjax.errors import InputError
+from ldjax.io.output import PathLike
+from ldjax.io.source import InputFile, input_file, read_names
+from ldjax.io.vcf_reader import read_vcf
+from ldjax.io.vcf_records import VcfFile
+from ldjax.model.model import Model
+from ldjax.panel import Genotypes, Loci, Panel
+from ldjax.panel.arrays import from_haplotypes
+from ldjax.panel.filters import check_maf, find_samples, is_common, report_losses
+from ldjax.panel.region import loci_in_region
+
+Source = PathLike | ArrayLike | Panel | Genotypes | InputFile
+"""A VCF or BCF file, an array of haplotypes x loci, or data already read."""
+ModelSource = PathLike | Model
+Names = PathLike | Iterable[str]
+"""Names, one comma-separated string of them, or a file with one on each line."""
+
+
+def read_genotypes(
+    data: Source,
+    *,
+    region: str | None = None,
+    samples: Names | None = None,
+    maf: float = 0.0,
+    loci: Loci | None = None,
+) -> Genotypes:
+    """Read a file or wrap an array, and keep a region, some people and sites of at least some MAF.
+
+    `loci` says what the columns of a bare array are.
+    """
+    check_maf(maf)
+    names = None if samples is None else as_names(samples)
+    with held_open(data) as source:
+        if isinstance(source, InputFile):
+            vcf = VcfFile(source, names)
+            return read_vcf(vcf, vcf.region(region), maf).genotypes
+    if isinstance(data, Panel):
+        genotypes = from_haplotypes(data.alleles.T, loci=data.loci)
+    else:
+        genotypes = data if isinstance(data, Genotypes) else from_haplotypes(data, loci=loci)  # type: ignore[arg-type]
+    if names is not None:
+        genotypes = genotypes.take_people(find_samples(names, genotypes.samples))
+    if region is not None:
+        genotypes = genotypes.take(loci_in_region(genotypes.loci, region))
+    kept = np.flatnonzero(is_common(genotypes.calls, maf))
+    lost = Counter({f"with MAF below {maf}": len(genotypes.loci) - len(kept)})
+    report_losses(len(kept), lost, "there are no sites to use")
+    return genotypes.take(kept) if lost.total() else genotypes
+
+
+def read_data(
+    data: Source, *, region: str | None = None, samples: Names | None = None, maf: float = 0.0
+) -> Panel | Genotypes:
+    """As `read_genotypes`, but complete, phased data comes as its haplotypes."""
+    genotypes = read_genotypes(data, region=region, samples=samples, maf=maf)
+    return genotypes if genotypes.why_not_haplotypes() else genotypes.to_panel()
+
+
+@contextmanager
+def held_open(data: Source) -> Iterator[Source]:
+    """The same data, in a form that can be read twice even if it comes through a pipe."""
+    if isinstance(data, str | os.PathLike):
+        with input_file(data) as file:
+            yield file
+    else:
+        yield data
+
+
+def as_model(model: ModelSource) -> Model:
+    if isinstance(model, Model):
+        return model
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(f"expected a model or the path of one, not {type(model).__name__}")
+    from ldjax.io.model_file import load_model
+
+    return load_model(model)
+
+
+def as_names(names: Names) -> list[str]:
+    """A string is a file if there is one of that name, and otherwise a comma-separated list."""
+    if isinstance(names, os.PathLike):
+        return read_names(names)
+    if not isinstance(names, str):
+        return list(names)
+    # Unlike Path.exists, this takes a list that is too long to be a file's name.
+    if os.path.exists(names) and not Path(names).is_dir():  # noqa: PTH110
+        return read_names(names)
+    return [name for part in names.split(",") if (name := part.strip())]

@@ -1,0 +1,119 @@
+import dataclasses
+import os
+import stat
+import threading
+
+import h5py
+import numpy as np
+import pytest
+
+import ldjax
+from ldjax import InputError, Model, load_model, save_model
+from ldjax.io.output import check_output, replacing, write_text
+from ldjax.model.tables import count_tables
+from ldjax.tasks.inputs import read_data
+
+
+@pytest.fixture
+def model(write_vcf):
+    records = "1 5 =cmd() A C GT 0|1 1|1", '1 7 é"$< A C,<DEL> GT 0|2 1|1', "1 9 . G . GT 0|0 0|0"
+    panel = read_data(write_vcf(*records))
+    best = count_tables(panel, np.int32([[1], [-1], [-1]]))
+    other = count_tables(panel, np.int32([[-1], [0], [-1]]), 2.5)
+    extras = {"network/strength": np.array([1.5]), "none": np.zeros((0, 2))}
+    return Model(panel.loci, 4, best, -12.25, {"graph": "decomposable"}, (other, best), extras=extras)
+
+
+@pytest.fixture
+def saved(model, tmp_path):
+    save_model(model, tmp_path / "model.h5")
+    return tmp_path / "model.h5"
+
+
+def test_a_model_comes_back_as_it_was(model, saved):
+    np.testing.assert_equal(dataclasses.asdict(load_model(saved)), dataclasses.asdict(model))
+
+
+def test_info_and_edges(cli, saved):
+    found = ldjax.info(saved)
+    assert [found[key] for key in ("score", "loci", "haplotypes", "edges")] == [-12.25, 3, 4, 1]
+    assert cli("export", saved, "--format", "edges").out.splitlines() == [
+        "from\tto\tcontig\tfrom_position\tto_position\tfrom_id\tto_id",
+        '0\t1\t1\t5\t7\t\'=cmd()\t"é""$<"',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("best/parents", [[7], [-1], [-1]]),
+        ("best/parents", [[1], [0], [-1]]),
+        ("best/parents", [1, 2, 3]),
+        ("best/cell_start", [0, 9, 2, 3]),
+        ("best/cell_counts", [1]),
+        ("best/prior_weight", 0.0),
+        ("best/prior_weight", "one"),
+        ("predictors/1/cell_alleles", np.full((7, 2), 3, np.int8)),
+        ("loci/position", [9, 7, 5]),
+        ("loci/ids", np.frombuffer(b"[1,2,3]", np.uint8)),
+        ("settings", h5py.ExternalLink("elsewhere.h5", "settings")),
+    ],
+)
+def test_an_inconsistent_model_is_refused(saved, name, value):
+    with h5py.File(saved, "r+") as file:
+        del file[name]
+        file[name] = value
+    with pytest.raises(InputError, match="damaged"):
+        load_model(saved)
+
+
+def test_damage_is_noticed_or_harmless(model, saved):
+    whole = saved.read_bytes()
+    saved.write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(InputError, match="truncated"):
+        load_model(saved)
+    for at in np.random.default_rng(0).integers(len(whole), size=40):
+        saved.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        try:
+            loaded = load_model(saved)
+        except InputError:
+            continue
+        np.testing.assert_equal(dataclasses.asdict(loaded), dataclasses.asdict(model))
+
+
+def test_other_files_and_versions_are_named_as_such(saved, write_vcf):
+    with pytest.raises(InputError, match="not an ldjax model"):
+        load_model(write_vcf("1 5 . A C GT 0|1"))
+    with h5py.File(saved, "r+") as file:
+        file.attrs["format_version"] = 99
+    with pytest.raises(InputError, match="upgrade ldjax"):
+        load_model(saved)
+    h5py.File(saved, "w").close()
+    with pytest.raises(InputError, match="HDF5 file, but not an ldjax model"):
+        load_model(saved)
+
+
+def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    path = tmp_path / "out"
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as aside:
+        aside.write_text("new")
+        raise KeyboardInterrupt
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+def test_replacing_keeps_links_and_permissions(tmp_path):
+    path, link = tmp_path / "out", tmp_path / "link"
+    path.touch(mode=0o600)
+    link.symlink_to(path)
+    write_text(link, ["new"])
+    assert (link.is_symlink(), path.read_text(), stat.S_IMODE(path.stat().st_mode)) == (True, "new\n", 0o600)
+    with pytest.raises(InputError, match="an input"):
+        check_output(link, path)
+
+
+def test_a_pipe_is_written_in_place(tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    threading.Thread(target=write_text, args=[pipe, ["line"]], daemon=True).start()
+    assert (pipe.read_text(), pipe.is_fifo()) == ("line\n", True)
