@@ -1,0 +1,92 @@
+"""The search over general and constrained interval graphs: rounds of annealing and splicing."""
+
+import jax
+import numpy as np
+from jaxtyping import Int, Int32
+
+from ldjax.engine.annealing import anneal
+from ldjax.engine.devices import spread
+from ldjax.markov import interval_moves
+from ldjax.markov.interval_moves import KINDS, OPEN, WINDOW, Problem, State
+from ldjax.markov.intervals import Intervals, from_row, row_parents, to_row
+from ldjax.markov.job import Job
+from ldjax.markov.splice import SPLICED, labels, splice_rows
+from ldjax.progress import Progress
+from ldjax.scores.likelihood import locus_scores
+
+Graph = Int32[np.ndarray, "loci slots"]
+
+# Each round's share of the sweeps, and of the starting temperature. Every chain starts a round from
+# the splice of the round before, so the score never falls.
+GENERAL_ROUNDS = ((0.7, 1.0), (0.3, 0.5))
+CONSTRAINED_ROUNDS = ((0.25, 1.0),) * 4
+
+
+def search_intervals(
+    job: Job, constrained: bool, start: Intervals | None, progress: Progress
+) -> tuple[Intervals, list[Graph]]:
+    """The best intervals, and the graphs of the best chains of the last round."""
+    loci, none = len(job.codes), job.data.none
+    intervals = np.repeat(np.arange(loci, dtype=np.float64)[:, None], 2, axis=1)
+    if start is None:
+        intervals[job.polymorphic] += (-0.25, 0.25)
+    else:
+        intervals[job.polymorphic] = start[job.polymorphic]
+    copies = job.original != np.arange(loci)
+    rounds = CONSTRAINED_ROUNDS if constrained else GENERAL_ROUNDS
+    done = 0.0
+    for number, (share, heat) in enumerate(rounds):
+        # Free intervals settle better before the copies crowd in.
+        waiting = copies & (not constrained and start is None and number == 0)
+        problem, row = setup(job, intervals, np.flatnonzero(job.polymorphic & ~waiting), constrained)
+        ends = anneal(
+            interval_moves.step,
+            problem,
+            row,
+            chains=job.chains,
+            steps=round(share * job.sweeps * WINDOW / (3 if constrained else 2)),
+            temperature=heat * job.temperature,
+            seed=(job.seed, number),
+            progress=lambda stage, part, done=done, share=share: progress(stage, done + share * part),  # type: ignore[misc]
+        )
+        done += share
+        ends.sort(key=lambda end: -np.sum(end.gain, dtype=np.float64))
+        rows = [row, *ends[:SPLICED]]
+        graphs = [row_parents(row, loci, none) for row in rows]
+        intervals = from_row(_spliced(job, rows, graphs), intervals, constrained, none)
+        intervals[waiting] = intervals[job.original[waiting]].mean(axis=1, keepdims=True) + 0.25
+    return intervals, graphs[1:]
+
+
+def setup(
+    job: Job, intervals: Intervals, movable: Int[np.ndarray, " movable"], constrained: bool
+) -> tuple[Problem, State]:
+    """The search among the movable loci, as the device holds it."""
+    locus = np.arange(len(job.codes))
+    first, last = job.span(locus, job.reach)
+    if constrained:
+        bounds = np.stack([*job.span(locus, len(locus)), first, locus, locus + 1, last + 1])
+    else:
+        bounds = np.pad(np.stack([first, last]), ((0, 4), (0, 0)))
+    padding = (0, job.data.none + 1 - len(locus))
+    row, length = to_row(intervals, movable, constrained, job.max_clique, job.data.none)
+    problem = Problem(
+        job.data,
+        np.float32(job.alpha),
+        np.pad(job.alone, padding).astype(np.float32),
+        np.pad(bounds, ((0, 0), padding)).astype(np.int32),
+        np.int32(length),
+    )
+    return jax.device_put(problem), row
+
+
+def _spliced(job: Job, rows: list[State], graphs: list[Graph]) -> State:
+    """Rows can be cut wherever they have had the same events and hold the same intervals open."""
+    event, passed, members = (np.stack(part) for part in list(zip(*rows, strict=True))[:3])
+    of_event, of_member = labels(2, KINDS * (job.data.none + 1))
+    cut = np.cumsum(of_event[event], axis=1) + of_member[members].sum(axis=1)
+    scores = np.stack(spread(lambda graph: locus_scores(job.codes, graph, job.alpha), graphs))
+    locus, kind = np.divmod(event, KINDS)
+    score = np.where(kind == OPEN, np.take_along_axis(scores, locus.clip(max=len(job.codes) - 1), axis=1), 0)
+    chain, place = splice_rows(cut, score), np.arange(event.shape[1])
+    return State(event[chain, place], passed[chain, place], members[chain, :, place].T, rows[0].gain)

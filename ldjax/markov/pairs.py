@@ -1,0 +1,194 @@
+"""What pairs of loci tell the search: how far to look, whom to propose, and where to start."""
+
+import heapq
+from functools import partial
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float32, Int, Int32
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
+
+from ldjax.engine.devices import spread
+from ldjax.scores.counting import Packed
+from ldjax.scores.families import biallelic_gains, family_scores
+
+MIN_REACH, MAX_REACH = 64, 4096
+"""Bounds on the default reach. Pairs further apart than the upper one are never screened."""
+PARTNERS = 24
+TILE = 256
+WINDOW = 16384
+"""Loci screened at a time, which bounds the memory."""
+
+Edges = list[tuple[float, int, int]]
+"""Gain, and two loci."""
+
+_family_scores = jax.jit(family_scores)
+
+
+def gains(
+    data: Packed, alpha: float, left: Int[np.ndarray, " left"], right: Int[np.ndarray, " right"]
+) -> Float32[np.ndarray, "left right"]:
+    """What each edge would add to the empty graph. At most `TILE` loci on the left."""
+    rows, columns = _pad(left, TILE, data.none), _pad(right, TILE, data.none)
+    price = np.float32(alpha)
+    tiles = [biallelic_gains(data, price, rows, tile) for tile in columns.reshape(-1, TILE)]
+    found = np.concatenate(tiles, axis=1)[: len(left), : len(right)]
+    if data.bits > 1:
+        multi = np.asarray(data.levels) > 2
+        row, column = np.nonzero(multi[left, None] | multi[right])
+        alone = _given(data, price, left, np.full_like(left, data.none), np.full(len(left), -np.inf))[row]
+        found[row, column] = _given(data, price, left[row], right[column], alone) - alone
+    return found
+
+
+def choose_reach(data: Packed, alpha: float, contig: Int[np.ndarray, " loci"]) -> int:
+    """The shortest reach, a power of two, past which a sample of loci find little better partners."""
+    loci = len(contig)
+    probes = min(4, -(-loci // (2 * MAX_REACH)))
+    reaches = MIN_REACH << np.arange((MAX_REACH // MIN_REACH).bit_length())
+
+    def probe(centre: int) -> Float32[np.ndarray, " reaches"]:
+        right = np.arange(max(centre - 3 * MAX_REACH // 2, 0), min(centre + 3 * MAX_REACH // 2, loci))
+        near = right[abs(right - centre) <= MAX_REACH // 2]
+        left = near[:: -(-len(near) // TILE)]
+        found = gains(data, alpha, left, right).clip(0) * (contig[left, None] == contig[right])
+        distance = abs(left[:, None] - right)
+        # Several partners, since the best is often a perfect proxy next door.
+        within = (np.where((distance > 0) & (distance <= reach), found, 0) for reach in reaches)
+        return np.array([np.sort(gain, axis=1)[:, -8:].sum() for gain in within])
+
+    if loci <= MIN_REACH:
+        return MIN_REACH
+    total = sum(spread(probe, [(2 * i + 1) * loci // (2 * probes) for i in range(probes)]), np.zeros(1))
+    return int(reaches[np.argmax(total >= 0.995 * total[-1])])
+
+
+def screen(
+    data: Packed,
+    alpha: float,
+    contig: Int[np.ndarray, " loci"],
+    reach: int,
+    eligible: Bool[np.ndarray, " loci"],
+) -> tuple[Edges, Int32[np.ndarray, "loci partners"]]:
+    """Edges that include the Chow-Liu forest's, and each locus's best partners among the eligible."""
+    loci = len(contig)
+    reach = max(min(reach, MAX_REACH, loci - 1), 1)
+    edges: Edges = []
+    partners = []
+    for start in range(0, loci, WINDOW):
+        stop = min(start + WINDOW, loci)
+        low, high = max(start - reach, 0), min(stop + reach, loci)
+        behind, ahead = _band(data, alpha, contig, low, high, reach)
+        edges += [(gain, low + u, low + v) for gain, u, v in _band_forest(behind, ahead)]
+        allowed = sliding_window_view(np.pad(eligible, reach), 2 * reach + 1)[low:high]
+        strips = np.array_split(np.arange(start, stop) - low, -(-(stop - start) // TILE))
+        partners += [low + best for best in spread(partial(_best_partners, behind, ahead, allowed), strips)]
+    return edges, np.concatenate(partners).astype(np.int32)
+
+
+def best_forest(loci: int, edges: Edges) -> Int32[np.ndarray, " loci"]:
+    """Each locus's parent, or -1, in the heaviest forest. Ties go to the lower loci (Prim's method)."""
+    neighbours: list[Edges] = [[] for _ in range(loci)]
+    for gain, u, v in edges:
+        neighbours[u].append((-gain, v, u))
+        neighbours[v].append((-gain, u, v))
+    parent: dict[int, int] = {}
+    for root in range(loci):
+        heap = [(0.0, root, -1)]
+        while heap:
+            _, locus, source = heapq.heappop(heap)
+            if locus not in parent:
+                parent[locus] = source
+                for edge in neighbours[locus]:
+                    if edge[1] not in parent:
+                        heapq.heappush(heap, edge)
+    return np.array([parent[locus] for locus in range(loci)], np.int32)
+
+
+def _pad(values: np.ndarray, multiple: int, fill: float, kind: type = np.int32) -> np.ndarray:
+    return np.append(values, np.full(-len(values) % multiple, fill)).astype(kind)
+
+
+def _given(
+    data: Packed, alpha: np.float32, child: np.ndarray, parent: np.ndarray, floor: np.ndarray
+) -> np.ndarray:
+    """Scores of loci that have one parent each."""
+    batch = 16 * TILE
+    columns = (
+        _pad(child, batch, data.none),
+        _pad(parent, batch, data.none),
+        _pad(floor, batch, np.inf, np.float32),
+    )
+    batches = zip(*(column.reshape(-1, batch) for column in columns), strict=True)
+    scores = [_family_scores(data, alpha, c, p[None], f) for c, p, f in batches]
+    return np.concatenate([np.zeros(0, np.float32), *scores])[: len(child)]
+
+
+def _band(
+    data: Packed, alpha: float, contig: Int[np.ndarray, " loci"], low: int, high: int, reach: int
+) -> tuple[Float32[np.ndarray, "window reach"], Float32[np.ndarray, "window reach"]]:
+    """Gains of the loci from `low` to `high` with those of them just behind and just ahead, in map order."""
+    band = np.full((reach + high - low, reach), -np.inf, np.float32)
+    item = band.itemsize
+
+    def fill(start: int) -> None:
+        left, right = (
+            np.arange(start, min(start + TILE, high)),
+            np.arange(start, min(start + TILE + reach, high)),
+        )
+        strip = np.full((len(left), TILE + reach), -np.inf, np.float32)
+        same = contig[left, None] == contig[right]
+        np.copyto(strip[:, : len(right)], gains(data, alpha, left, right), where=same)
+        band[reach + left - low] = as_strided(
+            strip[:, 1:], (len(left), reach), (strip.strides[0] + item, item)
+        )
+
+    spread(fill, range(low, high, TILE))
+    behind = as_strided(band[:, -1:], (high - low, reach), (reach * item, (reach - 1) * item))
+    return behind, band[reach:]
+
+
+def _band_forest(
+    behind: Float32[np.ndarray, "loci reach"], ahead: Float32[np.ndarray, "loci reach"]
+) -> Edges:
+    """The heaviest forest of a dense band, by Prim's method with a row of the band a step."""
+    loci, reach = ahead.shape
+    best = np.pad(np.zeros(loci, np.float32), reach, constant_values=-np.inf)
+    source = np.zeros(len(best), np.int32)
+    # What a new edge must beat; nothing beats a locus that is already in the forest.
+    bar = np.zeros_like(best)
+    row = np.full(2 * reach + 1, -np.inf, np.float32)
+    edges: Edges = []
+    for _ in range(loci):
+        place = int(best.argmax())
+        locus = place - reach
+        if best[place] > 0:
+            edges.append((float(best[place]), int(source[place]), locus))
+        best[place], bar[place] = -np.inf, np.inf
+        row[:reach], row[reach + 1 :] = behind[locus], ahead[locus]
+        better = (row > bar[locus : locus + len(row)]).nonzero()[0]
+        places = better + locus
+        best[places] = bar[places] = row[better]
+        source[places] = locus
+    return edges
+
+
+def _best_partners(
+    behind: Float32[np.ndarray, "loci reach"],
+    ahead: Float32[np.ndarray, "loci reach"],
+    allowed: Bool[np.ndarray, "loci span"],
+    strip: Int[np.ndarray, " strip"],
+) -> Int[np.ndarray, "strip partners"]:
+    """A locus with few partners has them repeated; one with none has itself."""
+    rows, reach = slice(strip[0], strip[-1] + 1), ahead.shape[1]
+    loss = -np.concatenate([behind[rows], np.full((len(strip), 1), -np.inf, np.float32), ahead[rows]], axis=1)
+    loss[~allowed[rows]] = np.inf
+    # The last one kept is a matter of value alone, so that ties do not depend on how NumPy partitions.
+    kept = min(PARTNERS, 2 * reach)
+    row, column = np.nonzero(
+        (loss <= np.partition(loss, kept - 1, axis=1)[:, kept - 1 : kept]) & (loss < np.inf)
+    )
+    order = np.lexsort((abs(column - reach), loss[row, column], row))
+    count = np.bincount(row, minlength=len(strip))[:, None]
+    pick = np.cumsum(count)[:, None] - count + np.arange(PARTNERS) % count.clip(1)
+    return strip[:, None] + np.where(count > 0, np.append(column[order], 0)[pick] - reach, 0)

@@ -1,0 +1,55 @@
+"""One entry to the three searches."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Int32
+
+from ldjax.markov.decomposable import search_decomposable
+from ldjax.markov.interval_search import search_intervals
+from ldjax.markov.intervals import Intervals, graph_of
+from ldjax.markov.job import prepare
+from ldjax.markov.settings import Settings
+from ldjax.panel import Panel
+from ldjax.progress import Progress, silent
+from ldjax.scores.likelihood import locus_scores
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """The result of a search. Each graph is a DAG whose parent sets are complete, padded with -1."""
+
+    parents: Int32[np.ndarray, "loci slots"]
+    score: float
+    chain_parents: list[Int32[np.ndarray, "loci slots"]]
+    """The best chains' own graphs, best first."""
+    settings: Settings
+    """With every default resolved."""
+    intervals: Intervals | None = None
+    """For the interval classes, intervals that give the graph."""
+
+
+def search(
+    panel: Panel, settings: Settings, *, start: Found | None = None, progress: Progress = silent
+) -> Found:
+    """Find a graph of high penalised likelihood.
+
+    `start` is an earlier result of the same class on the same loci, perhaps from other haplotypes. The
+    chains then begin there, and keep its reach and largest clique unless `settings` allows more.
+    """
+    if start is not None:
+        reach, clique = (
+            max(getattr(s, n) or 0 for s in (settings, start.settings)) for n in ("reach", "max_clique")
+        )
+        settings = replace(settings, reach=reach, max_clique=clique)
+    job = prepare(panel, settings)
+    intervals = None
+    if settings.graph == "decomposable":
+        parents, chains = search_decomposable(job, start and start.parents, progress)
+    else:
+        intervals, chains = search_intervals(
+            job, settings.graph == "constrained", start and start.intervals, progress
+        )
+        parents = graph_of(intervals, job.max_clique - 1)
+    score = float(locus_scores(job.codes, parents, job.alpha).sum())
+    return Found(parents, score, chains, job.resolve(settings), intervals)

@@ -1,0 +1,105 @@
+"""Contingency tables by AND and popcount, on haplotypes packed into words.
+
+A locus with `r` alleles is `ceil(log2 r)` bit planes, so one kernel counts any table.
+"""
+
+from dataclasses import dataclass, field
+from functools import reduce
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Float32, Int, Int8, Int32, UInt32
+
+WORD = 32
+# XLA's CPU compiler splits a longer sum into passes through memory, which is several times slower.
+BLOCK = 32
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Packed:
+    """A panel on the device. Loci are padded with monomorphic ones; the last stands for "no locus"."""
+
+    planes: UInt32[Array, "bits*loci blocks words"]
+    """Row `b * loci + v` holds bit `b` of the alleles at locus `v`."""
+    levels: Int32[Array, " loci"]
+    """Number of alleles seen."""
+    padding: Int32[Array, ""]
+    """Haplotypes added to fill the words. They carry allele 0 everywhere."""
+    c_log_c: Int32[Array, " counts"]
+    """`c ln c` in multiples of `unit`. Integer sums are exact, so equal tables tie on every device."""
+    unit: Float32[Array, ""]
+    bits: int = field(metadata={"static": True})
+
+    @property
+    def none(self) -> int:
+        return self.levels.shape[0] - 1
+
+
+def padded_size(size: int) -> int:
+    """The next of four sizes an octave, so that similar inputs share compiled code."""
+    step = max(64, 1 << max(size.bit_length() - 3, 0))
+    return -(-size // step) * step
+
+
+def relabel(alleles: Int8[np.ndarray, "loci haplotypes"]) -> Int8[np.ndarray, "loci haplotypes"]:
+    """Number each locus's alleles in order of first appearance, which makes perfect proxies equal."""
+    codes = (alleles != alleles[:, :1]).view(np.int8)
+    for locus in np.flatnonzero(alleles.max(axis=1, initial=0) > 1):
+        _, first, inverse = np.unique(alleles[locus], return_index=True, return_inverse=True)
+        codes[locus] = np.argsort(np.argsort(first))[inverse]
+    return codes
+
+
+def pack(codes: Int8[np.ndarray, "loci haplotypes"]) -> Packed:
+    """Put relabelled alleles on the device."""
+    loci, haplotypes = codes.shape
+    levels = np.ones(padded_size(loci + 1), np.int32)
+    levels[:loci] += codes.max(axis=1)
+    bits = max(1, int(levels.max() - 1).bit_length())
+    blocks = -(-haplotypes // (WORD * BLOCK))
+    words = 4 * -(-haplotypes // (4 * WORD * blocks))
+    capacity = blocks * words * WORD
+    planes = np.zeros((bits, len(levels), capacity // 8), np.uint8)
+    for bit in range(bits):
+        planes[bit, :loci, : -(-haplotypes // 8)] = np.packbits(codes & (1 << bit), axis=1)
+    count = np.arange(capacity + 1).clip(1, haplotypes)
+    c_log_c = count * np.log(count)
+    unit = 2.0 ** (np.ceil(np.log2(c_log_c[-1] + 1)) - 30)
+    packed = Packed(
+        planes.view(np.uint32).reshape(-1, blocks, words),
+        levels,
+        np.int32(capacity - haplotypes),
+        np.rint(c_log_c / unit).astype(np.int32),
+        np.float32(unit),
+        bits,
+    )
+    return jax.device_put(packed)
+
+
+def take(array: Array, index: Array) -> Array:
+    """`array[index]` for indices known to be in range, without the cost of checking them."""
+    return array.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def count_ones(words: UInt32[Array, "*batch blocks words"]) -> Int32[Array, "*batch"]:
+    per_block = lax.population_count(words).sum(axis=-1, dtype=jnp.uint32)
+    return per_block.sum(axis=-1, dtype=jnp.uint32).astype(jnp.int32)
+
+
+def count_cells(data: Packed, rows: Int[Array, "planes tables"]) -> Int32[Array, "cells tables"]:
+    """The table of each set of bit planes. Bit `i` of a cell's number is the value in plane `i`."""
+    planes = take(data.planes, rows)
+    cell = np.arange(2 ** len(rows)).reshape(-1, 1, 1, 1)
+    flips = [np.where(cell >> i & 1, 0, 2**WORD - 1).astype(np.uint32) for i in range(len(rows))]
+    counts = count_ones(reduce(lax.bitwise_and, (planes[i : i + 1] ^ f for i, f in enumerate(flips))))
+    return counts - (cell[:, :, 0, 0] == 0) * data.padding
+
+
+def count_both(
+    data: Packed, left: Int[Array, " left"], right: Int[Array, " right"]
+) -> Int32[Array, "left right"]:
+    """For every pair of bit planes, the haplotypes that have a 1 in both."""
+    return count_ones(take(data.planes, left)[:, None] & take(data.planes, right)[None])
