@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ldjax.errors import InputError as InputError
     from ldjax.io.model_file import load_model as load_model
     from ldjax.io.model_file import save_model as save_model
+    from ldjax.model.impute import Imputed as Imputed
     from ldjax.model.model import Model as Model
     from ldjax.panel import Genotypes as Genotypes
     from ldjax.panel import Loci as Loci
@@ -17,26 +18,43 @@ if TYPE_CHECKING:
     from ldjax.panel.arrays import from_haplotypes as from_haplotypes
     from ldjax.tasks.demo import demo as demo
     from ldjax.tasks.export import export as export
+    from ldjax.tasks.fit import baseline as baseline
     from ldjax.tasks.fit import fit as fit
+    from ldjax.tasks.freq import Frequencies as Frequencies
+    from ldjax.tasks.freq import freq as freq
+    from ldjax.tasks.impute import impute as impute
     from ldjax.tasks.info import info as info
     from ldjax.tasks.inputs import read_genotypes as read_genotypes
+    from ldjax.tasks.phase import phase as phase
+    from ldjax.tasks.score import Scores as Scores
+    from ldjax.tasks.score import score as score
+    from ldjax.tasks.simulate import simulate as simulate
 
 __version__ = "0.1.0"
 
 _EXPORTS = {
+    "Frequencies": "tasks.freq",
     "Genotypes": "panel",
+    "Imputed": "model.impute",
     "InputError": "errors",
     "Loci": "panel",
     "Model": "model.model",
+    "Scores": "tasks.score",
+    "baseline": "tasks.fit",
     "demo": "tasks.demo",
     "export": "tasks.export",
     "fit": "tasks.fit",
+    "freq": "tasks.freq",
     "from_genotypes": "panel.arrays",
     "from_haplotypes": "panel.arrays",
+    "impute": "tasks.impute",
     "info": "tasks.info",
     "load_model": "io.model_file",
+    "phase": "tasks.phase",
     "read_genotypes": "tasks.inputs",
     "save_model": "io.model_file",
+    "score": "tasks.score",
+    "simulate": "tasks.simulate",
 }
 
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name

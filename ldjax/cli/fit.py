@@ -35,6 +35,9 @@ def fit(
     graph: Annotated[
         str, Option(metavar="CLASS", help="decomposable, interval or constrained.")
     ] = "decomposable",
+    method: Annotated[
+        str, Option(metavar="anneal|exact", help="Exact is for constrained graphs of short reach.")
+    ] = "anneal",
     effort: options.Effort = "default",
     penalty: Annotated[str, Option(metavar="bic|aic|NUMBER", help="The price of a parameter.")] = "bic",
     reach: Annotated[int | None, Option(help="How many loci apart an edge's ends may be.")] = None,
@@ -49,7 +52,9 @@ def fit(
 
     Search options that are left out come from the data and the effort.
     """
-    choices: dict[str, Any] = {"graph": graph, "effort": effort, "penalty": _number_or_name(penalty)}
+    choices: dict[str, Any] = dict(
+        graph=graph, method=method, effort=effort, penalty=_number_or_name(penalty)
+    )
     with progress_bar() as progress:
         model = ldjax.fit(
             data,
@@ -65,6 +70,25 @@ def fit(
             seed=seed,
             progress=progress,
             **choices,
+        )
+    _announce(model, output)
+
+
+@commands.command()
+def baseline(
+    data: options.Input,
+    output: options.Output,
+    order: Annotated[int, Option(help="How many earlier loci each depends on; 0 for equilibrium.")] = 1,
+    region: options.Region = None,
+    samples: options.Samples = None,
+    maf: options.Maf = 0.0,
+    seed: options.Seed = 0,
+    config: options.Config = None,
+) -> None:
+    """Fit a Markov chain, or linkage equilibrium, to compare with."""
+    with progress_bar() as progress:
+        model = ldjax.baseline(
+            data, output, order=order, region=region, samples=samples, maf=maf, seed=seed, progress=progress
         )
     _announce(model, output)
 

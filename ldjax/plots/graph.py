@@ -13,7 +13,7 @@ _CLOSE_UP = 60
 
 
 def draw_graph(loci: Loci, edges: Int[np.ndarray, "edges 2"], title: str) -> Figure:
-    """Edges as arcs over one contig, above a close-up of the loci in its middle."""
+    """Edges as arcs over one contig, above a close-up of some of its loci."""
     figure = Figure(figsize=(12, 7), layout="constrained")
     whole, close = figure.subplots(2, 1, height_ratios=(3, 2))
     kb = loci.position / 1000
@@ -24,11 +24,14 @@ def draw_graph(loci: Loci, edges: Int[np.ndarray, "edges 2"], title: str) -> Fig
     whole.plot(kb, np.zeros(len(kb)), "|", color="0.2", markersize=6, markeredgewidth=0.4, clip_on=False)
     whole.set_title(title, loc="left", parse_math=False)
 
-    shown = kb[max(0, (len(kb) - _CLOSE_UP) // 2) :][:_CLOSE_UP]
+    shown = kb[_most_self_contained(edges, len(kb)) :][:_CLOSE_UP]
     whole.axvspan(shown[0], shown[-1], color="0.9", zorder=0)
-    _draw_arcs(close, ends[(ends[:, 0] >= shown[0]) & (ends[:, 1] <= shown[-1])], norm, width=1.2)
+    inside = (ends >= shown[0]) & (ends <= shown[-1])
+    _draw_arcs(close, ends[inside.any(axis=1)], norm, width=1.2)
+    margin = max(0.02 * np.ptp(shown), 0.001)
+    close.set_xlim(shown[0] - margin, shown[-1] + margin)
     close.plot(shown, np.zeros(len(shown)), "o", color="0.2", markersize=4, clip_on=False)
-    close.set_title(f"The {len(shown)} loci in the shaded stretch, and the edges among them", loc="left")
+    close.set_title(f"The {len(shown)} loci in the shaded stretch, and their edges", loc="left")
 
     for axes in whole, close:
         axes.set_xlabel(f"Position on contig {loci.contig_names[loci.contig[0]]} (kb)", parse_math=False)
@@ -39,6 +42,16 @@ def draw_graph(loci: Loci, edges: Int[np.ndarray, "edges 2"], title: str) -> Fig
         axes.spines[["left", "right", "top"]].set_visible(False)
     figure.colorbar(arcs, ax=[whole, close], label="Length of the edge (kb)", shrink=0.6, format="%g")
     return figure
+
+
+def _most_self_contained(edges: Int[np.ndarray, "edges 2"], num_loci: int) -> int:
+    """Where the run of `_CLOSE_UP` loci starts that the fewest edges leave."""
+
+    def leaving(start: int) -> int:
+        inside = (edges >= start) & (edges < start + _CLOSE_UP)
+        return int(np.count_nonzero(inside[:, 0] != inside[:, 1]))
+
+    return min(range(max(1, num_loci - _CLOSE_UP + 1)), key=leaving)
 
 
 def _draw_arcs(axes: Axes, ends: np.ndarray, norm: LogNorm, width: float) -> LineCollection:

@@ -2,11 +2,10 @@
 
 from ldjax.io.model_file import save_model
 from ldjax.io.output import PathLike, check_output
-from ldjax.markov.settings import Effort, GraphClass, Penalty, Settings
+from ldjax.markov.settings import Effort, GraphClass, Method, Penalty, Settings
 from ldjax.model.model import Model
 from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import Names, Source, read_data
-from ldjax.tasks.learn import learn
+from ldjax.tasks.inputs import Names, Source, check_seed, check_whole, read_data
 
 
 def fit(
@@ -17,6 +16,7 @@ def fit(
     samples: Names | None = None,
     maf: float = 0.0,
     graph: GraphClass = "decomposable",
+    method: Method = "anneal",
     effort: Effort = "default",
     penalty: Penalty = "bic",
     reach: int | None = None,
@@ -34,6 +34,7 @@ def fit(
     """
     settings = Settings(
         graph=graph,
+        method=method,
         effort=effort,
         penalty=penalty,
         reach=reach,
@@ -45,7 +46,38 @@ def fit(
     )
     check_output(output, data, samples)
     progress("reading", 0.0)
-    model = learn(read_data(data, region=region, samples=samples, maf=maf), settings, progress=progress)
+    read = read_data(data, region=region, samples=samples, maf=maf)
+    from ldjax.tasks.learn import learn  # Only now, so that bad input need not wait for JAX.
+
+    model = learn(read, settings, progress=progress)
+    if output is not None:
+        save_model(model, output)
+    return model
+
+
+def baseline(
+    data: Source,
+    output: PathLike | None = None,
+    *,
+    order: int = 1,
+    region: str | None = None,
+    samples: Names | None = None,
+    maf: float = 0.0,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Model:
+    """A Markov chain in which each locus depends on the `order` before it; 0 is linkage equilibrium.
+
+    The seed matters only if the data has to be phased.
+    """
+    check_whole("order", order, 0, 10**9)
+    check_seed(seed)
+    check_output(output, data, samples)
+    progress("reading", 0.0)
+    read = read_data(data, region=region, samples=samples, maf=maf)
+    from ldjax.tasks.learn import learn_baseline
+
+    model = learn_baseline(read, order, seed=seed, progress=progress)
     if output is not None:
         save_model(model, output)
     return model

@@ -1,0 +1,39 @@
+"""Finding loci by the names that users give them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+from jaxtyping import Int
+
+from ldjax.errors import InputError
+from ldjax.panel.loci import Loci
+from ldjax.panel.region import find_contig
+
+
+def find_loci(loci: Loci, names: Iterable[str]) -> Int[np.ndarray, " chosen"]:
+    """Loci in the order named: by ID, contig:position or contig:position:REF:ALT."""
+    known = defaultdict(set)
+    for v, label in enumerate(loci.labels):
+        place = f"{loci.contig_names[loci.contig[v]]}:{loci.position[v]}"
+        for name in {*loci.ids[v].split(";"), loci.ids[v], place, loci.describe(v)} - {"."}:
+            known[name].add(v)
+        known[label] = known[label] or {v}
+    wanted = list(dict.fromkeys(map(str, names)))
+    if not wanted:
+        raise InputError("the list of SNPs is empty")
+    # A name that starts with its contig has the same `chr` alias as the contig.
+    found = {
+        name: sorted(known.get((find_contig(name, known) if ":" in name else name) or "", ()))
+        for name in wanted
+    }
+    if absent := [name for name in wanted if not found[name]]:
+        raise InputError(f"these SNPs are not in the model: {', '.join(absent)}")
+    ambiguous = [
+        f"{name} ({' or '.join(map(loci.describe, hits))})"
+        for name, hits in found.items()
+        if len({loci.describe(v) for v in hits}) > 1
+    ]
+    if ambiguous:
+        raise InputError(f"these names fit more than one locus: {', '.join(ambiguous)}")
+    return np.array(list(dict.fromkeys(hits[0] for hits in found.values())))
