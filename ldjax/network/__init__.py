@@ -1,0 +1,1 @@
+"""Bayesian networks of LD (Villanueva and Maciel 2010), and searches past their limits."""
