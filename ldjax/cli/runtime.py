@@ -1,10 +1,15 @@
 """Settings of the whole process, which the program may change and the library must not."""
 
 import gc
+import glob
 import os
+import re
 import signal
 import stat
 import sys
+import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ldjax.notices import notice
@@ -22,6 +27,7 @@ def prepare_process() -> None:
         os.environ.setdefault(name, value)
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := private_cache()):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+        warnings.showwarning = partial(_mend_cache, folder, warnings.showwarning)
     # Importing and tracing make many objects and little garbage.
     gc.set_threshold(500_000, 10, 10)
     # A scheduler's time limit then unwinds the stack, which removes unfinished files.
@@ -41,3 +47,13 @@ def private_cache() -> Path | None:
         notice(f"ldjax: not keeping compiled code in {folder}, because other users can write there")
         return None
     return folder / "jax" if os.access(folder, os.W_OK) else None
+
+
+def _mend_cache(folder: Path, show: Callable[..., None], message: Warning | str, *details: object) -> None:
+    """JAX writes entries in place and never replaces one, so a killed run would slow all later ones."""
+    trouble = re.match(r"Error \w+ persistent compilation cache entry for '([^/']+)'", str(message))
+    if trouble is None:
+        show(message, *details)
+        return
+    for entry in folder.glob(f"{glob.escape(trouble[1])}-*"):
+        entry.unlink(missing_ok=True)
