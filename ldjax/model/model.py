@@ -21,6 +21,11 @@ class Dag:
 
     The prior is one Dirichlet over whole haplotypes, so a decomposable graph gives the same
     distribution however its edges are directed.
+
+    With `backoff = (w, c)` the prior leans instead towards what similar parent states show, which predicts
+    better when tables are large. If `T_jk` of the states that differ from `j` at one parent show `k`:
+
+        P(k | j) = (N_jk + w (T_jk + c / r) / (T_j + c)) / (N_j + w)
     """
 
     parents: Int[np.ndarray, "loci slots"]
@@ -32,7 +37,7 @@ class Dag:
     cell_counts: Int[np.ndarray, " cells"]
     prior_weight: float = 1.0
     backoff: Float[np.ndarray, " weights"] = field(default_factory=lambda: np.zeros(0))
-    """If not empty, these weights smooth the tables in place of the Dirichlet prior."""
+    """Empty, for the Dirichlet prior, or `(w, c)`."""
 
     @property
     def edges(self) -> Int[np.ndarray, "edges 2"]:

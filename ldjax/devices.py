@@ -1,0 +1,39 @@
+"""Keeping the hardware busy."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import jax
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    """The CPU cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def lanes() -> int:
+    """How many compiled calls to run side by side: XLA gives a small kernel one core, but a whole GPU."""
+    return cores() if on_cpu() else 1
+
+
+def stream(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Map over all cores. `work` should spend its time in JAX or NumPy, which let other threads run."""
+    pool = ThreadPoolExecutor(cores())
+    try:
+        yield from pool.map(work, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """All that `stream` yields."""
+    return list(stream(work, items))

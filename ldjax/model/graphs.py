@@ -1,0 +1,96 @@
+"""Orders in which to visit a graph's loci, and the graphs of the baselines."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from jaxtyping import Int
+
+from ldjax.errors import InputError
+from ldjax.panel import Loci
+
+MAX_BITS = 22
+"""A table of exact inference has at most 2 to this power cells."""
+
+
+def too_large() -> InputError:
+    return InputError(
+        "the model's cliques are too large for exact inference on this input, which would need a table of "
+        f"more than {2**MAX_BITS:,} cells; fit with smaller cliques or fewer parents, or phase the input "
+        "first. Scoring complete, phased haplotypes and simulating work on any model"
+    )
+
+
+def parent_lists(parents: Int[np.ndarray, "loci slots"]) -> list[list[int]]:
+    counts = (parents >= 0).sum(axis=1).tolist()
+    return [row[:count] for row, count in zip(parents.tolist(), counts, strict=True)]
+
+
+def ancestral_order(parents: Sequence[Sequence[int]], wanted: Iterable[int]) -> Iterator[int]:
+    """The wanted loci and their ancestors, parents first, each no sooner than it is needed."""
+    done = [False] * len(parents)
+    for locus in wanted:
+        stack = [(locus, False)]
+        while stack:
+            v, expanded = stack.pop()
+            if expanded:
+                yield v
+            elif not done[v]:
+                done[v] = True
+                stack.append((v, True))
+                stack.extend((p, False) for p in parents[v] if not done[p])
+
+
+def perfect_order(parents: Sequence[Sequence[int]]) -> list[int] | None:
+    """An order of elimination that adds no edge, children first; `None` for a general network."""
+    order = list(ancestral_order(parents, range(len(parents))))
+    rank = {v: i for i, v in enumerate(order)}
+    for family in parents:
+        if len(family) > 1:
+            last = max(family, key=rank.__getitem__)
+            if not {last, *parents[last]}.issuperset(family):
+                return None
+    return order[::-1]
+
+
+def greedy_order(scopes: Iterable[Sequence[int]], bits: Sequence[float]) -> list[int]:
+    """Triangulate: always eliminate the variable whose removal adds least to the size of any table."""
+    around: dict[int, set[int]] = {}
+    for scope in scopes:
+        for v in scope:
+            around.setdefault(v, set()).update(scope)
+
+    def cost(v: int) -> tuple[float, float]:
+        clique = around[v]
+        size = sum(bits[u] for u in clique)
+        return (sum(len(clique - around[u]) for u in clique) if size <= MAX_BITS else np.inf), size
+
+    costs = {v: cost(v) for v in around}
+    heap = [(value, v) for v, value in costs.items()]
+    heapq.heapify(heap)
+    order = []
+    while heap:
+        value, v = heapq.heappop(heap)
+        if costs.get(v) != value:
+            continue
+        if value[1] > MAX_BITS:
+            raise too_large()
+        order.append(v)
+        del costs[v]
+        others = around.pop(v) - {v}
+        for u in others:
+            around[u] |= others
+            around[u].discard(v)
+        for u in others:
+            costs[u] = cost(u)
+            heapq.heappush(heap, (costs[u], u))
+    return order
+
+
+def markov_parents(loci: Loci, order: int) -> Int[np.ndarray, "loci slots"]:
+    """Each locus depends on the `order` before it on its contig. Order 0 is linkage equilibrium."""
+    slots = max(1, min(order, len(loci) - 1))
+    lag = np.arange(1, slots + 1)
+    parents = np.arange(len(loci))[:, None] - lag
+    kept = (lag <= order) & (parents >= 0) & (loci.contig[parents] == loci.contig[:, None])
+    return np.where(kept, parents, -1).astype(np.int32)

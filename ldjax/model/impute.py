@@ -1,0 +1,162 @@
+"""Posterior dosages and best genotypes."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from jaxtyping import Bool, Float, Int, Int8
+
+from ldjax.devices import stream
+from ldjax.model.evidence import FIXED, Group, groups, phase_ties
+from ldjax.model.inference import Factors, Inference
+from ldjax.model.model import Model
+from ldjax.panel import Genotypes
+from ldjax.panel.genotypes import ABSENT, MISSING
+from ldjax.progress import Progress, silent
+
+_BATCH = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Imputed:
+    """Genotypes at every locus of a model. The other arrays have a row for each ALT allele."""
+
+    genotypes: Genotypes
+    """Complete. Observed alleles are kept. Imputed calls are phased for people whose phase was all known."""
+    dosage: Float[np.ndarray, "alts people"]
+    frequency: Float[np.ndarray, " alts"]
+    r2: Float[np.ndarray, " alts"]
+    """Estimated squared correlation with the true allele, as Beagle's DR2."""
+    alt_start: Int[np.ndarray, " loci+1"]
+    """Locus `v` owns rows `alt_start[v]` up to `alt_start[v + 1]`."""
+
+
+def impute(model: Model, genotypes: Genotypes, *, progress: Progress = silent) -> Imputed:
+    """Average the exact posteriors of the model's graphs."""
+    num_alleles, ties = model.loci.num_alleles, phase_ties(genotypes)
+    alt_start = np.concatenate([[0], np.cumsum(num_alleles - 1)])
+    dosage, moments = (
+        np.zeros((alt_start[-1], genotypes.num_people), np.float32),
+        np.zeros((5, alt_start[-1])),
+    )
+    calls, in_phase = genotypes.calls.copy(), np.zeros(genotypes.num_people, bool)
+    all_factors = [Factors(dag, num_alleles) for dag in model.ensemble]
+    done, work = 0, len(all_factors) * (genotypes.num_people + genotypes.diploid.sum())
+    for group in groups(genotypes, ties):
+        in_phase[group.people] = group.copies == 1
+        # One graph at a time, since its circuit can be far larger than these sums.
+        rows = np.setdiff1d(np.arange(1, group.first_state[-1]), group.first_state)
+        total = np.zeros((len(rows), len(group.people)), np.float32)
+        for factors in all_factors if group.free.any() else []:
+            inference = Inference(factors, group)
+            for lanes, chance in inference.map(partial(inference.marginals, rows=rows)):
+                total[:, lanes] += chance
+                done += group.copies * chance.shape[1]
+                progress("imputing", done / work)
+        total /= len(all_factors)
+        batches = [slice(at, at + _BATCH) for at in range(0, len(group.people), _BATCH)]
+        summaries = stream(partial(_summarise, group, total, alt_start), batches)
+        for lanes, (best, dose, sums) in zip(batches, summaries, strict=True):
+            moments += sums
+            for copy in range(group.copies):
+                for slot in (0, 1):
+                    lane = np.flatnonzero(group.slots[lanes, copy] == slot)
+                    people = _as_slice(group.people[lanes][lane])
+                    calls[:, people, slot] = best[:, copy, _as_slice(lane)]
+                    if copy == 0:
+                        dosage[:, people] += dose[:, _as_slice(lane)]
+    progress("imputing", 1.0)
+
+    dose, copies, dose_squared, dose_by_copies, copies_squared = moments
+    frequency = dose / np.maximum(copies, 1)
+    spread = dose_squared - 2 * frequency * dose_by_copies + frequency**2 * copies_squared
+    most = copies * frequency * (1 - frequency)
+    typed = np.repeat((genotypes.calls != MISSING).reshape(len(calls), -1).all(axis=1), num_alleles - 1)
+    r2 = np.where(typed, most > 0, np.clip(spread / np.maximum(most, 1e-12), 0, 1))
+    return Imputed(_completed(genotypes, calls, in_phase), dosage, frequency, r2, alt_start)
+
+
+def _summarise(
+    group: Group,
+    chance: Float[np.ndarray, "states all_lanes"],
+    alt_start: Int[np.ndarray, " loci+1"],
+    lanes: slice,
+) -> tuple[
+    Int8[np.ndarray, "loci copies lanes"], Float[np.ndarray, "alts lanes"], Float[np.ndarray, "5 alts"]
+]:
+    """Best alleles, each lane's dose, and the sums over lanes that give frequencies and r2.
+
+    `chance` has a row for every state of every variable but state 0.
+    """
+    best, chance, num_alts = np.array(group.calls[:, :, lanes]), chance[:, lanes], np.diff(alt_start)
+    locus = np.repeat(np.arange(len(best)), num_alts)
+    allele = (np.arange(len(locus)) - alt_start[locus] + 1).astype(np.int8)
+    dose = (best[locus] == allele[:, None, None]).sum(axis=1, dtype=np.int8).astype(np.float32)
+    copies = (best != ABSENT).sum(axis=1, dtype=np.int8)[locus].astype(np.float32)
+    for alts in np.unique(num_alts[group.free]).tolist():
+        loci = np.flatnonzero(group.free & (num_alts == alts))
+        calls, variable = best[loci], group.variable[loci]
+        states = chance[
+            (group.first_state[variable] - variable - 1)[:, :, None] + np.arange(2 ** group.bits[loci[0]] - 1)
+        ]
+        hidden = (states[:, :, :alts] * (calls == MISSING)[:, :, None]).sum(axis=1)
+        if group.ties is not None:
+            half = (group.ties[loci, lanes] != FIXED) & (calls.min(axis=1) < 0) & (calls.max(axis=1) >= 0)
+            row, lane = np.nonzero(half)
+            hidden[row, :, lane] = _other_allele(states[row, :, :, lane], calls[row, :, lane])[
+                :, 1 : alts + 1
+            ]
+        dose[alt_start[loci, None] + np.arange(alts)] += hidden
+        best[loci] = _fill(calls, hidden)
+    products = (np.einsum("al,al->a", a, b) for a, b in ((dose, dose), (dose, copies), (copies, copies)))
+    return best, dose, np.stack([dose.sum(axis=1), copies.sum(axis=1), *products])
+
+
+def _other_allele(
+    states: Float[np.ndarray, "calls 2 states"], calls: Int8[np.ndarray, "calls 2"]
+) -> Float[np.ndarray, "calls alleles"]:
+    """The missing half of a call of unknown order: what both haplotypes carry, less the half that is known."""
+    states = np.concatenate([1 - states.sum(axis=2, keepdims=True), states], axis=2)
+    allele = np.arange(states.shape[2])
+    both = np.take_along_axis(states, allele ^ np.maximum(calls, 0)[:, :, None], axis=2).sum(axis=1)
+    return np.maximum(both - (allele == calls.max(axis=1, keepdims=True)), 0)
+
+
+def _fill(
+    calls: Int8[np.ndarray, "loci copies lanes"], hidden: Float[np.ndarray, "loci alts lanes"]
+) -> Int8[np.ndarray, "loci copies lanes"]:
+    """Give each missing slot in turn the allele of which most is left. Two alleles give the rounded dosage."""
+    missing: Bool[np.ndarray, "loci copies lanes"] = calls == MISSING
+    left = [missing.sum(axis=1, dtype=np.int8) - hidden.sum(axis=1), *hidden.swapaxes(0, 1)]
+    for copy in range(calls.shape[1]):
+        choice, most = np.zeros(left[0].shape, np.int8), left[0]
+        for allele, amount in enumerate(left[1:], 1):
+            np.maximum(choice, np.int8(allele) * (amount > most), out=choice)
+            most = np.maximum(most, amount)
+        calls[:, copy] += (choice + 1) * missing[:, copy]
+        if copy + 1 < calls.shape[1]:
+            left = [amount - (calls[:, copy] == a) * missing[:, copy] for a, amount in enumerate(left)]
+    return calls
+
+
+def _completed(
+    genotypes: Genotypes, calls: Int8[np.ndarray, "loci people 2"], in_phase: Bool[np.ndarray, " people"]
+) -> Genotypes:
+    """Mark the filled calls of people whose phase was all known as phased, in the set of their other calls."""
+    first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
+    filled = (first == MISSING) | (second == MISSING)
+    half = filled & (np.maximum(first, second) >= 0)
+    phased = genotypes.phased & (half | ~filled) | filled & in_phase
+    if (sets := genotypes.phase_sets) is not None:
+        sets, ordered = sets.copy(), (first != second) & (second != ABSENT)
+        for span in genotypes.loci.contig_slices():
+            lowest = np.iinfo(np.int32).min
+            name = sets[span].max(axis=0, where=ordered[span], initial=lowest)
+            np.copyto(sets[span], np.where(name == lowest, 0, name), where=filled[span] & in_phase)
+    return replace(genotypes, calls=calls, phased=phased, phase_sets=sets)
+
+
+def _as_slice(index: Int[np.ndarray, " chosen"]) -> Int[np.ndarray, " chosen"] | slice:
+    """Evenly spaced columns are copied several times faster through a slice."""
+    steps = np.unique(np.diff(index))
+    return slice(index[0], index[-1] + 1, steps[0]) if len(steps) == 1 else index

@@ -1,0 +1,191 @@
+"""Exact inference: from a graph and a group of people to a program, and its run in batches."""
+
+import threading
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float, Int, UInt32
+
+from ldjax.devices import on_cpu, stream
+from ldjax.model.circuit import MAX_ROWS, Factor, Tree, flatten, padded
+from ldjax.model.evidence import IMPOSSIBLE, Group, bits_for
+from ldjax.model.graphs import MAX_BITS, greedy_order, parent_lists, perfect_order, too_large
+from ldjax.model.model import Dag
+from ldjax.model.passes import Program, Workspace, downward, upward
+from ldjax.model.smoothing import dense_tables
+
+T = TypeVar("T")
+
+_BATCH_CELLS = 2**25
+"""Rows times lanes that one thread holds, at 12 bytes each."""
+
+
+class Factors:
+    """A graph's conditional tables as logarithms, indexed by the bits of the alleles."""
+
+    def __init__(self, dag: Dag, num_alleles: Int[np.ndarray, " loci"]) -> None:
+        self.dag, self.num_alleles = dag, num_alleles
+        self.family = np.concatenate([dag.parents, np.arange(len(num_alleles))[:, None]], axis=1)
+        bits = np.where(self.family >= 0, bits_for(num_alleles)[self.family], 0)
+        self.shift = np.cumsum(bits[:, ::-1], axis=1)[:, ::-1] - bits
+        self.size = 1 << np.minimum(bits.sum(axis=1, dtype=np.int64), MAX_BITS + 1)
+        if self.size.max() > 2**MAX_BITS or self.size.sum() > 2 * MAX_ROWS:
+            raise too_large()
+        self.order = perfect_order(parent_lists(dag.parents))
+
+    @cached_property
+    def table(self) -> tuple[Float[np.ndarray, " cells"], Int[np.ndarray, " loci"]]:
+        """All tables, and where each starts. Largest first, each starts at a multiple of its size."""
+        by_size = np.argsort(-self.size, kind="stable")
+        start = np.empty_like(self.size)
+        start[by_size] = np.cumsum(self.size[by_size]) - self.size[by_size]
+        table = np.empty(self.size.sum(), np.float32)
+        for loci, chance in dense_tables(self.dag, self.num_alleles):
+            spare = [(0, 0), *((0, 2 ** bits_for(np.array(r)) - r) for r in chance.shape[1:])]
+            cells = np.pad(np.log(chance), spare, constant_values=IMPOSSIBLE).reshape(len(loci), -1)
+            table[start[loci, None] + np.arange(cells.shape[1])] = cells
+        return table, start
+
+
+class Inference:
+    """The posterior of one group's variables under one graph."""
+
+    def __init__(self, factors: Factors, group: Group) -> None:
+        self.group = group
+        terms = _terms(factors, group)
+        bits = group.variable_bits.tolist()
+        if factors.order is None or group.tie.max() >= 0:
+            order = greedy_order(([variable for variable, _ in term] for term in terms), bits)
+        else:
+            order = [v for v in dict.fromkeys(group.variable[factors.order].ravel().tolist()) if v >= 0]
+        first_bit = np.zeros(len(bits), int)
+        first_bit[order] = np.cumsum(group.variable_bits[order]) - group.variable_bits[order]
+        first = first_bit.tolist()
+        tree = Tree([_over_bits(term, first, bits) for term in terms], sum(bits), group.copies)
+
+        self.lanes = _lanes(len(group.people), tree.num_rows)
+        width = 32
+        while width * self.lanes < 4096 and 4 * width * max(tree.heights()) < tree.num_rows:
+            width *= 4
+        outputs = dict(zip(first, zip(bits, group.first_state.tolist(), strict=False), strict=True))
+        circuit, steps, self._terms = flatten(tree, outputs, width)
+        self._program = jax.device_put(Program(circuit, np.int32(steps), *_tables(factors, group)))
+        self._shape = (len(circuit.flags), width, self.lanes)
+        self._local = threading.local()
+
+    def map(self, work: Callable[[slice], T]) -> Iterator[tuple[slice, T]]:
+        """Call `work` on each batch of lanes, on all cores."""
+        count = len(self.group.people)
+        batches = [slice(at, min(at + self.lanes, count)) for at in range(0, count, self.lanes)]
+        return zip(batches, stream(work, batches), strict=True)
+
+    def log_likelihood(self, lanes: slice) -> Float[np.ndarray, " lanes"]:
+        total = np.asarray(self._upward(lanes).messages)[self._terms].sum(axis=0, dtype=np.float64)
+        return total[: lanes.stop - lanes.start] - np.log(2) * self.group.idle_bits(lanes)
+
+    def marginals(self, lanes: slice, rows: Int[np.ndarray, " states"]) -> Float[np.ndarray, "states lanes"]:
+        """The posterior probability of some states, numbered as in `group.first_state`."""
+        return self._downward(lanes, np.float32, np.zeros(len(self.group.people), np.uint32))[rows]
+
+    def draws(
+        self, lanes: slice, keys: UInt32[np.ndarray, " all_lanes"]
+    ) -> UInt32[np.ndarray, "states lanes"]:
+        """Which of 32 joint draws take each state. Each is exact; together they are stratified."""
+        return self._downward(lanes, np.uint32, keys).copy()
+
+    def _upward(self, lanes: slice) -> Workspace:
+        group, local = self.group, self._local
+        count, own = lanes.stop - lanes.start, group.variable.size
+        sources = np.zeros((2, padded(own + len(group.coupled) + 2), self.lanes), np.uint16)
+        sources[:, :own, :count] = group.alleles(lanes).reshape(2, own, count)
+        sources[0, own : own + len(group.coupled), :count] = group.constraints[0][:, lanes]
+        sources[1, -2] = 1
+        if not hasattr(local, "space"):
+            rows = np.zeros((self._shape[0] * self._shape[1], self.lanes), np.float32)
+            local.space = Workspace(jnp.array(rows), jnp.array(rows.reshape(self._shape)))
+        local.space = upward(local.space, self._program, sources)
+        return local.space
+
+    def _downward(self, lanes: slice, dtype: type, keys: UInt32[np.ndarray, " all_lanes"]) -> np.ndarray:
+        space, local, used = self._upward(lanes), self._local, self.group.first_state[-1]
+        if not hasattr(local, "flow") or local.flow.dtype != dtype:
+            local.flow = jnp.array(np.zeros(space.messages.shape, dtype))
+            local.states = jnp.array(np.zeros((padded(int(used)), self.lanes), dtype))
+        local.flow, local.states = downward(
+            local.flow, local.states, space.branch, self._program, np.resize(keys[lanes], self.lanes)
+        )
+        return np.asarray(local.states)[:used, : lanes.stop - lanes.start]
+
+
+def _lanes(count: int, rows: int) -> int:
+    choices = (1, 8, 32, 128) if on_cpu() else (1, 32, 512, 4096)
+    return max(size for size in choices if size == 1 or (size <= 2 * count and size * rows <= _BATCH_CELLS))
+
+
+def _terms(factors: Factors, group: Group) -> list[list[tuple[int, int]]]:
+    """For each factor, its variables and the bits of its index that each may invert."""
+    terms: list[list[tuple[int, int]]] = []
+    full = (1 << group.bits.astype(np.int64)) - 1
+    for variable in group.variable.T:
+        locus, slot = np.nonzero((factors.family >= 0) & (variable[factors.family] >= 0))
+        member = factors.family[locus, slot]
+        pairs = list(
+            zip(variable[member].tolist(), (full[member] << factors.shift[locus, slot]).tolist(), strict=True)
+        )
+        ends = np.cumsum(np.bincount(locus, minlength=len(variable))).tolist()
+        terms += [pairs[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+    for v in group.coupled.tolist():
+        (first, second), bits, mask = group.variable[v].tolist(), int(group.bits[v]), int(full[v])
+        swap = [(int(group.swap[v]), 1 << 2 * bits)] if group.swap[v] >= 0 else []
+        terms.append([(first, mask << bits), (second, mask), *swap])
+    return terms
+
+
+def _over_bits(term: list[tuple[int, int]], first: list[int], bits: list[int]) -> Factor:
+    masks: dict[int, int] = {}
+    for variable, mask in term:
+        if bits[variable] == 1:
+            masks[first[variable]] = masks.get(first[variable], 0) | mask
+        else:
+            masks.update((first[variable] + j, (mask & -mask) << j) for j in range(bits[variable]))
+    scope = tuple(sorted(masks))
+    return Factor(scope, tuple([masks[bit] for bit in scope]))
+
+
+def _tables(factors: Factors, group: Group) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`Program`'s table, table starts and fields, for factors numbered from 1 as in `_terms`."""
+    table, start = factors.table
+    num_loci, copies, coupled = len(start), group.copies, group.coupled
+    locus, slot = np.nonzero(factors.family >= 0)
+    fields = [
+        (1 + copy * num_loci + locus, factors.family[locus, slot] * copies + copy, factors.shift[locus, slot])
+        for copy in range(copies)
+    ]
+    # The last source is all zeros, and the one before it lets a phase set's bit move.
+    num_sources = padded(num_loci * copies + len(coupled) + 2)
+    factor, bits, rank = 1 + copies * num_loci + np.arange(len(coupled)), group.bits[coupled], 0 * coupled
+    fields += [
+        (factor, 2 * coupled, bits),
+        (factor, 2 * coupled + 1, rank),
+        (factor, rank + num_sources - 2, 2 * bits),
+        (factor, num_loci * copies + np.arange(len(coupled)), 2 * bits + 1),
+    ]
+    constraint_start = np.zeros(len(coupled), int)
+    for width, allowed in group.constraints[1].items():
+        table = np.pad(table, (0, -len(table) % 2 ** (2 * width + 1)))
+        constraint_start[bits == width] = len(table)
+        table = np.concatenate([table, allowed])
+    starts = np.concatenate([[len(table)], np.tile(start, copies), constraint_start]).astype(np.int32)
+    used = np.concatenate([np.stack(part) for part in fields], axis=1)
+    all_fields = np.zeros((3, padded(used.shape[1])), np.int32)
+    all_fields[1] = num_sources - 1
+    all_fields[:, : used.shape[1]] = used
+    return (
+        np.pad(table, (0, padded(len(table) + 1) - len(table))),
+        np.pad(starts, (0, padded(len(starts)) - len(starts))),
+        all_fields,
+    )

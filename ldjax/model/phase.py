@@ -1,0 +1,119 @@
+"""Phase, and draws of whole haplotypes, given genotypes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from jaxtyping import Bool, Int, Int8, UInt32
+
+from ldjax.model.evidence import FIXED, Group, groups, phase_ties
+from ldjax.model.inference import Factors, Inference
+from ldjax.model.model import Dag, Model
+from ldjax.model.passes import DRAWS
+from ldjax.panel import Genotypes
+from ldjax.panel.genotypes import ABSENT, MISSING
+from ldjax.progress import Progress, silent
+
+
+def phase(model: Model, genotypes: Genotypes, *, seed: int = 0, progress: Progress = silent) -> Genotypes:
+    """Put each call's alleles in the order that most posterior draws of the model's graphs agree on."""
+    ballot, rng = Ballot(genotypes), np.random.default_rng(seed)
+    for done, dag in enumerate(model.ensemble):
+        progress("phasing", done / len(model.ensemble))
+        ballot.add(ballot.poll(dag, rng))
+    progress("phasing", 1.0)
+    return ballot.result()
+
+
+class Ballot:
+    """Votes on whether each call of unknown order is swapped relative to an earlier heterozygote.
+
+    A majority on each such pair minimises the expected number of switch errors.
+    """
+
+    def __init__(self, genotypes: Genotypes) -> None:
+        self.genotypes, self.ties = genotypes, phase_ties(genotypes)
+        self.groups = [group for group in groups(genotypes, self.ties) if group.copies == 2]
+        self.earlier = _earlier(genotypes, self.ties)
+        self.lead = np.zeros(self.earlier.shape, np.float32)
+
+    def poll(self, dag: Dag, rng: np.random.Generator) -> Int8[np.ndarray, "loci people"]:
+        """Half the margin by which one graph's draws are for a switch."""
+        swapped = np.zeros((len(self.earlier) + 1, self.genotypes.num_people), np.uint32)
+        for group, lanes, states in _draws(dag, self.genotypes, self.groups, rng):
+            swapped[:-1, group.people[lanes]] = _swapped(group, lanes, states)
+        switches = swapped[:-1] ^ np.take_along_axis(swapped, self.earlier, axis=0)
+        return np.bitwise_count(switches).view(np.int8) - DRAWS // 2
+
+    def add(self, votes: Int8[np.ndarray, "loci people"], memory: float = 1.0) -> None:
+        """Count the votes, after scaling those already counted by `memory`."""
+        self.lead *= memory
+        self.lead += votes
+
+    def result(self) -> Genotypes:
+        calls, everyone = self.genotypes.calls, np.arange(self.genotypes.num_people)
+        if self.ties is not None:
+            swapped = np.zeros((len(calls) + 1, len(everyone)), bool)
+            for v, (earlier, lead) in enumerate(zip(self.earlier, self.lead, strict=True)):
+                swapped[v] = swapped[earlier, everyone] ^ (lead > 0)
+            calls = np.where((swapped[:-1] & (self.ties != FIXED))[:, :, None], calls[:, :, ::-1], calls)
+        return replace(self.genotypes, calls=calls, phased=np.ones(calls.shape[:2], bool), phase_sets=None)
+
+
+def draw(dag: Dag, genotypes: Genotypes, rng: np.random.Generator) -> Int8[np.ndarray, "loci people 2"]:
+    """One exact draw of everyone's haplotypes. Only a person who is haploid throughout keeps `ABSENT`."""
+    drawn = np.full(genotypes.calls.shape, ABSENT, np.int8)
+    for group, lanes, states in _draws(dag, genotypes, groups(genotypes, phase_ties(genotypes)), rng):
+        first, sizes = group.first_state, 1 << group.variable_bits
+        # A swap inverts every bit that may move, and the spare last row serves loci without a variable.
+        value = np.zeros((len(first), states.shape[1]), np.int8)
+        for state in range(1, sizes.max(initial=0)):
+            which = np.flatnonzero(sizes > state)
+            value[which] += state * (states[first[which] + state] & 1).astype(np.int8)
+        value[group.copies * group.free.sum() :] *= -1
+        called, movable = group.alleles(lanes)
+        alleles = called ^ (value[group.variable] & movable)
+        drawn[:, group.people[lanes], group.slots[lanes].T] = alleles
+    return drawn
+
+
+def _draws(
+    dag: Dag, genotypes: Genotypes, chosen: Iterable[Group], rng: np.random.Generator
+) -> Iterator[tuple[Group, slice, UInt32[np.ndarray, "states lanes"]]]:
+    factors = None
+    for group in chosen:
+        factors = factors or Factors(dag, genotypes.loci.num_alleles)
+        inference = Inference(factors, group)
+        keys = rng.integers(2**32, size=len(group.people), dtype=np.uint32)
+        for lanes, states in inference.map(partial(inference.draws, keys=keys)):
+            yield group, lanes, states
+
+
+def _swapped(
+    group: Group, lanes: slice, states: UInt32[np.ndarray, "states lanes"]
+) -> UInt32[np.ndarray, "loci lanes"]:
+    """The draws in which a call's alleles are not where they were written."""
+    assert group.ties is not None
+    first, second = group.first_state[
+        np.where(group.swap[:, None] >= 0, group.swap[:, None], group.variable)
+    ].T
+    unmoved = np.where(group.calls[:, 0, lanes] >= 0, states[first], states[second])
+    return np.where(group.ties[:, lanes] == FIXED, np.uint32(0), ~unmoved)
+
+
+def _earlier(
+    genotypes: Genotypes, ties: Int[np.ndarray, "loci people"] | None
+) -> Int[np.ndarray, "loci people"]:
+    """The call that each is oriented against, or -1 to orient it against the phase that is taken as written."""
+    first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
+    earlier = np.full(first.shape, -1, np.int32)
+    if ties is None:
+        return earlier
+    informative: Bool[np.ndarray, "loci people"] = (first != second) & (first != MISSING) & (second >= 0)
+    index = np.arange(len(first), dtype=np.int32)[:, None]
+    for span in genotypes.loci.contig_slices():
+        latest = np.maximum.accumulate(np.where(informative[span], index[span], -1), axis=0)
+        earlier[span][1:] = latest[:-1]
+    earlier[ties == FIXED] = -1
+    return np.where((ties >= 0) & (ties < index), ties, earlier)
