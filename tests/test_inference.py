@@ -132,11 +132,11 @@ def test_phasing_keeps_the_calls_and_what_was_known(seed, radix, missing):
 def test_each_switch_follows_the_posterior():
     rng = np.random.default_rng(7)
     model = random_model(rng, [2] * 7)
-    genotypes = genotypes_of(model.loci, rng.integers(2, size=(7, 60, 2)))
+    genotypes = genotypes_of(model.loci, rng.integers(2, size=(7, 200, 2)))
     calls = phase(replace(model, predictors=(model.best,) * 4), genotypes).calls
     haplotypes, chance = enumerate_model(model)
     checked = 0
-    for person in range(60):
+    for person in range(200):
         first = joint(haplotypes, chance, genotypes, person).sum(axis=1)
         for u, v in itertools.pairwise(np.flatnonzero(calls[:, person, 0] != calls[:, person, 1])):
             together = first[haplotypes[:, u] == haplotypes[:, v]].sum() / first.sum()

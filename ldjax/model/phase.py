@@ -95,9 +95,8 @@ def _swapped(
 ) -> UInt32[np.ndarray, "loci lanes"]:
     """The draws in which a call's alleles are not where they were written."""
     assert group.ties is not None
-    first, second = group.first_state[
-        np.where(group.swap[:, None] >= 0, group.swap[:, None], group.variable)
-    ].T
+    variable = np.where(group.swap[:, None] >= 0, group.swap[:, None], group.variable)
+    first, second = np.where(variable >= 0, group.first_state[variable], 0).T
     unmoved = np.where(group.calls[:, 0, lanes] >= 0, states[first], states[second])
     return np.where(group.ties[:, lanes] == FIXED, np.uint32(0), ~unmoved)
 
