@@ -4,6 +4,7 @@
 
 PANELS holds eur_train, eur1k_train, ceu20k and kg10k_train as .vcf.gz; docs/search.md describes them.
 Times are of the whole process, with compiled code cached. The first run starts with an empty cache.
+The rows `loci` and `haplotypes` need msprime.
 """
 
 import argparse

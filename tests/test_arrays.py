@@ -58,3 +58,12 @@ def test_filters_apply_to_arrays():
     read = read_genotypes(data, region="1:10-30", samples=["0", "1"], maf=0.1)
     assert read.loci.position.tolist() == [20, 30]
     assert read.to_panel().alleles.tolist() == [[1, 0], [0, 1]]
+
+
+def test_dosages_get_a_notice_and_can_be_converted(caplog):
+    dosages = np.array([[0, 1, 2, np.nan], [2, 0, 1, 1]])
+    from_haplotypes(dosages)
+    assert "if they are dosages" in caplog.text
+    masked = np.ma.masked_invalid(dosages)
+    calls = from_genotypes(np.ma.stack([masked > 0, masked > 1], axis=2)).calls
+    assert calls[:, 0].tolist() == [[0, 0], [1, 0], [1, 1], [-1, -1]]

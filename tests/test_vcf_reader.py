@@ -204,6 +204,19 @@ def test_a_stale_index_is_not_trusted(examples, bcftools, tmp_path):
     assert np.array_equal(part.calls, whole.calls[whole.loci.position >= 1_300_000])
 
 
+@pytest.mark.parametrize("name", ["panel.vcf.gz", "panel.bcf"])
+def test_damage_inside_an_indexed_region_is_an_error(examples, bcftools, tmp_path, name):
+    path = tmp_path / name
+    bcftools("view", examples / "eur1k_test.vcf.gz", "-o", path)
+    bcftools("index", path)
+    assert contents(read_genotypes(path, region="20")) == contents(read_genotypes(path))
+    whole = path.read_bytes()
+    path.write_bytes(whole[:20000] + bytes(10) + whole[20010:])
+    os.utime(f"{path}.csi")
+    with pytest.raises(InputError, match="damaged"):
+        read_genotypes(path, region="20")
+
+
 def test_positions_past_32_bits(write_vcf):
     assert read_genotypes(write_vcf("1 5000000000 . A C GT 0|1")).loci.position.tolist() == [5_000_000_000]
 

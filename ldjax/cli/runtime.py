@@ -28,6 +28,8 @@ def prepare_process() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := private_cache()):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
         warnings.showwarning = partial(_mend_cache, folder, warnings.showwarning)
+    # Results are UTF-8, as in a file, whatever the locale.
+    sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     # Importing and tracing make many objects and little garbage.
     gc.set_threshold(500_000, 10, 10)
     # A scheduler's time limit then unwinds the stack, which removes unfinished files.

@@ -57,7 +57,7 @@ def _check_tables(dag: Dag, loci: Loci) -> None:
     within = (dag.cell_alleles >= 0) & (dag.cell_alleles < np.repeat(limits, sizes, axis=0))
     _require(within.all(), "tables")
     _require(np.ndim(dag.prior_weight) == 0 and _positive(dag.prior_weight), "smoothing weights")
-    _require(np.isfinite(dag.backoff).all(), "smoothing weights")
+    _require(np.shape(dag.backoff) in ((0,), (2,)) and _positive(dag.backoff), "smoothing weights")
 
 
 def _integers(array: np.ndarray, *shape: int) -> bool:

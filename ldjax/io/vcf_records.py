@@ -117,7 +117,10 @@ class VcfFile:
                 if line.startswith(b"##"):
                     meta.append(line)
         if meta:
-            raise InputError(f"{self.file.name} is truncated or malformed: its header has no #CHROM line")
+            raise InputError(
+                f"{self.file.name} is truncated or malformed: its header needs lines that start with ## "
+                "and end in LF or CRLF, and then a #CHROM line"
+            )
         raise InputError(
             f"{self.file.name} is not a VCF or BCF file: a VCF is UTF-8 text that starts with ##"
         )
@@ -133,6 +136,8 @@ class VcfFile:
             )
         if len(columns) < 10:
             raise InputError(f"{self.file.name} has no samples")
+        if b"\0" in line:
+            raise InputError(f"{self.file.name} has a NUL character in its sample names")
         if repeated := [name for name, count in Counter(columns[9:]).items() if count > 1]:
             raise InputError(f"{self.file.name} names these samples more than once: {', '.join(repeated)}")
         return columns[9:]

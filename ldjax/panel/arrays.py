@@ -7,6 +7,7 @@ from jaxtyping import Int8
 from numpy.typing import ArrayLike
 
 from ldjax.errors import InputError
+from ldjax.notices import notice
 from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
 from ldjax.panel.loci import MAX_ALLELES, Loci
 
@@ -20,6 +21,9 @@ def from_haplotypes(
     or `positions` on one contig, or neither for positions 1, 2, ...
     """
     alleles = _allele_codes(haplotypes, ("haplotypes", "loci"), MISSING).T
+    highest = alleles.max(axis=1)
+    if loci is None and highest.max() == 2 and (highest == 2).mean() > 0.25:
+        notice("taking 0, 1 and 2 for three alleles; if they are dosages, use ldjax.from_genotypes")
     calls = np.stack([alleles, np.full_like(alleles, ABSENT)], axis=2)
     return _wrap(calls, True, loci, positions, None)
 
