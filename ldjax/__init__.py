@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ldjax.panel import Loci as Loci
     from ldjax.panel.arrays import from_genotypes as from_genotypes
     from ldjax.panel.arrays import from_haplotypes as from_haplotypes
+    from ldjax.tasks.blocks import Blocks as Blocks
+    from ldjax.tasks.blocks import blocks as blocks
     from ldjax.tasks.demo import demo as demo
     from ldjax.tasks.export import export as export
     from ldjax.tasks.fit import baseline as baseline
@@ -25,6 +27,10 @@ if TYPE_CHECKING:
     from ldjax.tasks.impute import impute as impute
     from ldjax.tasks.info import info as info
     from ldjax.tasks.inputs import read_genotypes as read_genotypes
+    from ldjax.tasks.network import fit_network as fit_network
+    from ldjax.tasks.network_figures import network_figures as network_figures
+    from ldjax.tasks.network_structure import Structure as Structure
+    from ldjax.tasks.network_structure import pdag as pdag
     from ldjax.tasks.phase import phase as phase
     from ldjax.tasks.score import Scores as Scores
     from ldjax.tasks.score import score as score
@@ -33,6 +39,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _EXPORTS = {
+    "Blocks": "tasks.blocks",
     "Frequencies": "tasks.freq",
     "Genotypes": "panel",
     "Imputed": "model.impute",
@@ -40,16 +47,21 @@ _EXPORTS = {
     "Loci": "panel",
     "Model": "model.model",
     "Scores": "tasks.score",
+    "Structure": "tasks.network_structure",
     "baseline": "tasks.fit",
+    "blocks": "tasks.blocks",
     "demo": "tasks.demo",
     "export": "tasks.export",
     "fit": "tasks.fit",
+    "fit_network": "tasks.network",
     "freq": "tasks.freq",
     "from_genotypes": "panel.arrays",
     "from_haplotypes": "panel.arrays",
     "impute": "tasks.impute",
     "info": "tasks.info",
     "load_model": "io.model_file",
+    "network_figures": "tasks.network_figures",
+    "pdag": "tasks.network_structure",
     "phase": "tasks.phase",
     "read_genotypes": "tasks.inputs",
     "save_model": "io.model_file",

@@ -71,7 +71,7 @@ def fit(
             progress=progress,
             **choices,
         )
-    _announce(model, output)
+    announce(model, output)
 
 
 @commands.command()
@@ -90,7 +90,7 @@ def baseline(
         model = ldjax.baseline(
             data, output, order=order, region=region, samples=samples, maf=maf, seed=seed, progress=progress
         )
-    _announce(model, output)
+    announce(model, output)
 
 
 @commands.command()
@@ -110,7 +110,7 @@ def export(
     ldjax.export(model, output, format=format)
 
 
-def _announce(model: "ldjax.Model", output: str) -> None:
+def announce(model: "ldjax.Model", output: str) -> None:
     notice(
         f"wrote {output}: {len(model.loci):,} loci, {model.num_haplotypes:,} haplotypes, "
         f"{len(model.best.edges):,} edges, score {model.score:,.1f}"

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from ldjax.engine.devices import spread
+from ldjax.devices import spread
 from ldjax.network.ordering import best_sets, sweep
 from ldjax.network.pool import NUM_DRAWS, Band, Pool, discover
 from ldjax.network.problem import Problem
@@ -108,11 +108,11 @@ def anneal(
 
     tasks = list(np.ndindex(chains, layout.windows))
     for number in range(passes):
-        progress("Annealing orderings", number / passes)
+        progress("annealing orderings", number / passes)
         # Ranks, because a key that is drawn between two others again and again runs out of digits.
         before = [state.keys.argsort(kind="stable").argsort().astype(float) for state in states]
         spread(partial(work, number, before), tasks)
-    progress("Annealing orderings", 1.0)
+    progress("annealing orderings", 1.0)
     return parents.reshape(-1, size, problem.max_parents)[:, : len(problem)]
 
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from ldjax.engine.devices import spread
+from ldjax.devices import spread
 from ldjax.network.problem import Problem
 from ldjax.progress import Progress
 from ldjax.scores.bde import IMPOSSIBLE, Scorer, set_scores
@@ -21,12 +21,12 @@ def exact(problem: Problem, progress: Progress) -> Int[np.ndarray, "loci slots"]
     """Of networks that tie, the one returned points along the map where it can, from near parents."""
     parents = np.full((len(problem), problem.max_parents), -1, np.int32)
     for part in problem.panel.loci.contig_slices():
-        progress("Searching all networks", part.start / len(problem))
+        progress("searching all networks", part.start / len(problem))
         loci = part.start + np.flatnonzero(problem.polymorphic[part])
         if len(loci) > 1:
             for locus, chosen in _best_network(problem, loci):
                 parents[locus, : len(chosen)] = chosen
-    progress("Searching all networks", 1.0)
+    progress("searching all networks", 1.0)
     return parents
 
 

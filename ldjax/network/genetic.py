@@ -115,5 +115,5 @@ def _evolve(problem: Problem, settings: Settings, progress: Progress) -> tuple[n
             optimal.setdefault(dag.tobytes(), dag)
         nats = np.asarray(current.fitness) / UNIT
         trace.append([nats.max(1), nats.mean(1)])
-        progress("Evolving orderings", (generation + 1) / (settings.generations + 1))
+        progress("evolving orderings", (generation + 1) / (settings.generations + 1))
     return np.stack(list(optimal.values())), np.transpose(trace, (2, 0, 1))

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from ldjax.engine import noise
+from ldjax import noise
 from ldjax.network.pool import Band, Pool
 from ldjax.scores.counting import take
 
@@ -77,7 +77,7 @@ def sweep(
     seed: UInt32[Array, "2"],
     temperature: Float[Array, ""],
 ) -> Float[Array, "orderings window"]:
-    """Move each movable locus once in every ordering. Loci a band apart share no neighbour, and move at once."""
+    """Move each movable locus once. Loci a band apart share no neighbour, so they move at once."""
     num_loci, width = band.allowed.shape
     starts = jnp.arange(0, num_loci, width, dtype=jnp.int32)
 

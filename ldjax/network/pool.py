@@ -34,7 +34,7 @@ class Pool(NamedTuple):
 
 
 class Band(NamedTuple):
-    """Each locus's index in its window, and its candidate parents: the allowed of `first`, `first + 1`, ..."""
+    """Each locus's index in its window, and which of `first`, `first + 1`, ... may be its parents."""
 
     locus: Int[Array, " loci"]
     first: Int[Array, " loci"]

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool
 
 from ldjax.errors import InputError
 from ldjax.network import anneal, exact, genetic, k2
+from ldjax.network.pdag import group
 from ldjax.network.problem import Problem
 from ldjax.network.settings import Settings
+from ldjax.network.stored import Networks
 from ldjax.network.strengths import score_networks
-from ldjax.panel import Panel
+from ldjax.panel import Loci, Panel
 from ldjax.progress import Progress, silent
 
 MAX_PARENTS = 8
@@ -25,13 +27,8 @@ _SAME_SCORE = 1e-7
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    """The distinct networks that share the best score. Parents are listed by falling index, then -1."""
-
-    dags: Int[np.ndarray, "dags loci slots"]
-    strengths: Float[np.ndarray, "dags loci slots"]
+    networks: Networks
     score: float
-    fitness: Float[np.ndarray, "runs generations 2"]
-    """Best and mean fitness of the genetic algorithm; empty for the other searches."""
     settings: Settings
     """With defaults resolved."""
 
@@ -56,35 +53,47 @@ def search(panel: Panel, settings: Settings, *, progress: Progress = silent) -> 
     totals = scores.sum(1)
     # The genetic algorithm has compared its networks already, in whole numbers.
     best = totals >= (-np.inf if settings.search == "k2ga" else totals.max() - _SAME_SCORE)
-    return Found(dags[best], strengths[best], float(totals.max()), fitness, settings)
+    dags, strengths = dags[best], strengths[best]
+    # The model's own graph is to be one of those in the first PDAG.
+    pdags = group(dags, strengths, markov=False)
+    order = [member for pdag in pdags for member in pdag.members]
+    return Found(Networks(dags[order], strengths[order], fitness), float(totals.max()), settings)
 
 
 def _resolve(panel: Panel, settings: Settings) -> tuple[Problem, Settings]:
-    """Fill in the defaults, and refuse what the search cannot do."""
-    n, kind = len(panel.loci), settings.search
-    per_contig = np.bincount(panel.loci.contig, (panel.alleles != panel.alleles[:, :1]).any(1)).astype(int)
+    """Fill in the defaults."""
+    polymorphic = (panel.alleles != panel.alleles[:, :1]).any(1)
+    check_size(panel.loci, polymorphic, settings)
+    kind, longest = settings.search, max(1, len(panel.loci) - 1)
     if kind == "auto":
-        kind = "exact" if per_contig.sum() <= _EXACT_UP_TO else "anneal"
-    longest = max(1, n - 1)
+        kind = "exact" if polymorphic.sum() <= _EXACT_UP_TO else "anneal"
     max_parents = min(settings.max_parents or (longest if kind == "k2ga" else MAX_PARENTS), longest)
     reach = settings.reach or (REACH if kind == "anneal" else None)
     problem = Problem(panel, float(settings.sample_size), max_parents, min(reach or longest, longest))
+    # A long region keeps the cores busy with its windows.
     chains = settings.chains or (2 if kind == "anneal" and anneal.lay_out(problem).windows == 1 else 1)
+    return problem, replace(settings, search=kind, max_parents=max_parents, reach=reach, chains=chains)
 
-    advice = "Choose a shorter region, or use the default search."
-    if kind == "exact" and per_contig.max() > exact.MAX_LOCI:
+
+def check_size(loci: Loci, polymorphic: Bool[np.ndarray, " loci"], settings: Settings) -> None:
+    """Refuse what the search cannot do. It needs no haplotypes, so it can come before phasing."""
+    n, kind = len(loci), settings.search
+    advice = "choose a shorter --region, or the default search"
+    most = int(np.bincount(loci.contig, polymorphic).max())
+    if kind == "exact" and most > exact.MAX_LOCI:
         raise InputError(
-            f"The exact search takes at most {exact.MAX_LOCI} polymorphic loci on a contig,"
-            f" not {per_contig.max():,}. {advice}"
+            f"the exact search takes at most {exact.MAX_LOCI} polymorphic loci on a contig,"
+            f" not {most:,}; {advice}"
         )
     if kind in ("k2ga", "k2") and n > k2.MAX_LOCI:
-        raise InputError(f"The {kind} search takes at most {k2.MAX_LOCI} loci, not {n:,}. {advice}")
-    individuals = chains * max(settings.population, 2 * settings.couples)
+        raise InputError(f"the {kind} search takes at most {k2.MAX_LOCI} loci, not {n:,}; {advice}")
+    individuals = (settings.chains or 1) * max(settings.population, 2 * settings.couples)
     if kind == "k2ga" and individuals * n * n > _MAX_CANDIDATES_EVOLVED:
         raise InputError(
-            f"With {n} loci, all runs together can hold {_MAX_CANDIDATES_EVOLVED // n**2:,} orderings,"
-            f" not {individuals:,}. Lower chains, population or couples."
+            f"with {n} loci, all runs together can hold {_MAX_CANDIDATES_EVOLVED // n**2:,} orderings,"
+            f" not {individuals:,}; lower chains, population or couples"
         )
-    if kind == "anneal" and max_parents > _MAX_PARENTS_ANNEALED:
-        raise InputError(f"Annealing allows at most {_MAX_PARENTS_ANNEALED} parents, not {max_parents}.")
-    return problem, replace(settings, search=kind, max_parents=max_parents, reach=reach, chains=chains)
+    if kind in ("anneal", "auto") and min(settings.max_parents or 0, n - 1) > _MAX_PARENTS_ANNEALED:
+        raise InputError(
+            f"annealing allows at most {_MAX_PARENTS_ANNEALED} parents, not {settings.max_parents}"
+        )

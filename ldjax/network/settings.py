@@ -9,6 +9,8 @@ from ldjax.errors import InputError
 Search = Literal["auto", "anneal", "exact", "k2ga", "k2"]
 Effort = Literal["fast", "default", "thorough"]
 
+GENETIC = "population", "couples", "crossover_rate", "mutation_rate", "replacements", "generations"
+"""The settings that only K2GA uses."""
 MIN_GAIN = 1e-3
 """What a parent must add to the score, in nats. Real data gives many gains that are all but zero."""
 

@@ -18,7 +18,7 @@ def score_networks(
     """Each locus's BDe score, and the strength of the edge from each of its parents.
 
     A strength is a log Bayes factor: the gain in the score when the edge is added, with the parents
-    added best first as K2 adds them. Of parents that tie, the nearest in map order is first, then the earlier.
+    added best first as K2 adds them. On a tie the nearest in map order is first, then the earlier.
     """
     count, n, slots = dags.shape
     listed = np.column_stack([np.tile(np.arange(n), count), dags.reshape(count * n, slots)])

@@ -8,6 +8,9 @@ from ldjax.tasks.inputs import ModelSource, as_model
 
 FORMATS = {
     "edges": "ldjax.io.edges:edge_lines",
+    "dot": "ldjax.io.network_graphs:dot_lines",
+    "graphml": "ldjax.io.network_graphs:graphml_lines",
+    "bif": "ldjax.io.network_bif:bif_lines",
 }
 """Each names a function from a model to lines of text, which is imported only when it is wanted."""
 

@@ -1,0 +1,127 @@
+"""Commands for Bayesian networks and blocks."""
+
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import ldjax
+from ldjax.cli import options
+from ldjax.cli.fit import announce
+from ldjax.cli.terminal import progress_bar
+from ldjax.network.settings import Settings
+from ldjax.notices import notice
+
+commands = typer.Typer()
+
+
+@commands.command()
+def network(
+    context: typer.Context,
+    data: options.Input,
+    output: options.Output,
+    region: options.Region = None,
+    samples: options.Samples = None,
+    maf: options.Maf = 0.0,
+    search: Annotated[
+        str,
+        Option(metavar="NAME", help="auto (exact up to 20 loci, else anneal), anneal, exact, k2ga or k2."),
+    ] = "auto",
+    effort: options.Effort = "default",
+    sample_size: Annotated[float, Option(help="BDe's equivalent sample size.")] = Settings.sample_size,
+    max_parents: Annotated[
+        int | None, Option(help="The most parents of a locus.  [default: 8; k2ga: all]")
+    ] = None,
+    reach: Annotated[int | None, Option(help="How many loci away a parent may be.  [anneal: 63]")] = None,
+    chains: Annotated[int | None, Option(help="Independent runs of anneal or k2ga.")] = None,
+    population: Annotated[int, Option(help="k2ga: orderings in a generation.")] = Settings.population,
+    couples: Annotated[int, Option(help="k2ga: couples in the mating pool.")] = Settings.couples,
+    crossover_rate: Annotated[
+        float, Option(help="k2ga: share of couples crossed.")
+    ] = Settings.crossover_rate,
+    mutation_rate: Annotated[float, Option(help="k2ga: share of children mutated.")] = Settings.mutation_rate,
+    replacements: Annotated[int, Option(help="k2ga: most replaced in a generation.")] = Settings.replacements,
+    generations: Annotated[int, Option(help="k2ga: how many.")] = Settings.generations,
+    seed: options.Seed = 0,
+    config: options.Config = None,
+) -> None:
+    """Learn a Bayesian network of LD under the BDe score."""
+    with progress_bar() as progress:
+        model = ldjax.fit_network(**_given(context), progress=progress)
+    announce(model, output)
+
+
+@commands.command()
+def pdag(
+    context: typer.Context,
+    model: options.ModelPath,
+    output: options.OptionalOutput = None,
+    show: Annotated[
+        str, Option(metavar="VIEW", help="edges, pdags, pairs, blocks, tags, fitness or dot.")
+    ] = "edges",
+    classes: Annotated[
+        str | None,
+        Option(metavar="superimposed|markov", help="[default: superimposed for k2ga, else markov]"),
+    ] = None,
+    number: Annotated[int, Option(help="Which PDAG, as --show pdags lists them.")] = 1,
+    prune: Annotated[float, Option(help="Drop the edges below this quantile of strength.")] = 0.0,
+    config: options.Config = None,
+) -> None:
+    """Show a network's PDAG, associations, blocks or tags."""
+    structure = ldjax.pdag(**_given(context))
+    if output is None:
+        structure.write(None, show)
+
+
+@commands.command()
+def network_figures(
+    context: typer.Context,
+    model: options.ModelPath,
+    data: options.Input,
+    output: Annotated[str, Option("--output", "-o", metavar="FOLDER", help="Where to write.")],
+    region: options.Region = None,
+    samples: options.Samples = None,
+    maf: options.Maf = 0.0,
+    config: options.Config = None,
+) -> None:
+    """Draw a short network beside the D' of its data."""
+    with progress_bar() as progress:
+        paths = ldjax.network_figures(**_given(context), progress=progress)
+    notice(f"wrote {', '.join(map(str, paths))}")
+
+
+@commands.command()
+def blocks(
+    context: typer.Context,
+    data: Annotated[str, Argument(metavar="INPUT", help="A VCF or BCF file, or a network's model file.")],
+    output: Annotated[
+        str, Option("--output", "-o", metavar="PREFIX", help="Write PREFIX.blocks and PREFIX.blocks.det.")
+    ],
+    rule: Annotated[str, Option(metavar="network", help="What makes a block.")],
+    region: options.Region = None,
+    samples: options.Samples = None,
+    maf: options.Maf = 0.0,
+    ignore_phase: Annotated[bool, Option("--ignore-phase", help="Treat every call as unphased.")] = False,
+    max_kb: Annotated[float, Option(help="The longest block.")] = 500.0,
+    prune: Annotated[
+        float | None,
+        Option(
+            help="Give the paper's association blocks, without the edges below this quantile of strength."
+        ),
+    ] = None,
+    effort: options.Effort = "default",
+    seed: options.Seed = 0,
+    config: options.Config = None,
+) -> None:
+    """Find blocks of LD, and write them in PLINK's layouts."""
+    with progress_bar() as progress:
+        found = ldjax.blocks(**_given(context), progress=progress)
+    notice(
+        f"wrote {output}.blocks and {output}.blocks.det: {len(found.members):,} blocks hold"
+        f" {sum(map(len, found.members)):,} of {len(found.loci):,} loci"
+    )
+
+
+def _given(context: typer.Context) -> dict[str, Any]:
+    """Each option has the name of the public function's parameter."""
+    return {name: value for name, value in context.params.items() if name != "config"}

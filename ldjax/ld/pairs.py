@@ -1,0 +1,29 @@
+"""Linkage disequilibrium between pairs of loci, from phased haplotypes."""
+
+import numpy as np
+from jaxtyping import Float, Int8
+
+
+def d_prime(
+    left: Int8[np.ndarray, "left haplotypes"], right: Int8[np.ndarray, "right haplotypes"]
+) -> Float[np.ndarray, "left right"]:
+    """|D'| of every pair; NaN where a locus is monomorphic.
+
+    Past two alleles it is Hedrick's: the mean over pairs of alleles, weighted by their frequencies.
+    """
+    m = left.shape[1]
+    (rows, row_starts), (columns, column_starts) = _carriers(left), _carriers(right)
+    both = (rows @ columns.T).astype(float) / m
+    p, q = rows.sum(1, dtype=float)[:, None] / m, columns.sum(1, dtype=float) / m
+    d = both - p * q
+    largest = np.where(d > 0, np.minimum(p * (1 - q), (1 - p) * q), np.minimum(p * q, (1 - p) * (1 - q)))
+    weighted = p * q * np.divide(abs(d), largest, out=np.full(d.shape, np.nan), where=largest > 0)
+    return np.minimum(np.add.reduceat(np.add.reduceat(weighted, row_starts), column_starts, axis=1), 1)
+
+
+def _carriers(alleles: Int8[np.ndarray, "loci haplotypes"]) -> tuple[np.ndarray, np.ndarray]:
+    """A row of 0 and 1 for each allele that is seen, and each locus's first row."""
+    seen = np.stack([(alleles == allele).any(1) for allele in range(int(alleles.max()) + 1)], axis=1)
+    locus, allele = np.nonzero(seen)
+    rows = (alleles[locus] == allele[:, None].astype(np.int8)).astype(np.float32)
+    return rows, np.searchsorted(locus, np.arange(len(alleles)))

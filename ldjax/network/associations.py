@@ -1,0 +1,71 @@
+"""The paper's pairwise associations and association blocks."""
+
+import heapq
+
+import networkx as nx
+import numpy as np
+from jaxtyping import Bool, Int
+
+from ldjax.network.pdag import Pdag
+
+
+def _origins(pdag: Pdag) -> list[int]:
+    """For each locus, as bits, the sources of the graph that lead to it.
+
+    Two loci have a directed path or a common ancestor exactly when they share a source. An undirected
+    edge may be followed either way, so a source can be a group of loci.
+    """
+    graph = nx.DiGraph()
+    graph.add_nodes_from(range(pdag.num_loci))
+    graph.add_edges_from(np.vstack([pdag.edges, pdag.edges[~pdag.directed, ::-1]]).tolist())
+    merged = nx.condensation(graph)
+    bits: dict[int, int] = {}
+    sources = 0
+    for node in nx.topological_sort(merged):
+        bits[node] = 0
+        for parent in merged.predecessors(node):
+            bits[node] |= bits[parent]
+        if not bits[node]:
+            bits[node], sources = 1 << sources, sources + 1
+    return [bits[merged.graph["mapping"][locus]] for locus in range(pdag.num_loci)]
+
+
+def associations(pdag: Pdag) -> Bool[np.ndarray, "loci loci"]:
+    """Which pairs are joined by a directed path or have a common ancestor. A locus is not its own pair."""
+    origins = _origins(pdag)
+    kinds = {bits: number for number, bits in enumerate(dict.fromkeys(origins))}
+    kind = np.array([kinds[bits] for bits in origins])
+    shared = np.array([[bool(first & second) for second in kinds] for first in kinds])
+    return shared[kind][:, kind] & ~np.eye(pdag.num_loci, dtype=bool)
+
+
+def association_blocks(pdag: Pdag, earliest: Int[np.ndarray, " loci"] | None = None) -> list[range]:
+    """Runs of two or more consecutive loci that are all associated with each other.
+
+    Where runs overlap, the longest keeps the shared loci (the earlier on a tie), and what is left of the
+    others competes again. No run that holds a locus starts before `earliest` of that locus.
+    """
+    start, runs = 0, []
+    last_with: dict[int, int] = {}
+    for locus, bits in enumerate(_origins(pdag)):
+        start = max([start, 0 if earliest is None else int(earliest[locus])])
+        start = max([start, *(at + 1 for other, at in last_with.items() if not other & bits)])
+        last_with = {other: at for other, at in last_with.items() if at >= start} | {bits: locus}
+        if runs and runs[-1].start == start:
+            runs.pop()
+        runs.append(range(start, locus + 1))
+
+    waiting = sorted((-len(run), run.start) for run in runs)
+    taken, blocks = np.zeros(pdag.num_loci, bool), []
+    while waiting:
+        minus_length, start = heapq.heappop(waiting)
+        # A block taken earlier is no shorter than this run, so it can only have taken an end.
+        free = start + np.flatnonzero(~taken[start : start - minus_length])
+        if len(free) < 2:
+            continue
+        if len(free) == -minus_length:
+            taken[free] = True
+            blocks.append(range(start, start + len(free)))
+        else:
+            heapq.heappush(waiting, (-len(free), int(free[0])))
+    return sorted(blocks, key=lambda block: block.start)

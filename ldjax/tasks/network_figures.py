@@ -1,0 +1,60 @@
+"""The pictures of Villanueva and Maciel, for any short network."""
+
+from pathlib import Path
+
+from ldjax.errors import InputError
+from ldjax.io.output import PathLike, check_output, replacing
+from ldjax.ld.pairs import d_prime
+from ldjax.progress import Progress, silent
+from ldjax.tasks.inputs import ModelSource, Names, Source, as_model, read_data
+from ldjax.tasks.network import as_panel
+from ldjax.tasks.network_structure import pdag
+
+MAX_LOCI = 256
+PRUNINGS = {"All": 0.0, "Q1": 0.25, "Q2": 0.5}
+
+
+def network_figures(
+    model: ModelSource,
+    data: Source,
+    output: PathLike,
+    *,
+    region: str | None = None,
+    samples: Names | None = None,
+    maf: float = 0.0,
+    progress: Progress = silent,
+) -> list[Path]:
+    """Write pdag.png, ld.png, associations.png and, for K2GA, fitness.png into the folder `output`.
+
+    `data`, after the filters, must have the model's loci. It gives the D' that the model is set beside.
+    """
+    structure = pdag(as_model(model))
+    if len(structure.loci) > MAX_LOCI:
+        raise InputError(f"the figures show at most {MAX_LOCI} loci, not {len(structure.loci):,}")
+    read = read_data(data, region=region, samples=samples, maf=maf)
+    ours, theirs = ([loci.describe(v) for v in range(len(loci))] for loci in (structure.loci, read.loci))
+    if ours != theirs:
+        raise InputError(
+            f"the data's {len(theirs):,} loci are not the model's {len(ours):,};"
+            " give the input, --region and --maf that it was learned from"
+        )
+    panel = as_panel(read, 0, progress)
+    from ldjax.plots import network as plots
+
+    ld = d_prime(panel.alleles, panel.alleles)
+    views = {name: structure.pruned(quantile) for name, quantile in PRUNINGS.items()}
+    figures = {
+        "pdag": plots.draw_pdags({name: (view.chosen, view.blocks()) for name, view in views.items()}),
+        "ld": plots.draw_triangle(ld, structure.loci, {name: view.blocks() for name, view in views.items()}),
+        "associations": plots.draw_deciles(ld, {name: view.associations() for name, view in views.items()}),
+    }
+    if structure.networks.fitness.size:
+        figures["fitness"] = plots.draw_fitness(structure.networks.fitness)
+
+    Path(output).mkdir(parents=True, exist_ok=True)
+    paths = [Path(output, f"{name}.png") for name in figures]
+    for path, figure in zip(paths, figures.values(), strict=True):
+        check_output(path, model, data, samples)
+        with replacing(path) as aside:
+            figure.savefig(aside, dpi=130)
+    return paths
