@@ -12,8 +12,8 @@ import optax
 from jax import Array, lax
 from jaxtyping import Float32, Int32, UInt32
 
-from ldjax.engine import noise
-from ldjax.engine.devices import lanes, spread
+from ldjax import noise
+from ldjax.devices import lanes, spread
 from ldjax.progress import Progress, silent
 
 State = TypeVar("State")

@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Bool, Float32, Int32, UInt32
 
-from ldjax.engine import noise
+from ldjax import noise
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
 

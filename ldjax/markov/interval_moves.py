@@ -7,7 +7,6 @@ the row. So a step cuts the row into windows and redraws one interval in each fr
 the windows cannot affect each other (Thomas's equation 9).
 """
 
-from functools import reduce
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -15,15 +14,13 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Bool, Float32, Int32, UInt32
 
-from ldjax.engine import noise
+from ldjax import noise
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
 
 OPEN, CLOSE, PASS = range(3)
 KINDS = 4
 """An event is `KINDS * locus + kind`."""
-WINDOW = 64
-"""Events in a window. The first stays put, and gives the window its entry gap."""
 
 
 class Problem(NamedTuple):
@@ -47,33 +44,38 @@ class State(NamedTuple):
     gain: Float32[Array, " windows"]
     """Adds up to the change in score since the start."""
 
+    @property
+    def width(self) -> int:
+        """Events in a window. The first stays put, and gives the window its entry gap."""
+        return len(self.event) // (len(self.gain) + 1)
+
 
 def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: Float32[Array, ""]) -> State:
     """Redraw one interval in every window. It anneals well, but is not a reversible sampler."""
-    none, windows = problem.data.none, len(state.gain)
-    words = noise.words(key, (3, windows, WINDOW))
-    shift = (words[2, 0, 0] % WINDOW).astype(jnp.int32)
+    none, windows, width = problem.data.none, len(state.gain), state.width
+    words = noise.words(key, (3, windows, width))
+    shift = (words[2, 0, 0] % width).astype(jnp.int32)
     event, passed, members = (
-        lax.dynamic_slice_in_dim(row, shift, windows * WINDOW, -1).reshape(*row.shape[:-1], windows, WINDOW)
+        lax.dynamic_slice_in_dim(row, shift, windows * width, -1).reshape(*row.shape[:-1], windows, width)
         for row in state[:3]
     )
-    gap = jnp.arange(WINDOW, dtype=jnp.int32)
-    locus = _along(event, 1 + (words[2, :, 1:2] % (WINDOW - 1)).astype(jnp.int32)) // KINDS
-    covers = reduce(jnp.logical_or, members == locus) & (locus != none)
+    gap = jnp.arange(width, dtype=jnp.int32)
+    locus = _along(event, 1 + (words[2, :, 1:2] % (width - 1)).astype(jnp.int32)) // KINDS
+    covers = (members == locus).any(axis=0) & (locus != none)
     others = _without(members, locus, none)
 
-    # An end that lies beyond the window stays there, and counts as event 0 or event WINDOW.
+    # An end that lies beyond the window stays there, and counts as event 0 or event width.
     opens = jnp.where(covers[:, :1], 0, _place_of(event, KINDS * locus + OPEN))
-    closes = jnp.where(covers[:, -1:], WINDOW, _place_of(event, KINDS * locus + CLOSE))
+    closes = jnp.where(covers[:, -1:], width, _place_of(event, KINDS * locus + CLOSE))
     movable = (opens >= 0) & (closes >= 0) & (locus != none)
     first, last, opens_from, opens_to, closes_from, closes_to = take(problem.bounds.T, locus).transpose(
         2, 0, 1
     )
-    place = shift + WINDOW * jnp.arange(windows, dtype=jnp.int32)[:, None] + gap
+    place = shift + width * jnp.arange(windows, dtype=jnp.int32)[:, None] + gap
     allowed = (
         movable
-        & (place >= WINDOW - 1)
-        & (place < WINDOW + problem.length)
+        & (place >= width - 1)
+        & (place < width + problem.length)
         & (passed >= opens_from)
         & (passed <= closes_to)
         & (others[-1] == none)
@@ -88,14 +90,14 @@ def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: F
     climb = _running_sum(jnp.where(grows & usable, value - jnp.roll(value, 1, axis=1), 0))
     gumbel = -temperature * jnp.log(-jnp.log(noise.uniform(words[:2])))
     may_open = usable & (passed <= opens_to) & ((opens > 0) | (gap == 0))
-    may_close = usable & (passed >= closes_from) & ((closes < WINDOW) | (gap == WINDOW - 1))
+    may_close = usable & (passed >= closes_from) & ((closes < width) | (gap == width - 1))
     a, b, best = _best_span(
         jnp.where(may_open, value - climb + gumbel[0], -jnp.inf),
         jnp.where(may_close, climb + gumbel[1], -jnp.inf),
         usable,
     )
     moves = best > -jnp.inf
-    joins = (best > alone) | (opens == 0) | (closes == WINDOW)
+    joins = (best > alone) | (opens == 0) | (closes == width)
     b = jnp.where(joins, b, a)
 
     def score(a: Array, b: Array, joined: Array) -> Array:
@@ -143,7 +145,7 @@ def _gap_scores(
     """
     size = (others != problem.data.none).sum(axis=0, dtype=jnp.int32)
     previous = jnp.roll(size, 1, axis=1)
-    gap = jnp.arange(WINDOW, dtype=jnp.int32)
+    gap = jnp.arange(size.shape[1], dtype=jnp.int32)
     # A gap with the same intervals as the one before it needs no table of its own.
     repeats = (
         (size == previous) & (gap > 0) & jnp.roll(allowed, 1, axis=1) & (floor == jnp.roll(floor, 1, axis=1))
@@ -163,17 +165,21 @@ def _best_span(
     usable: Bool[Array, "windows gaps"],
 ) -> tuple[Int32[Array, "windows 1"], Int32[Array, "windows 1"], Float32[Array, "windows 1"]]:
     """The gaps a <= b, usable throughout, with the greatest `opening[a] + closing[b]`. Ties go left."""
-    gap = jnp.arange(WINDOW, dtype=jnp.int32)
+    gap = jnp.arange(usable.shape[1], dtype=jnp.int32)
     since = _running_max(jnp.where(usable, 0, gap))
-    spans = (gap[:, None] <= gap) & (gap[:, None] >= since[:, None, :])
-    total = jnp.where(spans, opening[:, :, None], -jnp.inf).max(axis=1) + closing
+
+    def combine(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
+        return jnp.where(right[1], jnp.maximum(left[0], right[0]), right[0]), left[1] & right[1]
+
+    total = lax.associative_scan(combine, (opening, usable), axis=1)[0] + closing
     b = total.argmax(axis=1, keepdims=True).astype(jnp.int32)
     a = jnp.where((gap <= b) & (gap >= _along(since, b)), opening, -jnp.inf).argmax(axis=1, keepdims=True)
     return a.astype(jnp.int32), b, _along(total, b)
 
 
 def _running_sum(values: Float32[Array, "windows gaps"]) -> Float32[Array, "windows gaps"]:
-    return jnp.cumsum(values, axis=1)
+    """As a matrix product, which a CPU does ten times faster than `cumsum` at this size."""
+    return jnp.matmul(values, np.triu(np.ones(2 * values.shape[1:], np.float32)), precision="highest")
 
 
 def _running_max(values: Int32[Array, "windows gaps"]) -> Int32[Array, "windows gaps"]:
@@ -182,7 +188,7 @@ def _running_max(values: Int32[Array, "windows gaps"]) -> Int32[Array, "windows 
 
 def _along(values: Array, gap: Int32[Array, "windows picks"]) -> Array:
     """`values[..., window, gap[window]]`."""
-    index = WINDOW * np.arange(len(gap), dtype=np.int32)[:, None] + gap
+    index = values.shape[-1] * np.arange(len(gap), dtype=np.int32)[:, None] + gap
     flat = values.reshape(*values.shape[:-2], -1)
     return flat.at[..., index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
@@ -191,7 +197,7 @@ def _place_of(
     event: Int32[Array, "windows gaps"], wanted: Int32[Array, "windows 1"]
 ) -> Int32[Array, "windows 1"]:
     """Where in each window a movable event is, or -1."""
-    gap = jnp.arange(WINDOW, dtype=jnp.int32)
+    gap = jnp.arange(event.shape[1], dtype=jnp.int32)
     return jnp.where((event == wanted) & (gap > 0), gap, -1).max(axis=1, keepdims=True)
 
 

@@ -4,10 +4,10 @@ import jax
 import numpy as np
 from jaxtyping import Int, Int32
 
+from ldjax.devices import spread
 from ldjax.engine.annealing import anneal
-from ldjax.engine.devices import spread
 from ldjax.markov import interval_moves
-from ldjax.markov.interval_moves import KINDS, OPEN, WINDOW, Problem, State
+from ldjax.markov.interval_moves import KINDS, OPEN, Problem, State
 from ldjax.markov.intervals import Intervals, from_row, row_parents, to_row
 from ldjax.markov.job import Job
 from ldjax.markov.splice import SPLICED, labels, splice_rows
@@ -18,8 +18,7 @@ Graph = Int32[np.ndarray, "loci slots"]
 
 # Each round's share of the sweeps, and of the starting temperature. Every chain starts a round from
 # the splice of the round before, so the score never falls.
-GENERAL_ROUNDS = ((0.7, 1.0), (0.3, 0.5))
-CONSTRAINED_ROUNDS = ((0.25, 1.0),) * 4
+ROUNDS = (0.4, 1.0), (0.2, 0.8), (0.2, 0.7), (0.2, 0.5)
 
 
 def search_intervals(
@@ -33,9 +32,8 @@ def search_intervals(
     else:
         intervals[job.polymorphic] = start[job.polymorphic]
     copies = job.original != np.arange(loci)
-    rounds = CONSTRAINED_ROUNDS if constrained else GENERAL_ROUNDS
     done = 0.0
-    for number, (share, heat) in enumerate(rounds):
+    for number, (share, heat) in enumerate(ROUNDS):
         # Free intervals settle better before the copies crowd in.
         waiting = copies & (not constrained and start is None and number == 0)
         problem, row = setup(job, intervals, np.flatnonzero(job.polymorphic & ~waiting), constrained)
@@ -44,7 +42,7 @@ def search_intervals(
             problem,
             row,
             chains=job.chains,
-            steps=round(share * job.sweeps * WINDOW / (3 if constrained else 2)),
+            steps=round(share * job.sweeps * row.width / (3 if constrained else 2)),
             temperature=heat * job.temperature,
             seed=(job.seed, number),
             progress=lambda stage, part, done=done, share=share: progress(stage, done + share * part),  # type: ignore[misc]
@@ -53,7 +51,7 @@ def search_intervals(
         ends.sort(key=lambda end: -np.sum(end.gain, dtype=np.float64))
         rows = [row, *ends[:SPLICED]]
         graphs = [row_parents(row, loci, none) for row in rows]
-        intervals = from_row(_spliced(job, rows, graphs), intervals, constrained, none)
+        intervals = from_row(_spliced(job, rows, graphs), intervals, constrained)
         intervals[waiting] = intervals[job.original[waiting]].mean(axis=1, keepdims=True) + 0.25
     return intervals, graphs[1:]
 

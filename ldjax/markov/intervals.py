@@ -3,11 +3,13 @@
 import numpy as np
 from jaxtyping import Float64, Int, Int32
 
-from ldjax.markov.interval_moves import CLOSE, KINDS, OPEN, PASS, WINDOW, State
+from ldjax.markov.interval_moves import CLOSE, KINDS, OPEN, PASS, State
 from ldjax.scores.counting import padded_size
 
 Intervals = Float64[np.ndarray, "loci 2"]
 """Each locus's two ends; equal for an isolated locus. In the constrained class, locus `v` lies at `v`."""
+WIDTH = 128
+"""Events in a window: how far an end can jump in one move."""
 
 
 def graph_of(intervals: Intervals, slots: int) -> Int32[np.ndarray, "loci slots"]:
@@ -31,7 +33,8 @@ def to_row(
     event = np.concatenate([KINDS * movable + OPEN, KINDS * points + PASS, KINDS * movable + CLOSE])
     place = np.concatenate([intervals[movable, 0], points, intervals[movable, 1]])
     event = event[np.argsort(place, kind="stable")]
-    size = padded_size(len(event) + WINDOW) + WINDOW
+    width = min(WIDTH, padded_size(len(event) + 1))
+    size = width * (-(-padded_size(len(event)) // width) + 2)
     members = np.full((size, slots), none, np.int32)
     joined = (intervals[:, 0] < intervals[:, 1]).tolist()
     now: list[int] = []
@@ -40,14 +43,14 @@ def to_row(
     ):
         if joined[locus] and kind != PASS:
             (now.append if kind == OPEN else now.remove)(locus)
-        members[WINDOW + index, : len(now)] = now
-    row = np.pad(event, (WINDOW, size - WINDOW - len(event)), constant_values=KINDS * none + PASS + 1)
+        members[width + index, : len(now)] = now
+    row = np.pad(event, (width, size - width - len(event)), constant_values=KINDS * none + PASS + 1)
     passed = np.cumsum(row % KINDS == PASS)
-    gain = np.zeros(size // WINDOW - 1, np.float32)
+    gain = np.zeros(size // width - 1, np.float32)
     return State(row.astype(np.int32), passed.astype(np.int32), members.T, gain), len(event)
 
 
-def from_row(row: State, intervals: Intervals, constrained: bool, none: int) -> Intervals:
+def from_row(row: State, intervals: Intervals, constrained: bool) -> Intervals:
     """`intervals`, with the loci of the row where the row has them."""
     locus, kind = np.divmod(np.asarray(row.event), KINDS)
     place = np.arange(len(locus), dtype=np.float64)

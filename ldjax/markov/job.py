@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float64, Int, Int8
 
-from ldjax.engine.devices import cores, on_cpu
+from ldjax.devices import cores, on_cpu
 from ldjax.markov import pairs
 from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
@@ -16,10 +16,10 @@ from ldjax.scores.likelihood import locus_scores
 
 SWEEPS = {
     "decomposable": {"fast": 150, "default": 1500, "thorough": 20_000},
-    "interval": {"fast": 100, "default": 600, "thorough": 6000},
-    "constrained": {"fast": 100, "default": 600, "thorough": 6000},
+    "interval": {"fast": 30, "default": 150, "thorough": 1500},
+    "constrained": {"fast": 10, "default": 60, "thorough": 600},
 }
-HEAT = {"decomposable": 0.1, "interval": 0.06, "constrained": 0.2}
+HEAT = {"decomposable": 0.1, "interval": 0.06, "constrained": 0.12}
 """The starting temperature, as a share of the mean entropy of a locus summed over the haplotypes."""
 GPU_LOCI = 2**19
 """Loci, over all chains, that a GPU is given by default."""

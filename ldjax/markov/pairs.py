@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float32, Int, Int32
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
-from ldjax.engine.devices import spread
+from ldjax.devices import spread
 from ldjax.scores.counting import Packed
 from ldjax.scores.families import biallelic_gains, family_scores
 
@@ -60,7 +60,7 @@ def choose_reach(data: Packed, alpha: float, contig: Int[np.ndarray, " loci"]) -
     if loci <= MIN_REACH:
         return MIN_REACH
     total = sum(spread(probe, [(2 * i + 1) * loci // (2 * probes) for i in range(probes)]), np.zeros(1))
-    return int(reaches[np.argmax(total >= 0.995 * total[-1])])
+    return int(reaches[np.argmax(total >= 0.998 * total[-1])])
 
 
 def screen(

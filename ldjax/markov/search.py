@@ -6,13 +6,17 @@ import numpy as np
 from jaxtyping import Int32
 
 from ldjax.markov.decomposable import search_decomposable
+from ldjax.markov.exact import best_constrained, fits
 from ldjax.markov.interval_search import search_intervals
 from ldjax.markov.intervals import Intervals, graph_of
-from ldjax.markov.job import prepare
+from ldjax.markov.job import Job, prepare
 from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
 from ldjax.progress import Progress, silent
 from ldjax.scores.likelihood import locus_scores
+
+EXACT_REACH = {"fast": 4, "default": 6, "thorough": 8}
+EXACT_CLIQUE = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +46,30 @@ def search(
             max(getattr(s, n) or 0 for s in (settings, start.settings)) for n in ("reach", "max_clique")
         )
         settings = replace(settings, reach=reach, max_clique=clique)
+    if settings.method == "exact":
+        reach, clique = settings.reach or EXACT_REACH[settings.effort], settings.max_clique or EXACT_CLIQUE
+        settings = replace(settings, reach=reach, max_clique=clique, chains=1, sweeps=0, temperature=0.0)
     job = prepare(panel, settings)
-    intervals = None
+    intervals = start.intervals if start else None
     if settings.graph == "decomposable":
-        parents, chains = search_decomposable(job, start and start.parents, progress)
+        parents, chains = search_decomposable(job, start.parents if start else None, progress)
+    elif settings.method == "exact":
+        intervals = best_constrained(job, job.reach, job.max_clique, progress)
+        parents = graph_of(intervals, job.max_clique - 1)
+        chains = [parents]
     else:
-        intervals, chains = search_intervals(
-            job, settings.graph == "constrained", start and start.intervals, progress
-        )
+        constrained = settings.graph == "constrained"
+        if constrained and intervals is None:
+            intervals = _exact_start(job, EXACT_REACH[settings.effort], progress)
+        intervals, chains = search_intervals(job, constrained, intervals, progress)
         parents = graph_of(intervals, job.max_clique - 1)
     score = float(locus_scores(job.codes, parents, job.alpha).sum())
     return Found(parents, score, chains, job.resolve(settings), intervals)
+
+
+def _exact_start(job: Job, reach: int, progress: Progress) -> Intervals:
+    """The best short intervals, to which annealing then adds the long ones."""
+    reach, clique = min(reach, job.reach), min(EXACT_CLIQUE, job.max_clique)
+    while reach > 1 and not fits(len(job.codes), reach, clique):
+        reach -= 1
+    return best_constrained(job, reach, clique, progress)

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from ldjax.errors import InputError
 
 GraphClass = Literal["decomposable", "interval", "constrained"]
+Method = Literal["anneal", "exact"]
 Effort = Literal["fast", "default", "thorough"]
 Penalty = Literal["bic", "aic"] | float
 
@@ -20,6 +21,7 @@ class Settings:
     """Settings of a search. Those left as `None` come from the data and the effort."""
 
     graph: GraphClass = "decomposable"
+    method: Method = "anneal"
     effort: Effort = "default"
     penalty: Penalty = "bic"
     reach: int | None = None
@@ -32,9 +34,12 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, choices in ("graph", get_args(GraphClass)), ("effort", get_args(Effort)):
+        for name, kind in ("graph", GraphClass), ("method", Method), ("effort", Effort):
+            choices = get_args(kind)
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
+        if self.method == "exact" and self.graph != "constrained":
+            raise InputError(f"the exact method is for the constrained graph class, not {self.graph}")
         if self.penalty not in ("bic", "aic") and not _is_within(self.penalty, Real, 0, 1e6):
             raise InputError(f"penalty must be bic, aic or a number from 0 to 1e6, not {self.penalty!r}")
         if self.temperature is not None and not _is_within(self.temperature, Real, 0, 1e6):

@@ -5,11 +5,11 @@ decomposable graph's score is the sum of these over its loci, in any perfect ord
 """
 
 from collections.abc import Callable
-from functools import partial, reduce
-from itertools import pairwise
+from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 from jaxtyping import Bool, Float32, Int32
@@ -33,18 +33,15 @@ def family_scores(
     its table is past the limit.
     """
     members = jnp.concatenate([child[None], parents])
+    levels = take(data.levels, members)
+    penalty = alpha * (levels[0] - 1) * levels[1:].astype(jnp.float32).prod(axis=0)
+    wanted = -penalty >= floor
     if data.bits == 1:
-        size = 1 + sum((parents != data.none).astype(jnp.int32))
-        penalty = alpha * ((take(data.levels, child) - 1) << (size - 1)).astype(jnp.float32)
-        wanted = -penalty >= floor
+        size = 1 + (parents != data.none).sum(axis=0, dtype=jnp.int32)
         fit = _sum_tables(data, members, size * wanted, _conditional)
     else:
-        levels = take(data.levels, members)
-        penalty = alpha * reduce(
-            jnp.multiply, levels[1:].astype(jnp.float32), levels[0].astype(jnp.float32) - 1
-        )
         rows, size = _plane_rows(data, members, levels)
-        wanted = (-penalty >= floor) & (size <= MAX_PLANES)
+        wanted &= size <= MAX_PLANES
         parent_rows, parent_size = _plane_rows(data, parents, levels[1:], len(rows))
         both = _sum_tables(
             data,
@@ -67,7 +64,7 @@ def biallelic_gains(
     a, b = count_ones(take(data.planes, left))[:, None], count_ones(take(data.planes, right))[None]
     joint = f(both) + f(a - both) + f(b - both) + f(total - a - b + both)
     gain = (joint - f(a) - f(total - a)) + (f(total) - f(b) - f(total - b))
-    return gain.astype(jnp.float32) * data.unit - alpha
+    return gain.astype(jnp.float32) * data.unit - alpha * ((a > 0) & (b > 0))
 
 
 def _joint(data: Packed, counts: Int32[Array, "cells tables"]) -> Int32[Array, " tables"]:
@@ -125,8 +122,8 @@ def _sum_by_size(data: Packed, rows: Array, size: Array, summary: Callable[[Pack
     """Sort the tables by size and count each at its own: the cost doubles with every plane."""
     tables = len(size)
     widths = sorted({min(width, len(rows)) for width in (2, 3, 4, 5, 6, 7, 8, 10, 12, MAX_PLANES)})
-    member = jnp.stack([(size > low) & (size <= high) for low, high in pairwise([0, *widths])])
-    place, ends = _sorted_places(member)
+    limits = np.array([0, *widths], np.int32)[:, None]
+    place, ends = _sorted_places((size > limits[:-1]) & (size <= limits[1:]))
     chunks = [min(max(tables >> (width + 1), 2), max(2**20 // data.planes[0].size, 2)) for width in widths]
     order = jnp.zeros(tables + chunks[0], jnp.int32)
     order = order.at[place].set(
@@ -164,5 +161,5 @@ def _sorted_places(
     through = jnp.cumsum(counts.ravel()).reshape(counts.shape)
     before = through - counts
     places = before[..., None] + lax.population_count(words[..., None] & (bit - 1)).astype(jnp.int32)
-    place = reduce(jnp.minimum, jnp.where(flags, places, items))
+    place = jnp.where(flags, places, items).min(axis=0)
     return place.ravel()[:items], through[:, -1]
