@@ -85,7 +85,7 @@ def baseline(
     seed: options.Seed = 0,
     config: options.Config = None,
 ) -> None:
-    """Fit a Markov chain, or linkage equilibrium, to compare with."""
+    """Fit a Markov chain, or linkage equilibrium."""
     with progress_bar() as progress:
         model = ldjax.baseline(
             data, output, order=order, region=region, samples=samples, maf=maf, seed=seed, progress=progress

@@ -25,12 +25,11 @@ def check_output(path: PathLike | None, *inputs: object) -> None:
             raise InputError(f"cannot write {path}: it names a folder")
         if target.exists() and not os.access(target, os.W_OK):
             raise InputError(f"cannot write {path}: it is read-only")
-        if _is_stream(target):
-            return
         for source in inputs:
             if isinstance(source, str | os.PathLike) and _same_file(source, target):
                 raise InputError(f"cannot write {path}: it is an input of this run")
-        _create_beside(target.resolve()).unlink()
+        if not _is_stream(target):
+            _create_beside(target.resolve()).unlink()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
@@ -110,7 +109,7 @@ def _is_stream(path: Path) -> bool:
 
 def _same_file(source: PathLike, target: Path) -> bool:
     try:
-        return target.samefile(source)
+        return target.is_file() and target.samefile("/dev/stdin" if source == "-" else source)
     except (OSError, ValueError):
         return False
 

@@ -7,8 +7,10 @@ from ldjax.io.model_file import save_model
 from ldjax.io.output import PathLike, check_output, replacing
 from ldjax.plots.graph import draw_graph
 from ldjax.progress import Progress, silent
-from ldjax.tasks.fit import fit
+from ldjax.tasks.fit import baseline, fit
 from ldjax.tasks.info import info
+from ldjax.tasks.inputs import read_genotypes
+from ldjax.tasks.score import score
 
 EXAMPLES = Path(__file__).parents[1] / "data"
 
@@ -23,7 +25,14 @@ def demo(folder: PathLike = "ldjax-demo", *, seed: int = 0, progress: Progress =
     for path in model_path, picture:
         check_output(path)
 
-    model = fit(EXAMPLES / "eur1k_train.vcf.gz", seed=seed, progress=progress)
+    panel = read_genotypes(EXAMPLES / "eur1k_train.vcf.gz")
+    model = fit(panel, seed=seed, progress=progress)
+    # The two halves have the same loci, so the other half needs no matching.
+    others = read_genotypes(EXAMPLES / "eur1k_test.vcf.gz").to_panel().alleles.T
+    fitted, independent = (
+        score(each, others, progress=progress).mean_log_likelihood
+        for each in (model, baseline(panel, order=0))
+    )
     found, position = info(model), model.loci.position
     progress("drawing", 0.0)
     title = f"Linkage disequilibrium in {found['haplotypes']} European haplotypes: {found['edges']:,} edges"
@@ -40,6 +49,9 @@ The best graph has {found["edges"]:,} edges and scores {found["score"]:,.0f} (pe
 Given its neighbours in the graph, a SNP is independent of all the others.
 Half of the edges span under {found["median_edge_bp"] / 1000:.1f} kb, the longest spans \
 {found["longest_edge_bp"] / 1000:.0f} kb, and the largest clique holds {found["most_parents"] + 1} SNPs.
+
+On {len(others)} haplotypes that it never saw, the model's mean log-likelihood is {fitted:.1f}.
+Taking the SNPs as independent gives {independent:.1f}.
 
 Model:   {model_path}
 Picture: {picture}"""
