@@ -9,7 +9,7 @@ import numpy as np
 import plain
 import pytest
 
-from ldjax.engine import annealing
+from ldjax.engine import annealing, batches
 from ldjax.errors import InputError
 from ldjax.markov import clique_moves, decomposable, interval_moves, interval_search, intervals, pairs
 from ldjax.markov.job import prepare
@@ -172,13 +172,15 @@ def hot_chains(graph):
 def test_a_chain_keeps_its_own_score(graph):
     job, step, problem, state = hot_chains(graph)
     score, none = plain.scorer(job.codes, job.alpha), problem.data.none
-    for end in annealing.anneal(step, problem, state, chains=4, steps=300, temperature=500, seed=1):
+    ends, best = annealing.anneal(step, problem, state, chains=4, steps=300, temperature=500, seed=1)
+    assert best.total >= ends[0].total >= ends[-1].total
+    for end in [*ends, best]:
         if graph == "decomposable":
             kept, parents = end.score.sum(), np.where(end.parents == none, -1, end.parents).T[:40]
         else:
             kept, parents = job.alone.sum() + end.gain.sum(), intervals.row_parents(end, 40, none)
-            ends = intervals.from_row(end, np.zeros((40, 2)), graph == "constrained")
-            assert plain.edges_of(plain.graph_of(intervals.graph_of(ends, 3))) == plain.edges_of(
+            spans = intervals.from_row(end, np.zeros((40, 2)), graph == "constrained")
+            assert plain.edges_of(plain.graph_of(intervals.graph_of(spans, 3))) == plain.edges_of(
                 plain.graph_of(parents)
             )
         assert (parents >= 0).sum() > 20
@@ -189,7 +191,7 @@ def test_a_chain_keeps_its_own_score(graph):
 def test_the_kernels_lower_for_cuda(graph):
     _, step, problem, state = hot_chains(graph)
     states = jax.tree.map(lambda part: np.stack([part] * 3), state)
-    arguments = problem, states, np.zeros((3, 2), np.uint32), *np.int32([0, 1, 1]), np.float32(1)
+    arguments = problem, (states, states), np.zeros((3, 2), np.uint32), np.int32([0, 1, 1]), np.float32(1)
     exported = jax.export.export(annealing.advance, platforms=["cuda"])(step, *arguments)
     assert exported.platforms == ("cuda",)
     assert "custom_call" not in exported.mlir_module()
@@ -216,11 +218,13 @@ def test_chains_do_not_depend_on_the_number_of_cores(monkeypatch):
     _, step, problem, state = hot_chains("decomposable")
     ends = []
     for lanes in 1, 3:
-        monkeypatch.setattr(annealing, "lanes", lambda lanes=lanes: lanes)
+        monkeypatch.setattr(batches, "lanes", lambda lanes=lanes: lanes)
         ends.append(
             [
                 end.parents
-                for end in annealing.anneal(step, problem, state, chains=4, steps=50, temperature=9, seed=0)
+                for end in annealing.anneal(step, problem, state, chains=4, steps=50, temperature=9, seed=0)[
+                    0
+                ]
             ]
         )
     assert np.array_equal(*ends)

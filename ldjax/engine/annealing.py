@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +13,18 @@ from jax import Array, lax
 from jaxtyping import Float32, Int32, UInt32
 
 from ldjax import noise
-from ldjax.devices import lanes, spread
+from ldjax.devices import spread
+from ldjax.engine.batches import Batches
 from ldjax.progress import Progress, silent
 
-State = TypeVar("State")
+
+class Scored(Protocol):
+    @property
+    def total(self) -> Float32[Array, ""]:
+        """The score, up to a constant."""
+
+
+State = TypeVar("State", bound=Scored)
 Step = Callable[[Any, State, UInt32[Array, "2"], Float32[Array, ""]], State]
 """A pure move of one chain: (problem, state, key, temperature) to the next state."""
 
@@ -37,20 +45,21 @@ def temperature_at(done: Float32[Array, ""]) -> Float32[Array, ""]:
 def advance(
     step: Step[State],
     problem: Any,
-    states: State,
+    chains: tuple[State, State],
     keys: UInt32[Array, "chains 2"],
-    start: Int32[Array, ""],
-    stop: Int32[Array, ""],
-    steps: Int32[Array, ""],
+    span: Int32[Array, "3"],
     temperature: Float32[Array, ""],
-) -> State:
-    """Take a batch of chains from step `start` to step `stop` of a schedule of `steps`."""
+) -> tuple[State, State]:
+    """Move a batch of chains, each a present and a best state. `span` is start, stop and total steps."""
 
-    def move(index: Array, states: State) -> State:
-        now = temperature * temperature_at(index / steps)
-        return jax.vmap(lambda state, key: step(problem, state, noise.fold_in(key, index), now))(states, keys)
+    def move(index: Array, both: tuple[State, State], key: Array) -> tuple[State, State]:
+        state, best = both
+        state = step(problem, state, noise.fold_in(key, index), temperature * temperature_at(index / span[2]))
+        return state, jax.tree.map(partial(jnp.where, state.total >= best.total), state, best)
 
-    return lax.fori_loop(start, stop, move, states)
+    return lax.fori_loop(
+        span[0], span[1], lambda index, both: jax.vmap(partial(move, index))(both, keys), chains
+    )
 
 
 def anneal(
@@ -63,29 +72,23 @@ def anneal(
     temperature: float,
     seed: int | tuple[int, ...],
     progress: Progress = silent,
-) -> list[State]:
-    """Run independent chains from `start`, and return where each ends, on the host.
+) -> tuple[list[State], State]:
+    """Run independent chains from `start`: where they end, best first, and the best state that any saw."""
+    batches: Batches[tuple[State, State]] = Batches(chains, seed)
+    states = batches.copies((start, start))
 
-    A chain's path depends on the seed and its own number, not on how the chains are batched.
-    """
-    batches = min(lanes(), chains)
-    width = -(-chains // batches)
-    all_keys = np.random.SeedSequence(seed).generate_state(2 * batches * width).reshape(batches, width, 2)
-    states = [jax.tree.map(lambda x: np.broadcast_to(x, (width, *np.shape(x))), start)] * batches
-    states, keys = jax.device_put((states, list(all_keys)))
-
-    def run(span: tuple[int, int], batch: int) -> State:
-        bounds = np.int32([*span, steps])
-        moved = advance(step, problem, states[batch], keys[batch], *bounds, np.float32(temperature))
+    def run(first: int, stop: int, batch: int) -> tuple[State, State]:
+        span = np.array([first, stop, steps], np.int32)
+        moved = advance(step, problem, states[batch], batches.keys[batch], span, np.float32(temperature))
         return jax.block_until_ready(moved)
 
     progress("annealing", 0.0)
-    run((0, 0), 0)  # compile once, not in every thread
+    run(0, 0, 0)  # compile once, not in every thread
     done, length = 0, 1
     while done < steps:
         stop, began = min(done + length, steps), time.perf_counter()
-        states = spread(partial(run, (done, stop)), range(batches))
+        states = spread(partial(run, done, stop), range(batches.count))
         done, length = stop, max(1, int(length * min(16, SEGMENT / (time.perf_counter() - began))))
         progress("annealing", done / steps)
-    ends = jax.device_get(states)
-    return [jax.tree.map(lambda x, i=i: x[i % width], ends[i // width]) for i in range(chains)]
+    ends, bests = zip(*(batches.chain(states, number) for number in range(chains)), strict=True)
+    return sorted(ends, key=lambda end: -end.total), max(bests, key=lambda best: best.total)

@@ -42,6 +42,10 @@ class State(NamedTuple):
     score: Float32[Array, " loci"]
     """Of each locus, given its parents."""
 
+    @property
+    def total(self) -> Float32[Array, ""]:
+        return self.score.sum()
+
 
 def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: Float32[Array, ""]) -> State:
     """One sweep. It anneals well, but is not a reversible sampler."""

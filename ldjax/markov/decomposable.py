@@ -33,7 +33,7 @@ def search_decomposable(job: Job, start: Graph | None, progress: Progress) -> tu
     first = _forest(job, kept, index, edges) if start is None else index[start[kept]]
     first = _widened(-np.sort(-first, axis=1), slots)
     problem, state = setup(job, kept, index[partners[kept]], first)
-    ends = anneal(
+    ends, best_seen = anneal(
         clique_moves.step,
         problem,
         state,
@@ -44,14 +44,13 @@ def search_decomposable(job: Job, start: Graph | None, progress: Progress) -> tu
         progress=progress,
     )
 
-    ends.sort(key=lambda end: -np.sum(end.score, dtype=np.float64))
-    states = [*ends[:SPLICED], state]
+    states = [*ends[:SPLICED], best_seen, state]
     graphs = np.stack(
         [np.where(s.parents == problem.data.none, -1, s.parents).T[: len(kept)] for s in states]
     )
     choice = splice_trees(list(graphs), [np.asarray(s.score)[: len(kept)] for s in states])
     best, *chains = (
-        _with_copies(job, searched, g) for g in (graphs[choice, np.arange(len(kept))], *graphs[:-1])
+        _with_copies(job, searched, g) for g in (graphs[choice, np.arange(len(kept))], *graphs[:-2])
     )
 
     # Leaving copies out can cost an edge at the limit of the reach, so check against the whole forest.
@@ -76,9 +75,11 @@ def setup(
         return padded(np.where(loci < 0, data.none, loci), data.none)
 
     first, last = padded(job.span(kept, job.reach), -1)
-    problem = clique_moves.Problem(data, np.float32(job.alpha), first, last, links(partners.T).T)
+    problem = clique_moves.Problem(
+        data, *jax.device_put((np.float32(job.alpha), first, last, links(partners.T).T))
+    )
     score = padded(locus_scores(codes, parents, job.alpha), 0, np.float32)
-    return jax.device_put(problem), clique_moves.State(links(parents.T), links(hosts(parents)), score)
+    return problem, clique_moves.State._make([links(parents.T), links(hosts(parents)), score])
 
 
 def _forest(

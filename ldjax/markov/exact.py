@@ -8,7 +8,7 @@ scores of its loci alone, opening `v` over `B` adds `g(B + v) - g(B)`, and closi
 import math
 from functools import partial
 from itertools import combinations, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -62,9 +62,9 @@ def best_constrained(job: Job, reach: int, max_clique: int, progress: Progress) 
     reach = min(reach, loci - 1)
     if not fits(loci, reach, max_clique):
         raise InputError(
-            f"the exact method would not fit in memory with reach {reach} and cliques of {max_clique} on {loci:,} "
-            f"loci: it allows a reach of {MAX_REACH}, {MAX_STATES:,} states and {MAX_CHOICES:,} states times "
-            f"loci, and this has {count_states(reach, max_clique):,} states. Lower the reach or the largest clique"
+            f"the exact method would not fit in memory: reach {reach} and cliques of {max_clique} give "
+            f"{count_states(reach, max_clique):,} states at each of {loci:,} loci. The limits are a reach of "
+            f"{MAX_REACH}, {MAX_STATES:,} states and {MAX_CHOICES:,} states times loci"
         )
     masks, host_lattice = _lattice(reach, max_clique)
     lattice = jax.device_put(host_lattice)
@@ -179,15 +179,15 @@ def _lattice(reach: int, max_clique: int) -> tuple[np.ndarray, Lattice]:
     levels = [sources[:, a:b] for a, b in pairwise([0, *(np.flatnonzero(np.diff(level)) + 1), void])]
 
     newest = has[-1]
-    lattice = Lattice(
+    arrays: dict[str, Any] = dict(
         sources=tuple(part[: max((part != void).sum(axis=0).max(), 1)] for part in levels),
         earlier=find((masks & ~bit[-1]) << 1),
         table=np.where(newest, np.cumsum(newest) - 1, -1).astype(np.int32),
         older=np.where(members == width - 1, -1, members)[newest, :-1].T,
         lowest=np.where(masks > 0, members[:, 0], 2**30).astype(np.int32),
         highest=np.where(masks > 0, members.max(axis=1), -(2**30)).astype(np.int32),
-    )  # fmt: skip
-    return masks, lattice
+    )
+    return masks, Lattice(**arrays)
 
 
 def _trace_back(

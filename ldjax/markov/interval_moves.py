@@ -45,6 +45,10 @@ class State(NamedTuple):
     """Adds up to the change in score since the start."""
 
     @property
+    def total(self) -> Float32[Array, ""]:
+        return self.gain.sum()
+
+    @property
     def width(self) -> int:
         """Events in a window. The first stays put, and gives the window its entry gap."""
         return len(self.event) // (len(self.gain) + 1)

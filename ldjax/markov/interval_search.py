@@ -37,7 +37,7 @@ def search_intervals(
         # Free intervals settle better before the copies crowd in.
         waiting = copies & (not constrained and start is None and number == 0)
         problem, row = setup(job, intervals, np.flatnonzero(job.polymorphic & ~waiting), constrained)
-        ends = anneal(
+        ends, best_seen = anneal(
             interval_moves.step,
             problem,
             row,
@@ -48,12 +48,11 @@ def search_intervals(
             progress=lambda stage, part, done=done, share=share: progress(stage, done + share * part),  # type: ignore[misc]
         )
         done += share
-        ends.sort(key=lambda end: -np.sum(end.gain, dtype=np.float64))
-        rows = [row, *ends[:SPLICED]]
+        rows = [row, best_seen, *ends[:SPLICED]]
         graphs = [row_parents(row, loci, none) for row in rows]
         intervals = from_row(_spliced(job, rows, graphs), intervals, constrained)
         intervals[waiting] = intervals[job.original[waiting]].mean(axis=1, keepdims=True) + 0.25
-    return intervals, graphs[1:]
+    return intervals, graphs[2:]
 
 
 def setup(
@@ -68,14 +67,13 @@ def setup(
         bounds = np.pad(np.stack([first, last]), ((0, 4), (0, 0)))
     padding = (0, job.data.none + 1 - len(locus))
     row, length = to_row(intervals, movable, constrained, job.max_clique, job.data.none)
-    problem = Problem(
-        job.data,
+    arrays = (
         np.float32(job.alpha),
         np.pad(job.alone, padding).astype(np.float32),
         np.pad(bounds, ((0, 0), padding)).astype(np.int32),
         np.int32(length),
     )
-    return jax.device_put(problem), row
+    return Problem(job.data, *jax.device_put(arrays)), row
 
 
 def _spliced(job: Job, rows: list[State], graphs: list[Graph]) -> State:
@@ -87,4 +85,4 @@ def _spliced(job: Job, rows: list[State], graphs: list[Graph]) -> State:
     locus, kind = np.divmod(event, KINDS)
     score = np.where(kind == OPEN, np.take_along_axis(scores, locus.clip(max=len(job.codes) - 1), axis=1), 0)
     chain, place = splice_rows(cut, score), np.arange(event.shape[1])
-    return State(event[chain, place], passed[chain, place], members[chain, :, place].T, rows[0].gain)
+    return State._make([event[chain, place], passed[chain, place], members[chain, :, place].T, rows[0].gain])

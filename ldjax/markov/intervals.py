@@ -47,7 +47,7 @@ def to_row(
     row = np.pad(event, (width, size - width - len(event)), constant_values=KINDS * none + PASS + 1)
     passed = np.cumsum(row % KINDS == PASS)
     gain = np.zeros(size // width - 1, np.float32)
-    return State(row.astype(np.int32), passed.astype(np.int32), members.T, gain), len(event)
+    return State._make([row.astype(np.int32), passed.astype(np.int32), members.T, gain]), len(event)
 
 
 def from_row(row: State, intervals: Intervals, constrained: bool) -> Intervals:

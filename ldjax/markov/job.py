@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Float64, Int, Int8
+from jaxtyping import Bool, Float64, Int, Int8
 
 from ldjax.devices import cores, on_cpu
 from ldjax.markov import pairs
@@ -42,8 +42,8 @@ class Job:
     seed: int
 
     @cached_property
-    def polymorphic(self) -> np.ndarray:
-        return self.codes.any(axis=1)
+    def polymorphic(self) -> Bool[np.ndarray, " loci"]:
+        return np.asarray(self.data.levels)[: len(self.codes)] > 1
 
     @cached_property
     def original(self) -> Int[np.ndarray, " loci"]:

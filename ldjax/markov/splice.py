@@ -21,7 +21,7 @@ def labels(*shape: int) -> UInt64[np.ndarray, "..."]:
 def splice_rows(
     cut: UInt64[np.ndarray, "chains events"], score: Float[np.ndarray, "chains events"]
 ) -> Int[np.ndarray, " events"]:
-    """The chain to follow at each event, switching only after events whose cuts agree. Ties go to the first."""
+    """The chain to follow at each event, switching only where cuts agree. Ties go to the first."""
     chains, events = cut.shape
     ordered = np.sort(cut, axis=0)
     stops = np.union1d(np.flatnonzero((ordered[1:] == ordered[:-1]).any(axis=0)), [events - 1])

@@ -69,15 +69,14 @@ def pack(codes: Int8[np.ndarray, "loci haplotypes"]) -> Packed:
     count = np.arange(capacity + 1).clip(1, haplotypes)
     c_log_c = count * np.log(count)
     unit = 2.0 ** (np.ceil(np.log2(c_log_c[-1] + 1)) - 30)
-    packed = Packed(
+    arrays = (
         planes.view(np.uint32).reshape(-1, blocks, words),
         levels,
         np.int32(capacity - haplotypes),
         np.rint(c_log_c / unit).astype(np.int32),
         np.float32(unit),
-        bits,
     )
-    return jax.device_put(packed)
+    return Packed(*jax.device_put(arrays), bits=bits)  # type: ignore[misc]
 
 
 def take(array: Array, index: Array) -> Array:

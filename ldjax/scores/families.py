@@ -136,12 +136,13 @@ def _sum_by_size(data: Packed, rows: Array, size: Array, summary: Callable[[Pack
         found = summary(data, count_cells(data, chosen))
         return start + chunk, lax.dynamic_update_slice_in_dim(sums, found, start, 0)
 
+    def unfinished(end: Array, carry: tuple[Array, Array]) -> Array:
+        return carry[0] < end
+
     # A chunk may run on into the next size, whose own loop then writes over it.
     sums, start = jnp.zeros_like(order), jnp.int32(0)
     for width, chunk, end in zip(widths, chunks, ends, strict=True):
-        _, sums = lax.while_loop(
-            lambda carry, end=end: carry[0] < end, partial(count_chunk, width, chunk), (start, sums)
-        )
+        _, sums = lax.while_loop(partial(unfinished, end), partial(count_chunk, width, chunk), (start, sums))
         start = end
     return take(sums, place)
 
