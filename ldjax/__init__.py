@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ldjax.errors import InputError as InputError
     from ldjax.io.model_file import load_model as load_model
     from ldjax.io.model_file import save_model as save_model
+    from ldjax.markov.mixing_summary import Study as Study
     from ldjax.model.impute import Imputed as Imputed
     from ldjax.model.model import Model as Model
     from ldjax.panel import Genotypes as Genotypes
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from ldjax.tasks.impute import impute as impute
     from ldjax.tasks.info import info as info
     from ldjax.tasks.inputs import read_genotypes as read_genotypes
+    from ldjax.tasks.mixing import mixing as mixing
+    from ldjax.tasks.mixing_pool import pool_mixing as pool_mixing
     from ldjax.tasks.network import fit_network as fit_network
     from ldjax.tasks.network_figures import network_figures as network_figures
     from ldjax.tasks.network_structure import Structure as Structure
@@ -48,6 +51,7 @@ _EXPORTS = {
     "Model": "model.model",
     "Scores": "tasks.score",
     "Structure": "tasks.network_structure",
+    "Study": "markov.mixing_summary",
     "baseline": "tasks.fit",
     "blocks": "tasks.blocks",
     "demo": "tasks.demo",
@@ -60,9 +64,11 @@ _EXPORTS = {
     "impute": "tasks.impute",
     "info": "tasks.info",
     "load_model": "io.model_file",
+    "mixing": "tasks.mixing",
     "network_figures": "tasks.network_figures",
     "pdag": "tasks.network_structure",
     "phase": "tasks.phase",
+    "pool_mixing": "tasks.mixing_pool",
     "read_genotypes": "tasks.inputs",
     "save_model": "io.model_file",
     "score": "tasks.score",

@@ -1,5 +1,6 @@
 import dataclasses
 import os
+import shutil
 import stat
 import threading
 
@@ -56,10 +57,11 @@ def test_info_and_edges(cli, saved):
         ("predictors/1/cell_alleles", np.full((7, 2), 3, np.int8)),
         ("loci/position", [9, 7, 5]),
         ("loci/ids", np.frombuffer(b"[1,2,3]", np.uint8)),
-        ("settings", h5py.ExternalLink("elsewhere.h5", "settings")),
+        ("loci", h5py.ExternalLink("elsewhere.h5", "loci")),
     ],
 )
 def test_an_inconsistent_model_is_refused(saved, name, value):
+    shutil.copy(saved, saved.with_name("elsewhere.h5"))
     with h5py.File(saved, "r+") as file:
         del file[name]
         file[name] = value

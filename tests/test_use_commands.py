@@ -1,6 +1,7 @@
 import gzip
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -193,3 +194,10 @@ def test_phase_from_the_cohort_alone(cli, truth, saved, bcftools, tmp_path):
     phased = ldjax.read_genotypes(path)
     assert np.array_equal(np.sort(phased.calls), np.sort(truth.calls)) and phased.samples == truth.samples
     assert phased.why_not_haplotypes() is None and switch_error(truth, phased.calls) < 0.05
+
+
+def test_the_example_in_the_manual_runs(monkeypatch, capsys):
+    root = Path(__file__).parents[1]
+    monkeypatch.chdir(root)
+    exec((root / "docs" / "api.md").read_text().split("```python")[1].split("```")[0], {})
+    assert -20 < float(capsys.readouterr().out.split()[0]) < 0

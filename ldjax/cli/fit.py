@@ -1,6 +1,6 @@
 """Commands that make a model or describe one."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -27,6 +27,7 @@ def demo(
 
 @commands.command()
 def fit(
+    context: typer.Context,
     data: options.Input,
     output: options.Output,
     region: options.Region = None,
@@ -52,30 +53,14 @@ def fit(
 
     Search options that are left out come from the data and the effort.
     """
-    choices: dict[str, Any] = dict(
-        graph=graph, method=method, effort=effort, penalty=_number_or_name(penalty)
-    )
     with progress_bar() as progress:
-        model = ldjax.fit(
-            data,
-            output,
-            region=region,
-            samples=samples,
-            maf=maf,
-            reach=reach,
-            max_clique=max_clique,
-            chains=chains,
-            sweeps=sweeps,
-            temperature=temperature,
-            seed=seed,
-            progress=progress,
-            **choices,
-        )
+        model = ldjax.fit(**options.given(context), progress=progress)
     announce(model, output)
 
 
 @commands.command()
 def baseline(
+    context: typer.Context,
     data: options.Input,
     output: options.Output,
     order: Annotated[int, Option(help="How many earlier loci each depends on; 0 for equilibrium.")] = 1,
@@ -87,9 +72,7 @@ def baseline(
 ) -> None:
     """Fit a Markov chain, or linkage equilibrium."""
     with progress_bar() as progress:
-        model = ldjax.baseline(
-            data, output, order=order, region=region, samples=samples, maf=maf, seed=seed, progress=progress
-        )
+        model = ldjax.baseline(**options.given(context), progress=progress)
     announce(model, output)
 
 
@@ -115,10 +98,3 @@ def announce(model: "ldjax.Model", output: str) -> None:
         f"wrote {output}: {len(model.loci):,} loci, {model.num_haplotypes:,} haplotypes, "
         f"{len(model.best.edges):,} edges, score {model.score:,.1f}"
     )
-
-
-def _number_or_name(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text

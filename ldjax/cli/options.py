@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,15 @@ from typer import Argument, Option
 
 from ldjax.cli.config import apply_config
 from ldjax.io.output import check_output
+
+
+def given(context: typer.Context) -> dict[str, Any]:
+    """A command's options as keywords of its public function, whose parameters have the same names."""
+    values = {name: value for name, value in context.params.items() if name not in ("config", "as_json")}
+    if "penalty" in values:
+        with suppress(TypeError, ValueError):  # It is a name, then.
+            values["penalty"] = float(values["penalty"])
+    return values
 
 
 def _not_the_config(context: typer.Context, output: str | None) -> str | None:

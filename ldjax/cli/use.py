@@ -17,6 +17,7 @@ MinOverlap = Annotated[float, Option(help="Stop if a smaller share of sites matc
 
 @commands.command()
 def score(
+    context: typer.Context,
     model: options.ModelPath,
     data: options.Input,
     output: options.OptionalOutput = None,
@@ -32,16 +33,7 @@ def score(
     The table has a line for each person. The mean, in nats per haplotype, follows it.
     """
     with progress_bar() as progress:
-        scores = ldjax.score(
-            model,
-            data,
-            output,
-            region=region,
-            samples=samples,
-            maf=maf,
-            min_overlap=min_overlap,
-            progress=progress,
-        )
+        scores = ldjax.score(**options.given(context), progress=progress)
     summary: dict[str, Any] = {
         "mean_log_likelihood": scores.mean_log_likelihood,
         "people": len(scores.samples),
@@ -58,6 +50,7 @@ def score(
 
 @commands.command()
 def freq(
+    context: typer.Context,
     model: options.ModelPath,
     region: options.Region = None,
     snps: Annotated[
@@ -74,7 +67,7 @@ def freq(
     config: options.Config = None,
 ) -> None:
     """List the commonest haplotypes over a region or some SNPs."""
-    found = ldjax.freq(model, output, region=region, snps=snps, top=top, data=data, samples=samples)
+    found = ldjax.freq(**options.given(context))
     if as_json:
         summary = {
             "snps": found.snps,
@@ -92,6 +85,7 @@ def freq(
 
 @commands.command()
 def simulate(
+    context: typer.Context,
     model: options.ModelPath,
     people: Annotated[int, Option("--people", "-n", help="How many diploid people.")],
     output: options.Output,
@@ -101,12 +95,13 @@ def simulate(
 ) -> None:
     """Draw new people, as a phased VCF."""
     with progress_bar() as progress:
-        ldjax.simulate(model, people, output, region=region, seed=seed, progress=progress)
+        ldjax.simulate(**options.given(context), progress=progress)
     notice(f"wrote {output}: {people:,} people")
 
 
 @commands.command()
 def impute(
+    context: typer.Context,
     model: options.ModelPath,
     data: options.Input,
     output: options.Output,
@@ -118,21 +113,13 @@ def impute(
 ) -> None:
     """Write genotypes and dosages at every locus of the model."""
     with progress_bar() as progress:
-        result = ldjax.impute(
-            model,
-            data,
-            output,
-            region=region,
-            samples=samples,
-            maf=maf,
-            min_overlap=min_overlap,
-            progress=progress,
-        )
+        result = ldjax.impute(**options.given(context), progress=progress)
     _announce(result.genotypes, output)
 
 
 @commands.command()
 def phase(
+    context: typer.Context,
     data: options.Input,
     output: options.Output,
     model: Annotated[
@@ -149,18 +136,7 @@ def phase(
 ) -> None:
     """Phase genotypes, with a model or from the cohort alone."""
     with progress_bar() as progress:
-        result = ldjax.phase(
-            data,
-            output,
-            model=model,
-            region=region,
-            samples=samples,
-            maf=maf,
-            min_overlap=min_overlap,
-            effort=effort,  # type: ignore[arg-type]
-            seed=seed,
-            progress=progress,
-        )
+        result = ldjax.phase(**options.given(context), progress=progress)
     _announce(result, output)
 
 

@@ -17,7 +17,8 @@ def is_bgzf(head: bytes) -> bool:
 
 def compress(text: bytes) -> bytes:
     """Whole blocks, so that pieces can be compressed side by side and then joined."""
-    view, parts = memoryview(text), []
+    view = memoryview(text)
+    parts: list[bytes] = []
     for start in range(0, len(view), _BLOCK_BYTES):
         block = view[start : start + _BLOCK_BYTES]
         # On genotypes, ISA-L's level 1 is over three times as fast as zlib's, and no larger.

@@ -75,6 +75,9 @@ def _check_format(file: h5py.File, name: str) -> None:
 
 
 def _get_model(file: h5py.File) -> Model:
+    # A model comes from other people, and HDF5 can point at any file on this machine.
+    if link := file.visititems_links(lambda name, link: None if isinstance(link, h5py.HardLink) else name):
+        raise ValueError(f"{link} is a link")
     group = file["loci"]
     loci = Loci(
         tuple(_get_json(group, "contig_names")),
@@ -120,13 +123,12 @@ def _put(group: h5py.Group, name: str, values: Any) -> None:
 
 
 def _get(group: h5py.Group, name: str) -> Any:
-    # A model comes from other people, and HDF5 can point at any file on this machine.
-    if not isinstance(group.get(name, getlink=True), h5py.HardLink):
+    if name not in group:
         raise ValueError(f"it lacks {name}")
     dataset = group[name]
     if not isinstance(dataset, h5py.Dataset) or dataset.dtype.kind not in "biuf":
         raise ValueError(f"{name} is not an array of numbers")
-    if dataset.file != group.file or dataset.external or dataset.is_virtual:
+    if dataset.external or dataset.is_virtual:
         raise ValueError(f"{name} is stored in another file")
     return np.asarray(dataset[()])
 

@@ -1,6 +1,7 @@
 """Laying people's genotypes on a model's loci."""
 
 from collections import Counter, defaultdict
+from functools import lru_cache
 from numbers import Real
 from typing import NamedTuple
 
@@ -85,7 +86,7 @@ def _pair(target: Loci, contig: np.ndarray, loci: Loci) -> tuple[dict[int, int],
     for locus, place in enumerate(zip(loci.contig.tolist(), loci.position.tolist(), strict=True)):
         at[place].append(locus)
     verdicts: dict[int, str] = {}
-    claims = defaultdict(list)
+    claims: dict[int, list[int]] = defaultdict(list)
     for site, place in enumerate(zip(contig.tolist(), target.position.tolist(), strict=True)):
         if place in at:
             # Identical records pair off in order, as the least claimed locus wins a tie.
@@ -113,6 +114,7 @@ def _pair(target: Loci, contig: np.ndarray, loci: Loci) -> tuple[dict[int, int],
     return site_of, tally
 
 
+@lru_cache(maxsize=2**12)
 def _compare(site: tuple[str, ...], locus: tuple[str, ...]) -> str:
     ours, theirs = _upper(site), _upper(locus)
     if ours == theirs:
@@ -130,6 +132,7 @@ def _fits_other_strand(site: tuple[str, ...], locus: tuple[str, ...]) -> bool:
     return {_COMPLEMENT.get(allele) for allele in _upper(site)} <= set(_upper(locus))
 
 
+@lru_cache(maxsize=2**12)
 def _upper(alleles: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(map(str.upper, alleles))
 
