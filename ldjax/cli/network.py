@@ -1,6 +1,6 @@
 """Commands for Bayesian networks and blocks."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -47,7 +47,7 @@ def network(
 ) -> None:
     """Learn a Bayesian network of LD under the BDe score."""
     with progress_bar() as progress:
-        model = ldjax.fit_network(**_given(context), progress=progress)
+        model = ldjax.fit_network(**options.given(context), progress=progress)
     announce(model, output)
 
 
@@ -68,7 +68,7 @@ def pdag(
     config: options.Config = None,
 ) -> None:
     """Show a network's PDAG, associations, blocks or tags."""
-    structure = ldjax.pdag(**_given(context))
+    structure = ldjax.pdag(**options.given(context))
     if output is None:
         structure.write(None, show)
 
@@ -86,7 +86,7 @@ def network_figures(
 ) -> None:
     """Draw a short network beside the D' of its data."""
     with progress_bar() as progress:
-        paths = ldjax.network_figures(**_given(context), progress=progress)
+        paths = ldjax.network_figures(**options.given(context), progress=progress)
     notice(f"wrote {', '.join(map(str, paths))}")
 
 
@@ -115,13 +115,8 @@ def blocks(
 ) -> None:
     """Find blocks of LD, and write them in PLINK's layouts."""
     with progress_bar() as progress:
-        found = ldjax.blocks(**_given(context), progress=progress)
+        found = ldjax.blocks(**options.given(context), progress=progress)
     notice(
         f"wrote {output}.blocks and {output}.blocks.det: {len(found.members):,} blocks hold"
         f" {sum(map(len, found.members)):,} of {len(found.loci):,} loci"
     )
-
-
-def _given(context: typer.Context) -> dict[str, Any]:
-    """Each option has the name of the public function's parameter."""
-    return {name: value for name, value in context.params.items() if name != "config"}

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from urllib.parse import quote
 
+import numpy as np
+
 from ldjax.errors import InputError
 from ldjax.model.graphs import parent_lists
 from ldjax.model.model import Model
-from ldjax.model.smoothing import conditional, table_shapes
+from ldjax.model.smoothing import conditional
 
 MAX_TABLE = 2**16
 MAX_TOTAL = 2**24
@@ -21,7 +23,9 @@ _KEYWORDS = re.compile("network|variable|probability|property|type|discrete|tabl
 def bif_lines(model: Model) -> Iterator[str]:
     """The best graph with its smoothed tables. A name that had to change is kept, percent-encoded."""
     loci = model.loci
-    sizes = table_shapes(model.best, loci.num_alleles).prod(1, dtype=float)
+    parents = model.best.parents
+    states = np.maximum(loci.num_alleles, 2)
+    sizes = states * np.where(parents >= 0, states[parents], 1).prod(1, dtype=float)
     if sizes.max() > MAX_TABLE or sizes.sum() > MAX_TOTAL:
         raise InputError(
             f"BIF takes at most {MAX_TABLE:,} probabilities in a table and {MAX_TOTAL:,} in all, but this"
@@ -33,16 +37,20 @@ def bif_lines(model: Model) -> Iterator[str]:
 
 def _lines(model: Model) -> Iterator[str]:
     loci = model.loci
-    names, states = _identifiers(loci.labels), [_identifiers(alleles) for alleles in loci.alleles]
+    # pyAgrum refuses a variable with one state, so such a locus gets a second that has probability 0.
+    names = _identifiers(loci.labels)
+    states = [_identifiers(alleles if len(alleles) > 1 else (*alleles, "none")) for alleles in loci.alleles]
     yield from ("network ld {", "}")
     for name, label, own, alleles in zip(names, loci.labels, states, loci.alleles, strict=True):
         yield f"variable {name} {{"
         yield f"  type discrete [ {len(own)} ] {{ {', '.join(own)} }};"
-        if name != label or own != list(alleles):
+        if name != label or own[: len(alleles)] != list(alleles):
             yield f"  // {' '.join(quote(text, safe=':') for text in (label, *alleles))}"
         yield "}"
     for locus, parents in enumerate(parent_lists(model.best.parents)):
-        table = conditional(model.best, loci.num_alleles, locus).reshape(-1, len(states[locus]))
+        table = conditional(model.best, loci.num_alleles, locus)
+        table = np.pad(table, [(0, 0)] * len(parents) + [(0, int(table.shape[-1] == 1))])
+        table = np.broadcast_to(table, np.maximum(table.shape, 2)).reshape(-1, len(states[locus]))
         given = " | " + ", ".join(names[parent] for parent in parents) if parents else ""
         yield f"probability ( {names[locus]}{given} ) {{"
         for state, row in zip(product(*(states[parent] for parent in parents)), table.tolist(), strict=True):

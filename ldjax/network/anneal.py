@@ -25,8 +25,9 @@ _SETS = 64
 _SEGMENT, _ORDERINGS_ON_SEGMENT = 128, 4
 _BANDS_PER_WINDOW = 4
 _ROUNDS_PER_PASS = 4
-# Rival networks differ by a few nats whatever the number of haplotypes.
-_HOT, _COLD = 3.0, 0.4
+# Rival networks differ by a few nats whatever the number of haplotypes. A short run starts cooler, since
+# it has no time to mend what the heat would undo.
+_HOT, _PASSES_TO_START_HOT, _COOLING = 3.0, 36, 0.13
 _QUENCH = 0.08
 _WORK = {"fast": 0.35, "default": 1.0, "thorough": 8.0}
 
@@ -42,7 +43,8 @@ class Layout(NamedTuple):
 
 
 class _Chain(NamedTuple):
-    pool: Pool
+    pool: tuple[np.ndarray, ...]
+    """The fields of a Pool, for all loci."""
     keys: Float[np.ndarray, "orderings loci"]
 
 
@@ -64,47 +66,44 @@ def num_passes(num_loci: int, effort: Effort) -> int:
 def anneal(
     problem: Problem, chains: int, passes: int, seed: int, progress: Progress
 ) -> Int[np.ndarray, "dags loci slots"]:
-    """The networks in which the chains end."""
+    """The networks in which the chains start and end."""
     layout = lay_out(problem)
     size = layout.windows * layout.length
     alone = score_networks(problem.panel, np.full((1, len(problem), 1), -1), problem.sample_size)[0][0]
     alone = np.pad(alone, (0, size - len(problem)))
     orderings = _ORDERINGS_ON_SEGMENT if len(problem) <= _SEGMENT else 1
     states = [_start(alone, problem.max_parents, orderings) for _ in range(chains)]
-    parents = np.empty((chains, orderings, size, problem.max_parents), np.int32)
-
-    done = np.arange(passes * _ROUNDS_PER_PASS) / (passes * _ROUNDS_PER_PASS - 1)
-    temperatures = np.where(done < 1 - _QUENCH, _HOT * (_COLD / _HOT) ** done, 1e-4).astype(np.float32)
+    # The first pass only fills the pools under map order, and its networks stay in the running.
+    parents = np.empty((2, chains, orderings, size, problem.max_parents), np.int32)
+    done = np.linspace(0, 1, (passes - 1) * _ROUNDS_PER_PASS)
+    hot = _HOT * min(1, passes / _PASSES_TO_START_HOT)
+    temperatures = np.where(done < 1 - _QUENCH, hot * _COOLING**done, 1e-4).astype(np.float32)
 
     def work(number: int, before: list[np.ndarray], task: tuple[int, int]) -> None:
         chain, window = task
         # Shifts by the golden ratio spread the edges evenly.
         start = window * layout.length + (int(number * 0.618 * layout.length) if layout.halo else 0)
         seen = (start + np.arange(-layout.halo, layout.length + layout.halo)) % size
-        own = seen[layout.halo : layout.halo + layout.length]
-        band, movable = _band(problem, layout, seen)
+        inner = slice(layout.halo, layout.halo + layout.length)
+        own, state = seen[inner], states[chain]
         rng = np.random.default_rng([seed, number, chain, window])
         with jax.enable_x64():
+            band, movable = _band(problem, layout, seen)
             scorer = problem.scorer(seen, merge=layout.windows == 1)
-            pool = Pool(*(field[own] for field in states[chain].pool))
-            band, movable, pool, keys = jax.device_put((band, movable, pool, before[chain][:, seen]))
+            pool = Pool(*(jax.device_put(field[own]) for field in state.pool))
+            keys = jax.device_put(before[chain][:, seen])
             for time in range(number * _ROUNDS_PER_PASS, (number + 1) * _ROUNDS_PER_PASS):
                 draws = rng.random((layout.length, NUM_DRAWS), np.float32)
                 pool = discover(scorer, band, pool, keys, draws, np.int32(time + 1))
-                keys = sweep(
-                    band,
-                    pool,
-                    keys,
-                    movable,
-                    rng.integers(2**32, size=2, dtype=np.uint32),
-                    temperatures[time],
-                )
-            for whole, part in zip(states[chain].pool, pool, strict=True):
+                if number:
+                    key = rng.integers(2**32, size=2, dtype=np.uint32)
+                    keys = sweep(band, pool, keys, movable, key, temperatures[time - _ROUNDS_PER_PASS])
+            for whole, part in zip(state.pool, pool, strict=True):
                 whole[own] = part
-            states[chain].keys[:, own] = np.asarray(keys)[:, layout.halo : layout.halo + layout.length]
-            if number == passes - 1:
+            state.keys[:, own] = np.asarray(keys)[:, inner]
+            if number in (0, passes - 1):
                 members = np.asarray(best_sets(band, pool, keys))
-                parents[chain][:, own] = np.where(members != 0, own[:, None] + members, -1)
+                parents[min(number, 1), chain][:, own] = np.where(members != 0, own[:, None] + members, -1)
 
     tasks = list(np.ndindex(chains, layout.windows))
     for number in range(passes):
@@ -120,9 +119,7 @@ def _start(alone: Float[np.ndarray, " loci"], max_parents: int, orderings: int) 
     """Map order, and pools that hold only the empty set."""
     scores = np.full((len(alone), _SETS), -np.inf, np.float32)
     scores[:, 0] = alone
-    pool = Pool(
-        np.zeros((len(alone), max_parents, _SETS), np.int16), scores, np.zeros(scores.shape, np.int32)
-    )
+    pool = np.zeros((len(alone), max_parents, _SETS), np.int16), scores, np.zeros(scores.shape, np.int32)
     return _Chain(pool, np.tile(np.arange(len(alone), dtype=float), (orderings, 1)))
 
 
@@ -135,4 +132,4 @@ def _band(problem: Problem, layout: Layout, seen: Int[np.ndarray, " window"]) ->
         seen[near] - seen[locus, None] == near - locus[:, None]
     )
     outside = (near < locus[0]) | (near > locus[-1])
-    return Band(locus, first, allowed), ~(allowed & outside).any(1)
+    return Band(*jax.device_put((locus, first, allowed))), ~(allowed & outside).any(1)

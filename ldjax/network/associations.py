@@ -45,7 +45,8 @@ def association_blocks(pdag: Pdag, earliest: Int[np.ndarray, " loci"] | None = N
     Where runs overlap, the longest keeps the shared loci (the earlier on a tie), and what is left of the
     others competes again. No run that holds a locus starts before `earliest` of that locus.
     """
-    start, runs = 0, []
+    start = 0
+    runs: list[range] = []
     last_with: dict[int, int] = {}
     for locus, bits in enumerate(_origins(pdag)):
         start = max([start, 0 if earliest is None else int(earliest[locus])])

@@ -78,7 +78,7 @@ def k2(
 
     def step(carry: tuple[Memo, _Growth]) -> tuple[Memo, _Growth]:
         memo, state = carry
-        row = (state.hashes % _MEMO_ROWS).astype(jnp.int32)
+        row = (state.hashes % len(memo.hashes)).astype(jnp.int32)
         missing = state.growing & (take(memo.hashes, row) != state.hashes)
         memo = _fill(scorer, memo, state, row, missing)
         # A node whose row went to another set waits for the next step.

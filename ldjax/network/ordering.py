@@ -1,6 +1,6 @@
 """Gibbs sampling of orderings over the pools: take a locus out, and draw its new place from all of them."""
 
-from functools import partial
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ def _count_late(band: Band, pool: Pool, keys: Float[Array, " window"]) -> Int[Ar
     late = (
         (slot != 0) & (take(keys, locus + slot) >= take(keys, locus)) for slot in pool.members.swapaxes(0, 1)
     )
-    return sum(each.astype(jnp.int8) for each in late)
+    return reduce(jnp.add, (each.astype(jnp.int8) for each in late))
 
 
 @jax.jit

@@ -84,7 +84,7 @@ def _visit(
     )
     start, known, outside = best_of(among)
 
-    def step(carry: tuple[Array, Array, Array], draw: Array) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
+    def step(carry: tuple[Array, ...], draw: Array) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
         parents, dropped, record = carry
         size = (parents != 0).sum()
         own, added = score_additions(
@@ -112,6 +112,7 @@ def _visit(
     parents = pool.members[:, start]
     dropped = jnp.where(draws[3] < _AFRESH + _INTACT, 0, any_parent(parents, draws[4]))
     afresh = draws[3] < _AFRESH
+    first: tuple[Array, ...]
     first = jnp.where(afresh, 0, without(parents, dropped)), dropped, jnp.where(afresh, -jnp.inf, known)
     tried, scores = jax.lax.scan(step, first, draws[5:])[1]
 

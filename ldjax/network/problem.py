@@ -30,7 +30,7 @@ class Problem:
 
     @cached_property
     def polymorphic(self) -> Bool[np.ndarray, " loci"]:
-        return self.codes.any(1)
+        return self.codes.max(1) > 0
 
     def allows(
         self, first: Int[np.ndarray, "..."], second: Int[np.ndarray, "..."]

@@ -57,7 +57,8 @@ class Settings:
             value = getattr(self, name)
             if value is None and name in ("max_parents", "reach", "chains"):
                 continue
-            if not isinstance(value, kind) or isinstance(value, bool) or not low <= value <= high:
+            is_number = isinstance(value, kind) and not isinstance(value, bool)
+            if not (is_number and low <= value <= high):
                 number = "whole number" if kind is Integral else "number"
                 raise InputError(f"{name} must be a {number} from {low} to {high:,}, not {value!r}")
         if self.replacements > min(self.population, 2 * self.couples):

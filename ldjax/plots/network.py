@@ -55,7 +55,7 @@ def _draw_pdag(axes: Axes, pdag: Pdag, blocks: Sequence[range]) -> None:
     n = pdag.num_loci
     # Clockwise from the top, with a gap between the last locus and the first.
     place = 1j * np.exp(-2j * np.pi * (np.arange(n) + 1) / (n + 1))
-    colours = [(1.0, 1.0, 1.0, 1.0)] * n
+    colours: list[tuple[float, ...]] = [(1.0, 1.0, 1.0, 1.0)] * n
     for number, block in enumerate(blocks):
         colours[block.start : block.stop] = [_block_colour(number)] * len(block)
     size = min(20, 1400 / n)
@@ -81,11 +81,13 @@ def _draw_pdag(axes: Axes, pdag: Pdag, blocks: Sequence[range]) -> None:
                 color="0.35",
             )
         )
-        z = (a + b) / 2 - 0.5j * bend * (b - a)
+        # Off centre, because nested edges have their centres in a row.
+        t = 0.5 if abs(u - v) == 1 else 0.38 if u < v else 0.62
+        z = a + t * (b - a) - 2j * t * (1 - t) * bend * (b - a)
         box = {"facecolor": "white", "edgecolor": "none", "pad": 0.3, "alpha": 0.85}
-        text = f"{strength:.{int(abs(strength) < 10)}f}"
+        text = f"{strength:.0f}" if abs(strength) >= 10 else f"{strength:.2g}"
         axes.text(z.real, z.imag, text, ha="center", va="center", fontsize=6.5, color="firebrick", bbox=box)
-    limit = 1.08 + min(0.45, 7 / n)
+    limit = 1.08 + min(0.3, 5 / n)
     axes.set(xlim=(-limit, limit), ylim=(-limit, limit), aspect="equal")
     axes.set_axis_off()
 
@@ -106,7 +108,7 @@ def draw_triangle(
     top.xaxis.tick_top()
     size = min(8, 55 * width / n)
     top.set_xticks(range(n), loci.labels, rotation=90, fontsize=size, parse_math=False)
-    top.tick_params(length=0)
+    top.tick_params(length=0, labeltop=True)
     top.spines[:].set_visible(False)
 
     first, second = np.mgrid[: n + 1, : n + 1] - 0.5
@@ -135,7 +137,7 @@ def draw_deciles(
     """Associated pairs in ten equal intervals of D', in front of all pairs."""
     figure = Figure(figsize=(8, 4), layout="constrained")
     axes = figure.subplots()
-    pairs, bounds = np.triu(~np.isnan(d_prime), 1), np.linspace(0, 1, 11)
+    pairs, bounds = np.triu(~np.isnan(d_prime), 1), np.linspace(0, 1, 11).tolist()
     axes.hist(d_prime[pairs], bounds, color="0.88", edgecolor="white", label="Every pair")
     axes.hist([d_prime[pairs & each] for each in associated.values()], bounds, label=list(associated))
     axes.set(xlabel="D'", ylabel="Associated pairs", xticks=bounds, xlim=(0, 1))

@@ -73,7 +73,8 @@ def make_scorer(
     weights = weights.astype(np.int16 if total < 2**15 else np.int32)
     carriers = (alleles.T[:, None] == np.arange(1, max_alleles)[:, None]) * weights[:, None, None]
     levels = np.round(np.log2(num_alleles) * spacing * 2**_PLACES).astype(np.int64)
-    return Scorer(*jax.device_put((alleles, weights, carriers, levels)), terms, interpolate)
+    put = jax.device_put
+    return Scorer(put(alleles), put(weights), put(carriers), put(levels), terms, interpolate)
 
 
 @functools.lru_cache(maxsize=2)
@@ -93,7 +94,7 @@ def set_scores(
 
     def at(row: Array) -> Array:
         start = (row * length).astype(jnp.int32)
-        return sum(take(scorer.terms.ravel(), start + part) for part in counts).sum(0)
+        return functools.reduce(jnp.add, (take(scorer.terms.ravel(), start + part) for part in counts)).sum(0)
 
     low = at(row)
     if not scorer.interpolate:

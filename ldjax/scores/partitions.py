@@ -48,7 +48,7 @@ def partition(
     def fold(step: Array, labels: Array) -> Array:
         loci = take(members, step)
         rows = jnp.where(loci[:, None] >= 0, take(alleles, jnp.maximum(loci, 0)), 0).astype(jnp.int32)
-        codes = sum(rows[i] * max_alleles**i for i in range(group))
+        codes = sum((rows[i] * max_alleles**i for i in range(1, group)), rows[0])
         return refine(labels, codes, max_alleles**group, cells)[0]
 
     steps = jnp.max(jnp.where((members >= 0).any(1), jnp.arange(1, len(members) + 1), 0))
