@@ -48,7 +48,7 @@ class EdgeCounts:
         return np.stack([self.counts.min(axis=0), self.counts.max(axis=0)]) / self.graphs
 
     def disagreement(self) -> float | None:
-        """`sum |p - q| / sum (p + q)` over edges and pairs of chains: 0 if alike, 1 with no edge in common."""
+        """`sum |p - q| / sum (p + q)` over edges and pairs of chains: 0 if alike, 1 if none is shared."""
         if len(self.counts) < 2 or not len(self.edges):
             return None
         apart = sum(np.abs(p.astype(np.int32) - q).sum() for p, q in combinations(self.counts, 2))

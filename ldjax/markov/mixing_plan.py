@@ -7,7 +7,7 @@ from typing import get_args
 
 from ldjax.errors import InputError
 from ldjax.markov.sampler_settings import SAMPLERS
-from ldjax.markov.settings import MAX_CHAINS, Effort, _is_within
+from ldjax.markov.settings import MAX_CHAINS, Effort, is_within
 
 CLASSES = "decomposable", "interval", "constrained"
 """Each holds the next."""
@@ -48,7 +48,7 @@ class Plan:
             ("seed", Integral, 0, 2**32 - 1),
             ("part", Integral, 0, 10**6),
         ):
-            if not _is_within(value := getattr(self, name), kind, low, high):
+            if not is_within(value := getattr(self, name), kind, low, high):
                 number = "a whole number" if kind is Integral else "a number"
                 raise InputError(f"{name} must be {number} from {low} to {high:,}, not {value!r}")
         if self.draws * self.chains > MAX_RECORDS:

@@ -1,0 +1,102 @@
+"""The HDF5 file of a study's traces, which docs/mixing.md describes."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from ldjax.errors import InputError
+from ldjax.markov.mixing_edges import EdgeCounts
+from ldjax.markov.mixing_summary import Sites
+
+FORMAT = "ldjax traces"
+FORMAT_VERSION = 1
+BUFFER = 2**14
+"""Values of one kind that are held before they are written."""
+
+
+class TraceFile:
+    def __init__(self, file: h5py.File):
+        self._file = file
+        self._waiting: dict[str, list[Mapping[str, Any]]] = {}
+
+    def describe(self, sites: Sites, study: Mapping[str, Any]) -> None:
+        """Store all that is neither a trace nor an edge."""
+        self._file.attrs.update(format=np.bytes_(FORMAT), format_version=FORMAT_VERSION)
+        self._file["study"] = json.dumps(study, default=lambda number: number.item())
+        self._file["labels"], self._file["position"] = json.dumps(sites.labels), sites.position
+
+    @property
+    def study(self) -> dict[str, Any]:
+        return json.loads(self._file["study"][()])
+
+    @property
+    def sites(self) -> Sites:
+        return Sites(tuple(json.loads(self._file["labels"][()])), self._file["position"][()])
+
+    def append(self, sampler: str, draw: Mapping[str, Any]) -> None:
+        waiting = self._waiting.setdefault(sampler, [])
+        waiting.append(draw)
+        if len(waiting) * len(draw["score"]) >= BUFFER:
+            self._flush(sampler)
+
+    def finish(self, sampler: str, edges: EdgeCounts) -> None:
+        self._flush(sampler)
+        group = self._file.create_group(f"{sampler}/edges")
+        group.attrs["graphs"] = edges.graphs
+        for name, array in ("loci", edges.edges), ("counts", edges.counts):
+            group.create_dataset(name, data=array, compression="gzip")
+
+    def extend(self, sampler: str, name: str, rows: np.ndarray) -> None:
+        """Add draws to one array of a trace."""
+        group, shape = self._file.require_group(f"{sampler}/trace"), rows.shape[1:]
+        if name not in group:
+            chunks = min(max(BUFFER // rows[0].size, 1), 1024), *shape
+            group.create_dataset(
+                name,
+                (0, *shape),
+                rows.dtype,
+                maxshape=(None, *shape),
+                chunks=chunks,
+                shuffle=True,
+                compression=1,
+            )
+        array = group[name]
+        array.resize(len(array) + len(rows), axis=0)
+        array[-len(rows) :] = rows
+
+    def trace(self, sampler: str) -> Mapping[str, Any]:
+        """Arrays with a row for each draw, which stay in the file until they are read."""
+        return self._file[sampler]["trace"]
+
+    def edges(self, sampler: str) -> EdgeCounts:
+        group = self._file[sampler]["edges"]
+        return EdgeCounts(group["loci"][()], group["counts"][()], int(group.attrs["graphs"]))
+
+    def _flush(self, sampler: str) -> None:
+        if draws := self._waiting.pop(sampler, None):
+            for name in draws[0]:
+                self.extend(sampler, name, np.stack([draw[name] for draw in draws]))
+
+
+@contextmanager
+def create_traces(path: Path) -> Iterator[TraceFile]:
+    # Many cluster file systems cannot lock, and nobody else knows this file yet.
+    with h5py.File(path, "w", locking=False) as file:
+        yield TraceFile(file)
+
+
+@contextmanager
+def open_traces(path: Path) -> Iterator[TraceFile]:
+    try:
+        file = h5py.File(path, "r", locking=False)
+    except OSError as error:
+        raise InputError(f"{path} is missing or damaged; `ldjax mixing` writes it") from error
+    with file:
+        if (file.attrs.get("format"), file.attrs.get("format_version")) != (FORMAT.encode(), FORMAT_VERSION):
+            raise InputError(f"{path} does not hold ldjax traces of format {FORMAT_VERSION}")
+        yield TraceFile(file)

@@ -1,0 +1,223 @@
+"""A study as one HTML page, which loads nothing from elsewhere."""
+
+import base64
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from ldjax.markov.mixing_summary import DISPUTED, LEAST_ESS, MOST_RHAT, Study
+from ldjax.plots import mixing as plots
+
+_HEAD = """\
+<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>ldjax: how the chains mix</title>
+<style>
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 72em; margin: 2em auto; padding: 0 1em; color: #222 }
+p { max-width: 52em }
+div { overflow-x: auto }
+table { border-collapse: collapse; margin: 1em 0 }
+th, td { padding: .3em .7em; border-bottom: 1px solid #ddd; text-align: left; vertical-align: bottom }
+td:first-child, td.number { white-space: nowrap }
+.number { text-align: right; font-variant-numeric: tabular-nums }
+img { max-width: 100% }
+</style>
+<h1>How the chains mix</h1>"""
+
+
+class _Number(str):
+    """A cell that is set flush right."""
+
+
+def report(study: Study) -> str:
+    sections = _verdicts, _proposals, _scores, _edges, _settings
+    return "\n".join([_HEAD, *(piece for section in sections for piece in section(study)), "</html>"])
+
+
+def _verdicts(study: Study) -> Iterator[str]:
+    data, settings, samplers = (study.summary[name] for name in ("data", "settings", "samplers"))
+    first, last = study.sites.position[[0, -1]]
+    heat = "annealed from" if settings["anneal"] else "at"
+    yield _text(
+        f"{data['loci']:,} loci on {data['contig']}:{first:,}-{last:,} in {data['haplotypes']:,} haplotypes. "
+        f"Chains of each sampler: {settings['chains']:,}, {heat} temperature {settings['temperature']:g}, "
+        f"starting at the empty graph, which scores {data['empty_score']:,.1f}."
+    )
+    yield "<h2>Convergence</h2>"
+
+    def effective(each: dict[str, Any], name: str, spec: str) -> _Number:
+        return _Number(("≥ " if each["ess_is_lower_bound"] else "") + _number(each[name], spec))
+
+    yield _table(
+        ("Sampler", "Verdict", "Why", "R-hat", "ESS", "ESS a second"),
+        (
+            (
+                *(name, each["verdict"], each["reason"], _number(each["rhat"], ".3f")),
+                *(effective(each, "ess", ",.0f"), effective(each, "ess_per_second", ",.1f")),
+            )
+            for name, each in samplers.items()
+        ),
+    )
+    yield _text(
+        "Rank-normalised split R-hat and bulk effective sample size (ESS) are of the score, in the second "
+        f"half of the run. The score has converged when R-hat is at most {MOST_RHAT} and ESS at least "
+        f"{LEAST_ESS}; otherwise ESS means nothing and is left out. ESS a second counts the whole run's "
+        "time, and ≥ marks draws so far apart that they are nearly independent. Chains that share a start "
+        "can agree and still all miss better graphs, so see the gaps below too."
+    )
+    yield _picture(plots.draw_chains(study), "The scores of single chains in the second half of the run")
+
+
+def _proposals(study: Study) -> Iterator[str]:
+    yield "<h2>Proposals</h2>"
+
+    def shares(each: dict[str, Any], count: str) -> _Number:
+        whole, late = (each[span][count] for span in ("shares", "last_tenth"))
+        return _Number(f"{_percent(whole)} ({_percent(late)})")
+
+    counts = {"Legal": "legal", "Accepted": "accepted", "New graph": "changed", "Over a cap": "capped"}
+    yield _table(
+        ("Sampler", "A chain", "Seconds", "A second, all chains", *counts),
+        (
+            (
+                *(name, _number(each["proposals"]), _number(each["seconds"], ",.2f")),
+                *(_number(each["proposals_per_second"]), *(shares(each, n) for n in counts.values())),
+            )
+            for name, each in study.summary["samplers"].items()
+        ),
+    )
+    yield _text(
+        "Shares are of all proposals; those of the last tenth of the run are in brackets. A proposal of an "
+        "ldjax sampler weighs many candidates, so compare the two kinds of move by time."
+    )
+
+
+def _scores(study: Study) -> Iterator[str]:
+    summary = study.summary
+    yield "<h2>Scores</h2>"
+    yield _picture(plots.draw_scores(study), "Score against proposals and against time")
+    yield _text("Lines are the median of the chains, and bands their range.")
+    columns = {
+        "Best score recorded": "best_score",
+        "Below the best known": "best_gap",
+        "Below the exact optimum": "exact_gap",
+        "Mean final score": "final_score",
+        "Final, below the best known": "final_gap",
+    }
+    yield _table(
+        ("Sampler", *columns),
+        (
+            (name, *(_number(each[column], ",.1f") for column in columns.values()))
+            for name, each in summary["samplers"].items()
+        ),
+    )
+    yield _text(
+        "The exact optimum holds within its reach and clique size. The samplers have no limit on reach, and "
+        "may pass it. A chain that samples its target well stays below the best score, the more so when hot."
+    )
+    best = list(summary["best_known"].items())
+    known = [*summary["references"], *(each for _, each in best if each not in summary["references"])]
+    yield _table(
+        ("Class", "Found by", "Score", "Reach", "Largest clique allowed", "Best known for"),
+        (
+            (
+                *(each["graph"], each["source"], _number(each["score"], ",.1f")),
+                *(
+                    _Number("any") if each["reach"] is None else _number(each["reach"]),
+                    _number(each["max_clique"]),
+                ),
+                ", ".join(graph for graph, winner in best if winner == each),
+            )
+            for each in {tuple(each.values()): each for each in known}.values()
+        ),
+    )
+
+
+def _edges(study: Study) -> Iterator[str]:
+    seen = next(iter(study.edges.values()))
+    if not seen.graphs:
+        return
+    yield "<h2>Edges</h2>"
+    yield _table(
+        ("Sampler", "Edges in a graph", "Disagreement", "Disputed edges"),
+        (
+            (
+                name,
+                _number(each["mean_edges"], ",.1f"),
+                _number(each["edge_disagreement"], ".3f"),
+                _number(each["disputed_edges"]),
+            )
+            for name, each in study.summary["samplers"].items()
+        ),
+    )
+    graphs = (
+        "the last graph" if seen.graphs == 1 else f"up to {study.summary['settings']['edge_draws']:,} graphs"
+    )
+    yield _text(
+        f"From {graphs} in each of {len(seen.counts):,} chains, after the first half of the run. "
+        "Disagreement is 0 when two chains give every edge the same probability, and 1 when they share no "
+        f"edge. An edge is disputed when two chains' probabilities differ by over {DISPUTED}. Unless a "
+        "sampler has converged, these probabilities describe its chains and not its target."
+    )
+    yield _picture(plots.draw_edges(study), "Edge probabilities by place and length")
+    if len(seen.counts) > 1:
+        yield _picture(plots.draw_disagreement(study), "How far the chains disagree on edges")
+
+
+def _settings(study: Study) -> Iterator[str]:
+    summary = study.summary
+
+    def listed(values: dict[str, Any]) -> str:
+        shown = {name: value for name, value in values.items() if value is not None and name != "samplers"}
+        return ", ".join(f"{name}: {value}" for name, value in shown.items())
+
+    yield "<h2>Caps and settings</h2>"
+    yield _table(
+        ("Sampler", "Caps", "Proposals that they rejected"),
+        (
+            (name, listed(caps), _number(summary["samplers"][name]["capped_proposals"]))
+            for name, caps in summary["caps"].items()
+        ),
+    )
+    yield _text(f"{listed(summary['settings'])}.")
+    yield _text(f"Run on {', '.join(summary['devices'])}, with {listed(summary['versions'])}.")
+
+
+def _number(value: float | None, spec: str = ",.0f") -> _Number:
+    return _Number("\N{EN DASH}" if value is None else format(value, f"z{spec}"))
+
+
+def _percent(share: float | None) -> str:
+    return _number(None) if share is None else f"{100 * share:.3g}%"
+
+
+def _text(text: str) -> str:
+    return f"<p>{escape(text)}</p>"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    body = list(rows)
+    kinds = [' class="number"' if isinstance(cell, _Number) else "" for cell in body[0]]
+
+    def line(tag: str, cells: Sequence[str]) -> str:
+        inside = (f"<{tag}{kind}>{escape(cell)}</{tag}>" for kind, cell in zip(kinds, cells, strict=True))
+        return f"<tr>{''.join(inside)}</tr>"
+
+    return "\n".join(
+        ["<div><table>", line("th", header), *(line("td", row) for row in body), "</table></div>"]
+    )
+
+
+def _picture(figure: Figure, description: str) -> str:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=100)
+    return (
+        f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
+    )

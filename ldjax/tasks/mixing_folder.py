@@ -1,0 +1,89 @@
+"""From traces to a study and its files."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ldjax.errors import InputError
+from ldjax.io.mixing_tables import write_edges, write_json, write_summary
+from ldjax.io.mixing_traces import TraceFile, create_traces
+from ldjax.io.output import PathLike, check_output, replacing, write_text
+from ldjax.markov.mixing_plan import graph_class
+from ldjax.markov.mixing_summary import Reference, Study, best_known, gaps, summarise
+
+TRACES = "traces.h5"
+
+
+def _write_report(path: Path, study: Study) -> None:
+    from ldjax.plots.mixing_report import report
+
+    write_text(path, [report(study)])
+
+
+WRITERS = {
+    "summary.json": write_json,
+    "summary.tsv": write_summary,
+    "edges.tsv": write_edges,
+    "report.html": _write_report,
+}
+
+
+@dataclass(frozen=True)
+class StudyFolder:
+    traces: TraceFile
+    aside: dict[str, Path]
+    """Where each of the other files is written, if they are wanted."""
+
+    @classmethod
+    @contextmanager
+    def create(cls, output: PathLike | None, *inputs: object) -> Iterator["StudyFolder"]:
+        """No file takes its place until all are complete. Without `output`, the traces are temporary."""
+        with ExitStack() as stack:
+            if output is None:
+                aside = {TRACES: Path(stack.enter_context(tempfile.TemporaryDirectory()), TRACES)}
+            else:
+                stack.enter_context(making_folder(Path(output)))
+                paths = {name: Path(output, name) for name in (*WRITERS, TRACES)}
+                for path in paths.values():
+                    check_output(path, *inputs)
+                aside = {name: stack.enter_context(replacing(path)) for name, path in paths.items()}
+            yield cls(stack.enter_context(create_traces(aside.pop(TRACES))), aside)
+
+    def conclude(self) -> Study:
+        study = read_study(self.traces)
+        for name, path in self.aside.items():
+            WRITERS[name](path, study)
+        return study
+
+
+@contextmanager
+def making_folder(folder: Path) -> Iterator[None]:
+    """Make the folder, and take away again what was made if it stays empty."""
+    new = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            for path in new:
+                path.rmdir()
+
+
+def read_study(traces: TraceFile) -> Study:
+    summary = traces.study
+    settings, references = summary["settings"], [Reference(**known) for known in summary["references"]]
+    edges = {name: traces.edges(name) for name in settings["samplers"]}
+    figures, curves = {}, {}
+    for name in edges:
+        figures[name], curves[name] = summarise(traces.trace(name), edges[name], settings["anneal"])
+    best = best_known(figures, references, settings["max_clique"])
+    exact = {known.graph: known for known in references if known.source == "exact"}
+    for name, each in figures.items():
+        each |= gaps(each, best[graph_class(name)], exact.get(graph_class(name)))
+    summary |= {"best_known": {graph: known._asdict() for graph, known in best.items()}, "samplers": figures}
+    return Study(summary, traces.sites, curves, edges)
