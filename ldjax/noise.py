@@ -7,7 +7,7 @@ instructions, and gives the same words on every device.
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float32, UInt32
+from jaxtyping import Float32, Int32, UInt32
 
 
 def words(key: UInt32[Array, "2"], shape: tuple[int, ...]) -> UInt32[Array, "..."]:
@@ -24,6 +24,16 @@ def fold_in(key: UInt32[Array, "2"], number: Array) -> UInt32[Array, "2"]:
 def uniform(word: UInt32[Array, "*shape"]) -> Float32[Array, "*shape"]:
     """Strictly between 0 and 1."""
     return ((word >> 9).astype(jnp.float32) + 0.5) * 2.0**-23
+
+
+def gumbel(word: UInt32[Array, "*shape"]) -> Float32[Array, "*shape"]:
+    """Added to log weights, it makes their maximum a draw."""
+    return -jnp.log(-jnp.log(uniform(word)))
+
+
+def among(word: UInt32[Array, "*shape"], bound: Array | int) -> Int32[Array, "*shape"]:
+    """A number under `bound`, uniform to within `bound / 2**32`; 0 if there is none."""
+    return (word % jnp.maximum(bound, 1).astype(jnp.uint32)).astype(jnp.int32)
 
 
 def below(byte: UInt32[Array, "*shape"], bound: Array | int) -> UInt32[Array, "*shape"]:

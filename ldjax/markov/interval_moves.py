@@ -92,7 +92,7 @@ def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: F
     usable = value > -jnp.inf
     value = jnp.where(usable, value, 0)
     climb = _running_sum(jnp.where(grows & usable, value - jnp.roll(value, 1, axis=1), 0))
-    gumbel = -temperature * jnp.log(-jnp.log(noise.uniform(words[:2])))
+    gumbel = temperature * noise.gumbel(words[:2])
     may_open = usable & (passed <= opens_to) & ((opens > 0) | (gap == 0))
     may_close = usable & (passed >= closes_from) & ((closes < width) | (gap == width - 1))
     a, b, best = _best_span(

@@ -40,9 +40,9 @@ class Settings:
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
         if self.method == "exact" and self.graph != "constrained":
             raise InputError(f"the exact method is for the constrained graph class, not {self.graph}")
-        if self.penalty not in ("bic", "aic") and not _is_within(self.penalty, Real, 0, 1e6):
+        if self.penalty not in ("bic", "aic") and not is_within(self.penalty, Real, 0, 1e6):
             raise InputError(f"penalty must be bic, aic or a number from 0 to 1e6, not {self.penalty!r}")
-        if self.temperature is not None and not _is_within(self.temperature, Real, 0, 1e6):
+        if self.temperature is not None and not is_within(self.temperature, Real, 0, 1e6):
             raise InputError(f"temperature must be a number from 0 to 1e6, not {self.temperature!r}")
         for name, low, high in (
             ("reach", 1, 10**9),
@@ -52,7 +52,7 @@ class Settings:
             ("seed", 0, 2**32 - 1),
         ):
             value = getattr(self, name)
-            if (value is not None or name == "seed") and not _is_within(value, Integral, low, high):
+            if (value is not None or name == "seed") and not is_within(value, Integral, low, high):
                 raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
 
     def alpha(self, num_haplotypes: int) -> float:
@@ -62,5 +62,5 @@ class Settings:
         return 1.0 if self.penalty == "aic" else float(self.penalty)
 
 
-def _is_within(value: object, kind: type, low: float, high: float) -> bool:
+def is_within(value: object, kind: type, low: float, high: float) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool) and low <= value <= high  # type: ignore[operator]

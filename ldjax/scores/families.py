@@ -112,7 +112,7 @@ def _sum_tables(
     def pooled(chains: int, batched: list, data: Packed, rows: Array, size: Array) -> tuple[Array, bool]:
         rows = jnp.broadcast_to(rows, (chains, *rows.shape[-2:]))
         size = jnp.broadcast_to(size, (chains, size.shape[-1]))
-        flat = _sum_by_size(data, rows.swapaxes(0, 1).reshape(rows.shape[1], -1), size.ravel(), summary)
+        flat = by_size(data, rows.swapaxes(0, 1).reshape(rows.shape[1], -1), size.ravel())
         return flat.reshape(chains, -1), True
 
     return by_size(data, rows, size)

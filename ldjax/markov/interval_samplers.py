@@ -1,0 +1,233 @@
+"""Samplers of interval sets, with probability proportional to `exp(score / T)` times a prior.
+
+Ends are whole numbers on a fine grid, so whether two intervals overlap never depends on rounding. An
+interval is `[left, right)`. A constrained one is held less half the minimal overlap at each end, so that
+any overlap makes an edge, and one that is too short turns inside out and meets nothing. In both classes
+the prior's density is `exp(-(right - left) / mean)` wherever an interval is allowed.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Bool, Float32, Int32
+
+from ldjax import noise
+from ldjax.engine.sampling import Tally, Turn, tally
+from ldjax.markov.bits import along, first_set
+from ldjax.scores.counting import Packed, take
+from ldjax.scores.families import family_scores
+
+NEARBY = 64
+"""Intervals that a move can take into account."""
+REACH = NEARBY // 4 - 1
+"""Loci that an arm may cover. Intervals that meet are then under `NEARBY / 2` loci apart."""
+CROSSED = {"general": 24, "constrained": 8, "redraw": 32}
+"""Left ends of other intervals that one move may take in or give up."""
+CANDIDATES = 16
+SCALES = np.array([0.5, 1.5, 4.0, 8.0], np.float32)
+"""How far a redraw looks, in spacings; one is chosen at random."""
+
+Ends = Int32[Array, "2 loci"]
+
+
+class Problem(NamedTuple):
+    data: Packed
+    alpha: Float32[Array, ""]
+    loci: Int32[Array, ""]
+    alone: Float32[Array, " loci"]
+    slots: Bool[Array, " slots"]
+    """Its length is one less than the largest clique."""
+    spacing: Float32[Array, ""]
+    """Grid units in the mean distance between loci."""
+    mean: Float32[Array, ""]
+    """Of a length or an arm under the prior, in grid units."""
+    line: Int32[Array, ""]
+    """General midpoints lie between 0 and this."""
+    limits: Int32[Array, "loci 4"] | None
+    """Constrained: the lowest and highest left end, then right end. `None` for the general class."""
+
+
+class Nearby(NamedTuple):
+    """Intervals other than the one that moves. An empty slot is inside out."""
+
+    locus: Int32[Array, " nearby"]
+    left: Int32[Array, " nearby"]
+    right: Int32[Array, " nearby"]
+    complete: Bool[Array, ""]
+
+    def meeting(self, left: Array, right: Array) -> Bool[Array, " nearby"]:
+        return jnp.maximum(self.left, left) < jnp.minimum(self.right, right)
+
+
+def general_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
+    """Thomas's move: a new uniform midpoint, a new exponential length, or both."""
+    words = noise.words(turn.key, (5,))
+    locus, kind = noise.among(words[0], problem.loci), words[1] % 4
+    left, right = ends[:, locus]
+    middle = jnp.where(kind == 0, left + (right - left) // 2, noise.among(words[2], problem.line))
+    length = jnp.where(kind == 1, right - left, _exponential(words[3], problem.mean))
+    left = middle - length // 2
+    threshold = turn.temperature * jnp.log(noise.uniform(words[4]))
+    return try_move(problem, ends, locus, jnp.stack([left, left + length]), threshold)
+
+
+def constrained_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
+    """Thomas's move: each arm grows or shrinks by an exponential amount, reflected at zero."""
+    assert problem.limits is not None
+    words = noise.words(turn.key, (4,))
+    locus, outward = noise.among(words[0], problem.loci), np.array([-1, 1], np.int32)
+    root = problem.limits[locus, 1:3]
+    arms = (ends[:, locus] - root) * outward
+    moved = arms + jnp.where(words[1:3] & 1, 1, -1) * _exponential(words[1:3], problem.spacing)
+    moved = jnp.where(moved < 0, -1 - moved, moved)
+    threshold = turn.temperature * (jnp.log(noise.uniform(words[3])) + (moved - arms).sum() / problem.mean)
+    return try_move(problem, ends, locus, root + moved * outward, threshold)
+
+
+def try_move(
+    problem: Problem,
+    ends: Ends,
+    locus: Int32[Array, ""],
+    new: Int32[Array, "2"],
+    threshold: Float32[Array, ""],
+) -> tuple[Ends, Tally]:
+    """Move one interval if the gain beats the threshold. Every cap treats a move and its reverse alike."""
+    left, right = jnp.stack([ends[:, locus], new], axis=1)
+    near = _nearby(problem, ends, locus, left, right)
+    inside = (near.left > left[:, None]) & (near.left < right[:, None]) & (near.left < near.right)
+    limit = CROSSED["general" if problem.limits is None else "constrained"]
+    value, crossed, rise, few = _terms(problem, near, locus, left, inside[0] != inside[1], limit)
+    value = jnp.where(left < right, value, problem.alone[locus])
+    gain = value[1] - value[0] + jnp.where(along(inside[1], crossed), rise, -rise).sum()
+    capped = ~(near.complete & few & _allowed(problem, locus, new[0], new[1]) & (gain > -jnp.inf))
+    accepted = ~capped & (gain >= threshold)
+    changed = accepted & (near.meeting(left[0], right[0]) != near.meeting(left[1], right[1])).any()
+    ends = ends.at[:, locus].set(jnp.where(accepted, new, jnp.stack([left[0], right[0]])))
+    return ends, tally(
+        jnp.where(accepted, gain, 0), proposals=1, legal=1, accepted=accepted, changed=changed, capped=capped
+    )
+
+
+def redraw_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
+    """ldjax's move: redraw several intervals at once, each from a grid of left and right ends.
+
+    Each end's candidates are evenly spaced around a random centre, with the present end among them, so
+    the grid is as likely from any of its points and may be sampled by the target alone. An interval moves
+    only if its grid is clear of every earlier one's.
+    """
+    movers = min(ends.shape[1] // 24, 64)
+    words = noise.words(turn.key, (movers, 4 + CANDIDATES**2))
+    # Spread evenly along the map, from a random start.
+    locus = (
+        noise.among(words[0, 0], problem.loci) + jnp.arange(movers) * problem.loci // movers
+    ) % problem.loci
+    stride = (2 / CANDIDATES * problem.spacing * take(jnp.asarray(SCALES), words[:, 1] % len(SCALES))).astype(
+        jnp.int32
+    )
+    own = noise.among(words[:, 2:4], CANDIDATES)
+    grid = (
+        take(ends.T, locus)[..., None]
+        + (np.arange(CANDIDATES, dtype=np.int32) - own[..., None]) * stride[:, None, None]
+    )
+    low, high = grid[:, :, 0].min(axis=1), grid[:, :, -1].max(axis=1)
+    clash = (low[:, None] <= high) & (high[:, None] >= low) | (locus[:, None] == locus)
+    clear = ~(clash & np.tri(movers, k=-1, dtype=bool)).any(axis=1)
+
+    def redraw(locus: Array, grid: Array, own: Array, words: Array, clear: Array) -> tuple[Array, ...]:
+        left, right = grid
+        near = _nearby(problem, ends, locus, left[:1], right[-1:])
+        passed = clear & (near.left > left[0]) & near.meeting(left[0], right[-1])
+        value, crossed, rise, few = _terms(problem, near, locus, left, passed, CROSSED["redraw"], clear)
+        opens = along(near.left, crossed)
+        barred = rise == -jnp.inf
+        # Column 0 sums the rises up to an end, and column 1 counts the left ends that cannot be taken in.
+        steps = jnp.stack([jnp.where(barred, 0, rise), barred], axis=1)
+        upto = jnp.where((opens <= jnp.stack([left, right - 1])[..., None])[..., None], steps, 0).sum(axis=2)
+        between = upto[1][None] - upto[0][:, None]
+        score = jnp.where(between[..., 1] > 0, -jnp.inf, value[:, None] + between[..., 0])
+        score = jnp.where(left[:, None] < right, score, problem.alone[locus])
+        prior = -((right - right[0]) - (left - left[0])[:, None]) / problem.mean
+        weight = score + turn.temperature * (prior + noise.gumbel(words).reshape(score.shape))
+        best = jnp.where(_allowed(problem, locus, left[:, None], right), weight, -jnp.inf).argmax()
+        moves = clear & near.complete & few
+        a, b = jnp.where(moves, jnp.stack([best // CANDIDATES, best % CANDIDATES]), own)
+        changed = (near.meeting(left[a], right[b]) != near.meeting(left[own[0]], right[own[1]])).any()
+        return (
+            jnp.stack([left[a], right[b]]),
+            jnp.where(moves, score[a, b] - score[own[0], own[1]], 0),
+            moves,
+            changed,
+        )
+
+    new, gain, moves, changed = jax.vmap(redraw)(locus, grid, own, words[:, 4:], clear)
+    ends = ends.at[:, jnp.where(moves, locus, ends.shape[1])].set(new.T, mode="drop")
+    return ends, tally(
+        gain, proposals=movers, legal=clear, accepted=moves, changed=changed, capped=clear & ~moves
+    )
+
+
+def _exponential(word: Array, mean: Array) -> Array:
+    return (-mean * jnp.log(noise.uniform(word))).astype(jnp.int32)
+
+
+def _allowed(problem: Problem, locus: Array, left: Array, right: Array) -> Array:
+    if problem.limits is None:
+        middle = left + (right - left) // 2
+        return (left <= right) & (middle >= 0) & (middle < problem.line)
+    lowest, root_left, root_right, highest = problem.limits[locus]
+    return (left >= lowest) & (left <= root_left) & (right >= root_right) & (right <= highest)
+
+
+def _nearby(
+    problem: Problem, ends: Ends, locus: Array, left: Int32[Array, " spans"], right: Int32[Array, " spans"]
+) -> Nearby:
+    """All that meet any of some spans. For the constrained class that takes no search."""
+    if problem.limits is None:
+        meets = (jnp.maximum(ends[0], left[:, None]) < jnp.minimum(ends[1], right[:, None])).any(axis=0)
+        others, count = first_set(meets & (jnp.arange(len(meets)) != locus), NEARBY)
+        others, complete = others.clip(0), count <= NEARBY
+        both = take(ends.T, others).T
+        used = np.arange(NEARBY) < count
+    else:
+        start = (locus - NEARBY // 2).clip(0, ends.shape[1] - NEARBY)
+        others, complete = start + np.arange(NEARBY, dtype=np.int32), jnp.bool_(True)
+        both = jax.lax.dynamic_slice_in_dim(ends, start, NEARBY, 1)
+        used = others != locus
+    return Nearby(others, both[0], jnp.where(used, both[1], both[0]), complete)
+
+
+def _terms(
+    problem: Problem,
+    near: Nearby,
+    locus: Array,
+    points: Int32[Array, " points"],
+    crossing: Bool[Array, " nearby"],
+    limit: int,
+    wanted: Array | bool = True,
+) -> tuple[Float32[Array, " points"], Int32[Array, " limit"], Float32[Array, " limit"], Bool[Array, ""]]:
+    """An interval scores a `value` where it opens, and a `rise` for each left end that it then takes in.
+
+    Gives the values at some points, the crossing intervals and their rises, and whether those fitted.
+    """
+    none, slots = problem.data.none, len(problem.slots)
+    crossed, count = first_set(crossing, limit)
+    at = jnp.concatenate([points, along(near.left, crossed)])[:, None]
+    # Of intervals that open at one place, the lower locus opens first.
+    rank = jnp.concatenate([jnp.full_like(points, NEARBY), crossed])[:, None]
+    earlier = (near.left < at) | (near.left == at) & (np.arange(NEARBY) < rank)
+    places, size = first_set(earlier & (near.right > at), slots)
+    over = jnp.where(places < 0, none, take(near.locus, places.clip(0)))
+    opened = jnp.hstack([along(near.locus, crossed)[:, None], over[len(points) :, :-1]])
+    fits = (crossed >= 0) & (size[len(points) :] < slots)
+    floor = jnp.where(
+        jnp.concatenate([wanted & (size[: len(points)] <= slots), fits, fits]), -jnp.inf, jnp.inf
+    )
+    scores = family_scores(
+        problem.data, problem.alpha, jnp.full(len(floor), locus), jnp.vstack([over, opened]).T, floor
+    )
+    value, without, with_it = jnp.split(scores, [len(points), len(points) + limit])
+    rise = jnp.where(with_it > -jnp.inf, with_it - without, -jnp.inf)
+    return value, crossed, jnp.where(crossed < 0, 0, rise), count <= limit

@@ -1,0 +1,38 @@
+"""What a user may set in a sampler."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal
+
+from ldjax.errors import InputError
+from ldjax.markov.settings import Penalty, Settings, is_within
+
+SAMPLERS = tuple(
+    f"{graph}-{moves}"
+    for graph in ("decomposable", "interval", "constrained")
+    for moves in ("paper", "ldjax")
+)
+
+
+@dataclass(frozen=True)
+class SamplerSettings:
+    """The target that the samplers of a class share. Lengths are in mean spacings of the loci."""
+
+    penalty: Penalty = "bic"
+    max_clique: int = 8
+    mean_length: float = 1.0
+    """Under the prior: of a general interval, or of each arm of a constrained one."""
+    overlap: float = 0.5
+    """The least overlap that joins two constrained intervals."""
+    positions: Literal["even", "physical"] = "even"
+
+    def __post_init__(self) -> None:
+        Settings(penalty=self.penalty, max_clique=self.max_clique)
+        for name, low, high in ("mean_length", 0.01, 20), ("overlap", 0, 10):
+            if not is_within(getattr(self, name), Real, low, high):
+                raise InputError(f"{name} must be a number from {low} to {high}, not {getattr(self, name)!r}")
+        if self.positions not in ("even", "physical"):
+            raise InputError(f"positions must be even or physical, not {self.positions!r}")
+
+    def alpha(self, num_haplotypes: int) -> float:
+        return Settings(penalty=self.penalty).alpha(num_haplotypes)

@@ -1,0 +1,191 @@
+"""The samplers against their exact targets, and against plain versions on the host."""
+
+import dataclasses
+from collections import Counter
+from itertools import combinations
+
+import jax
+import networkx as nx
+import numpy as np
+import plain
+import pytest
+from intervaltree import IntervalTree
+from scipy.stats import chisquare
+
+from ldjax.engine.sampling import stretch
+from ldjax.errors import InputError
+from ldjax.markov import edge_samplers, interval_samplers
+from ldjax.markov.sampler_settings import SAMPLERS, SamplerSettings
+from ldjax.markov.samplers import build_sampler, sample
+
+SETTINGS = SamplerSettings(penalty=1.0, max_clique=4)
+CHAINS = 256
+TEMPERATURE = 4.0
+
+
+def prior_weights(graph, loci, draws=2_000_000):
+    """The prior's weight on each graph. Intervals are drawn from it directly, with no Markov chain."""
+    pairs = list(combinations(range(loci), 2))
+    if graph == "decomposable":
+        return {plain.edges_of(each): 1 for each in plain.all_graphs(loci, graph, loci)}
+    rng, overlap = np.random.default_rng(0), 0
+    if graph == "interval":
+        middle, half = rng.uniform(0, loci, (loci, draws)), rng.exponential(0.5, (loci, draws))
+        left, right = middle - half, middle + half
+    else:
+        place, overlap = np.arange(loci)[:, None], SETTINGS.overlap
+        left, right = place - rng.exponential(1, (loci, draws)), place + rng.exponential(1, (loci, draws))
+    joined = (np.minimum(right[u], right[v]) - np.maximum(left[u], left[v]) > overlap for u, v in pairs)
+    counts = np.bincount(sum(edge << bit for bit, edge in enumerate(joined)))
+    return {
+        frozenset(p for bit, p in enumerate(pairs) if code >> bit & 1): n
+        for code, n in enumerate(counts)
+        if n
+    }
+
+
+def fit_of_visits(name, temperature):
+    """The p-value of a sampler's visits against the target at TEMPERATURE."""
+    graph = name.split("-")[0]
+    loci = 5 if graph == "decomposable" else 4
+    alleles = plain.linked_alleles(3, loci, 120, noise=0.6)
+    score = plain.scorer(alleles, 1.0)
+    graphs = {edges: plain.with_edges(loci, edges) for edges in prior_weights(graph, loci)}
+    target = {
+        edges: weight * np.exp((score(graphs[edges]) - score(nx.empty_graph(loci))) / TEMPERATURE)
+        for edges, weight in prior_weights(graph, loci).items()
+        if plain.largest_clique(graphs[edges]) <= SETTINGS.max_clique
+    }
+    sampler = build_sampler(name, plain.panel_of(alleles), SETTINGS)
+    visits = Counter()
+    for number, draw in enumerate(
+        sample(
+            sampler,
+            chains=CHAINS,
+            thin=100 if "paper" in name else 30,
+            temperatures=[temperature] * 14,
+            seed=0,
+        )
+    ):
+        if number > 1:
+            visits.update(frozenset(map(tuple, draw.edges(chain).tolist())) for chain in range(CHAINS))
+    assert {graph for graph, count in visits.items() if count > 1} <= set(target)
+    expected = np.array(list(target.values())) * visits.total() / sum(target.values())
+    seen, common = np.array([visits[edges] for edges in target]), expected > 5
+    pooled = [[*counts[common], visits.total() + 1e-9 - counts[common].sum()] for counts in (seen, expected)]
+    return chisquare(*pooled).pvalue
+
+
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_visits_match_the_target_unless_the_acceptance_rule_is_broken(name):
+    assert fit_of_visits(name, TEMPERATURE) > 1e-3
+    # The temperature enters through the acceptance rule alone, so this gives the rule a wrong exponent.
+    assert fit_of_visits(name, 1.5 * TEMPERATURE) < 1e-6
+
+
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_a_chain_keeps_its_score_and_stays_in_its_class(name):
+    alleles = plain.linked_alleles(1, 60, 120)
+    alleles[17] = 0
+    panel = plain.panel_of(alleles)
+    position = np.cumsum(np.random.default_rng(0).geometric(0.3, 60) ** 3 - 1)
+    panel = dataclasses.replace(panel, loci=dataclasses.replace(panel.loci, position=position))
+    sampler = build_sampler(name, panel, dataclasses.replace(SETTINGS, positions="physical", mean_length=2))
+    thin = 1500 if "paper" in name else 300
+    (draw,) = sample(sampler, chains=CHAINS, thin=thin, temperatures=[9], seed=1)
+    for chain in range(0, CHAINS, 32):
+        graph = plain.with_edges(60, draw.edges(chain).tolist())
+        assert nx.is_chordal(graph) if name.startswith("decomposable") else plain.is_interval(graph)
+        assert plain.largest_clique(graph) <= 4 and graph.degree[17] == 0 and len(graph.edges) > 30
+        assert draw.score[chain] == pytest.approx(plain.scorer(alleles, 1.0)(graph), abs=0.02)
+    assert (draw.proposals >= thin).all() and draw.capped.any()
+    assert (draw.proposals >= draw.legal).all() and (draw.legal >= draw.accepted).all()
+    assert (draw.accepted >= draw.changed).all()
+
+
+def one_chain(move, problem):
+    """A compiled move of a single chain, for the host to feed."""
+    batched = jax.jit(jax.vmap(lambda *arguments: move(problem, *arguments), axis_name="chains"))
+    return lambda *arguments: jax.tree.map(
+        lambda x: x[0], jax.device_get(batched(*jax.tree.map(lambda x: np.asarray(x)[None], arguments)))
+    )
+
+
+def test_edge_flips_agree_with_a_plain_sampler():
+    alleles, rng = plain.linked_alleles(2, 12, 120), np.random.default_rng(0)
+    sampler, score = (
+        build_sampler("decomposable-paper", plain.panel_of(alleles), SETTINGS),
+        plain.scorer(alleles, 1.0),
+    )
+    u, v = np.array([rng.permutation(12)[:2] for _ in range(2000)], np.int32).T
+    threshold = (9 * np.log(rng.random(2000))).astype(np.float32)
+    move, state, graph, done = (
+        one_chain(edge_samplers.try_flips, sampler.problem),
+        sampler.start,
+        nx.empty_graph(12),
+        0,
+    )
+    while done < 1900:
+        state, total = move(state, *(part[done : done + 8] for part in (u, v, threshold)), np.int32(8))
+        legal = capped = 0
+        for index in range(done, done + total.proposals):
+            flipped = plain.with_edges(
+                12, plain.edges_of(graph) ^ {tuple(sorted((int(u[index]), int(v[index]))))}
+            )
+            if nx.is_chordal(flipped):
+                legal += 1
+                capped += plain.largest_clique(flipped) > 4
+                if plain.largest_clique(flipped) <= 4 and score(flipped) - score(graph) >= threshold[index]:
+                    graph = flipped
+        done += total.proposals
+        assert (total.legal, total.capped) == (legal, capped)
+        assert set(map(tuple, sampler.edges(state).tolist())) == plain.edges_of(graph)
+
+
+@pytest.mark.parametrize("name", ["interval-paper", "constrained-paper"])
+def test_interval_moves_agree_with_a_plain_sampler(name):
+    alleles, rng = plain.linked_alleles(2, 8, 120), np.random.default_rng(0)
+    sampler, score = build_sampler(name, plain.panel_of(alleles), SETTINGS), plain.scorer(alleles, 1.0)
+
+    def graph_of(ends):
+        tree = IntervalTree.from_tuples((a, b, v) for v, (a, b) in enumerate(ends.T.tolist()) if a < b)
+        return plain.with_edges(8, [(a.data, b.data) for a in tree for b in tree.overlap(a) if a != b])
+
+    move, state, ends = (
+        one_chain(interval_samplers.try_move, sampler.problem),
+        sampler.start,
+        sampler.start.copy(),
+    )
+    # Ends on a coarse grid, so that many coincide.
+    quarter, changes = int(sampler.problem.spacing) // 4, 0
+    for _ in range(600):
+        locus, threshold, moved = rng.integers(8), np.float32(9 * np.log(rng.random())), ends.copy()
+        if name == "interval-paper":
+            moved[:, locus] = np.sort(rng.integers(0, 16, 2)) * quarter
+        else:
+            moved[:, locus] = sampler.start[:, locus] + rng.integers(0, 6, 2) * [-2, 2] * quarter
+        state, total = move(state, np.int32(locus), moved[:, locus], threshold)
+        old, new = graph_of(ends), graph_of(moved)
+        accepted = plain.largest_clique(new) <= 4 and score(new) - score(old) >= threshold
+        ends = moved if accepted else ends
+        changes += total.changed
+        assert total.changed == (accepted and plain.edges_of(old) != plain.edges_of(new))
+        assert total.capped == (plain.largest_clique(new) > 4)
+        assert np.array_equal(state, ends)
+    assert changes > 50
+
+
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_the_samplers_lower_for_cuda(name):
+    sampler = build_sampler(name, plain.panel_of(plain.linked_alleles(0, 5, 120)), SETTINGS)
+    states = jax.tree.map(lambda part: np.stack([part] * 2), sampler.start)
+    arguments = sampler.problem, states, np.zeros((2, 2), np.uint32), np.int32(0), np.int32(1), np.float32(1)
+    assert (
+        "custom_call"
+        not in jax.export.export(stretch, platforms=["cuda"])(sampler.step, *arguments).mlir_module()
+    )
+
+
+def test_too_few_loci_are_refused():
+    with pytest.raises(InputError, match="polymorphic"):
+        build_sampler("interval-paper", plain.panel_of([[0, 1], [0, 0]]), SETTINGS)
