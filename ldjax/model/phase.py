@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from jaxtyping import Bool, Int, Int8, UInt32
 
-from ldjax.model.evidence import FIXED, Group, groups, phase_ties
+from ldjax.model.evidence import FIXED, LOOSE, Group, groups, phase_ties
 from ldjax.model.inference import Factors, Inference
 from ldjax.model.model import Dag, Model
 from ldjax.model.passes import DRAWS
@@ -21,7 +21,7 @@ def phase(model: Model, genotypes: Genotypes, *, seed: int = 0, progress: Progre
     ballot, rng = Ballot(genotypes), np.random.default_rng(seed)
     for done, dag in enumerate(model.ensemble):
         progress("phasing", done / len(model.ensemble))
-        ballot.add(ballot.poll(dag, rng))
+        ballot.poll(dag, rng)
     progress("phasing", 1.0)
     return ballot.result()
 
@@ -34,22 +34,27 @@ class Ballot:
 
     def __init__(self, genotypes: Genotypes) -> None:
         self.genotypes, self.ties = genotypes, phase_ties(genotypes)
-        self.groups = [group for group in groups(genotypes, self.ties) if group.copies == 2]
         self.earlier = _earlier(genotypes, self.ties)
         self.lead = np.zeros(self.earlier.shape, np.float32)
+        """Half the margin by which the votes are for a switch."""
 
-    def poll(self, dag: Dag, rng: np.random.Generator) -> Int8[np.ndarray, "loci people"]:
-        """Half the margin by which one graph's draws are for a switch."""
-        swapped = np.zeros((len(self.earlier) + 1, self.genotypes.num_people), np.uint32)
-        for group, lanes, states in _draws(dag, self.genotypes, self.groups, rng):
+    def poll(
+        self, dag: Dag, rng: np.random.Generator, filled: Int8[np.ndarray, "loci people 2"] | None = None
+    ) -> None:
+        """Add one graph's draws. With `filled`, they take its alleles for the missing ones."""
+        genotypes, ties = self.genotypes, self.ties
+        if ties is None:
+            return
+        if filled is not None:
+            uncalled = (genotypes.calls[:, :, 0] == MISSING) & (genotypes.calls[:, :, 1] == MISSING)
+            ties = np.where(uncalled & (filled[:, :, 0] != filled[:, :, 1]), np.int32(LOOSE), ties)
+            genotypes = replace(genotypes, calls=filled)
+        swapped = np.zeros((len(ties) + 1, genotypes.num_people), np.uint32)
+        unphased = (group for group in groups(genotypes, ties) if group.copies == 2)
+        for group, lanes, states in _draws(dag, genotypes, unphased, rng):
             swapped[:-1, group.people[lanes]] = _swapped(group, lanes, states)
         switches = swapped[:-1] ^ np.take_along_axis(swapped, self.earlier, axis=0)
-        return np.bitwise_count(switches).view(np.int8) - DRAWS // 2
-
-    def add(self, votes: Int8[np.ndarray, "loci people"], memory: float = 1.0) -> None:
-        """Count the votes, after scaling those already counted by `memory`."""
-        self.lead *= memory
-        self.lead += votes
+        self.lead += np.bitwise_count(switches).view(np.int8) - DRAWS // 2
 
     def result(self) -> Genotypes:
         calls, everyone = self.genotypes.calls, np.arange(self.genotypes.num_people)

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import TypeVar
 
 import numpy as np
-from jaxtyping import Float, Int, Int8
+from jaxtyping import Bool, Float, Int, Int8
 
 from ldjax.model.graphs import parent_lists
 from ldjax.model.model import Dag
@@ -33,9 +33,10 @@ def _smoothed(dag: Dag, counts: np.ndarray, near: np.ndarray, cells: float) -> n
     return total / total.sum(axis=-1, keepdims=True)
 
 
-def table_shapes(dag: Dag, num_alleles: Int[np.ndarray, " loci"]) -> Int[np.ndarray, "loci slots+1"]:
-    """The alleles of each parent, 1 in unused slots, then those of the locus itself."""
-    return np.column_stack([np.where(dag.parents >= 0, num_alleles[dag.parents], 1), num_alleles])
+def small_tables(dag: Dag, num_alleles: Int[np.ndarray, " loci"]) -> Bool[np.ndarray, " loci"]:
+    """Which loci have at most `DENSE_CELLS` cells."""
+    logs = np.append(np.log2(num_alleles), 0)
+    return logs[:-1] + logs[dag.parents].sum(axis=1) <= np.log2(DENSE_CELLS)
 
 
 def dense_counts(
@@ -90,7 +91,7 @@ class Conditionals:
 
     def __init__(self, dag: Dag, num_alleles: Int[np.ndarray, " loci"]) -> None:
         self.dag, self.num_alleles, self.parents = dag, num_alleles.tolist(), parent_lists(dag.parents)
-        small = np.flatnonzero(np.log2(table_shapes(dag, num_alleles)).sum(axis=1) <= np.log2(DENSE_CELLS))
+        small = np.flatnonzero(small_tables(dag, num_alleles))
         self._dense = {
             v: table
             for some, tables in dense_tables(dag, num_alleles, small)

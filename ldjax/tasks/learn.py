@@ -1,18 +1,106 @@
 """From data to a model."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from typing import NamedTuple
 
-from ldjax.markov import search
+import numpy as np
+
+from ldjax.errors import InputError
+from ldjax.markov.search import Found, search
 from ldjax.markov.settings import Settings
-from ldjax.model.model import Model
+from ldjax.model.backoff_fit import fit_backoff
+from ldjax.model.graphs import markov_parents
+from ldjax.model.likelihood import haplotype_log_likelihood
+from ldjax.model.model import Dag, Model
 from ldjax.model.tables import count_tables
-from ldjax.panel import Panel
+from ldjax.panel import Genotypes, Panel
 from ldjax.progress import Progress, silent
+from ldjax.scores.counting import relabel
+from ldjax.tasks.learn_phase import complete_panel
+
+MAX_ORDER = 100
+_HELD_OUT = 1 / 8
 
 
-def learn(data: Panel, settings: Settings, *, progress: Progress = silent) -> Model:
-    """Search for a graph and count its tables."""
-    found = search(data, settings, progress=progress)
-    return Model(
-        data.loci, data.num_haplotypes, count_tables(data, found.parents), found.score, asdict(found.settings)
+class _Recipe(NamedTuple):
+    """How the predictors are searched for."""
+
+    count: int
+    penalty: float
+    clique: int
+    """The least limit on cliques, unless the user sets one."""
+    first_share: float
+    other_share: float
+    """Length of the search for the first predictor and of each for others, as shares of the main search."""
+
+
+_RECIPES = {"default": _Recipe(3, 0.3, 2, 0.4, 0.3), "thorough": _Recipe(9, 0.15, 8, 0.2, 0.075)}
+
+
+def learn(data: Panel | Genotypes, settings: Settings, *, progress: Progress = silent) -> Model:
+    """Search for the best graph and, unless the effort is `fast`, for graphs that predict better."""
+    panel = data if isinstance(data, Panel) else complete_panel(data, settings, progress=progress)
+    found = search(panel, settings, progress=progress)
+    predictors = _predictors(panel, settings, found, progress)
+    best = count_tables(panel, found.parents)
+    return Model(panel.loci, panel.num_haplotypes, best, found.score, asdict(found.settings), predictors)
+
+
+def learn_baseline(
+    data: Panel | Genotypes, order: int, *, seed: int = 0, progress: Progress = silent
+) -> Model:
+    """A Markov chain of the given order along each contig."""
+    if min(order, len(data.loci) - 1) > MAX_ORDER:
+        raise InputError(f"the order of a Markov chain must be at most {MAX_ORDER}, not {order}")
+    settings = Settings(seed=seed)
+    panel = data if isinstance(data, Panel) else complete_panel(data, settings, progress=progress)
+    parents = markov_parents(panel.loci, order)
+    dag = count_tables(panel, parents)
+    # The searches score from dense tables, which a high order would not fit in.
+    fit = haplotype_log_likelihood(
+        replace(dag, prior_weight=0.0), panel.loci.num_alleles, panel.alleles
+    ).sum()
+    seen = np.append(relabel(panel.alleles).max(axis=1) + 1.0, 1.0)
+    score = float(fit - settings.alpha(panel.num_haplotypes) * (seen[:-1] - 1) @ seen[parents].prod(axis=1))
+    described = {"graph": "markov", "order": order, "penalty": settings.penalty, "seed": seed}
+    return Model(panel.loci, panel.num_haplotypes, dag, score, described)
+
+
+def _predictors(panel: Panel, asked: Settings, found: Found, progress: Progress) -> tuple[Dag, ...]:
+    """Graphs of the same class and reach, under a lighter penalty.
+
+    The first is searched for on all haplotypes. The others each leave some out, which makes them differ and
+    lets those haplotypes fit the smoothing. All tables are then counted on everything.
+    """
+    used, count = found.settings, panel.num_haplotypes
+    if asked.effort not in _RECIPES or not used.sweeps:
+        return ()
+    recipe, rng = _RECIPES[asked.effort], np.random.default_rng(asked.seed)
+    graphs: list[np.ndarray] = []
+    light = replace(
+        used,
+        penalty=min(recipe.penalty, used.alpha(count)),
+        max_clique=asked.max_clique or max(recipe.clique, used.max_clique or 0),
     )
+
+    def search_on(part: Panel, share: float) -> Found:
+        sweeps, done = round(share * (used.sweeps or 0)), len(graphs) / recipe.count
+        progress("searching for predictors", done)
+        return search(
+            part,
+            replace(light, sweeps=sweeps, seed=int(rng.integers(2**32))),
+            start=found,
+            progress=lambda *_: progress("searching for predictors", done),
+        )
+
+    graphs.append(search_on(panel, recipe.first_share).parents)
+    pairs = []
+    while len(graphs) < recipe.count:
+        held = rng.permutation(count) < int(_HELD_OUT * count)
+        seen, unseen = (Panel(panel.loci, np.compress(mask, panel.alleles, axis=1)) for mask in (~held, held))
+        graphs += search_on(seen, recipe.other_share).chain_parents
+        if held.any():
+            pairs.append((count_tables(seen, graphs[-1]), count_tables(unseen, graphs[-1])))
+    backoff = fit_backoff(pairs, panel.loci.num_alleles)
+    progress("searching for predictors", 1.0)
+    return tuple(replace(count_tables(panel, parents), backoff=backoff) for parents in graphs[: recipe.count])

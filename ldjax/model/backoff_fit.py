@@ -1,0 +1,59 @@
+"""Fitting the back-off weights to haplotypes that the search never saw.
+
+Leaving one out at a time would not do. The graph was chosen for having few exceptions among those very
+haplotypes, and the weight `w` comes out less than half of what new ones need.
+"""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array, lax
+from jaxtyping import Float, Int
+
+from ldjax.model.model import Dag
+from ldjax.model.smoothing import DEFAULT_BACKOFF, backed_off, dense_counts, neighbours, small_tables
+
+_STATES = 2**14
+"""Parent states that the fit looks at: plenty for two weights."""
+_STEPS = 60
+
+
+def fit_backoff(
+    pairs: Sequence[tuple[Dag, Dag]], num_alleles: Int[np.ndarray, " loci"]
+) -> Float[np.ndarray, " 2"]:
+    """Each pair is one graph, counted on the haplotypes that it was searched on and on the others."""
+    # One shape of table row is enough, so only loci with the commonest number of alleles take part.
+    alleles = max(2, np.bincount(num_alleles).argmax())
+    parts = [np.zeros((3, 0, alleles))]
+    for seen, unseen in pairs:
+        loci = np.flatnonzero(small_tables(seen, num_alleles) & (num_alleles == alleles))
+        loci = loci[:: 1 + 4 * len(pairs) * len(loci) // _STATES]
+        for (_, counts), (_, new) in zip(
+            *(dense_counts(dag, num_alleles, loci) for dag in (seen, unseen)), strict=True
+        ):
+            parts.append(np.stack([counts, neighbours(counts), new])[:, new.any(axis=-1)])
+    states = np.concatenate(parts, axis=1, dtype=np.float32)
+    states = states[:, :: 1 + states.shape[1] // _STATES]
+    weights = _descend(np.pad(states, ((0, 0), (0, _STATES - states.shape[1]), (0, 0))))
+    return np.asarray(weights, np.float64).round(4)
+
+
+@jax.jit
+def _descend(states: Float[Array, "3 states alleles"]) -> Float[Array, " 2"]:
+    counts, near, new = states
+    default = jnp.log(jnp.array(DEFAULT_BACKOFF))
+    optimiser = optax.adam(optax.cosine_decay_schedule(0.3, _STEPS), b2=0.9)
+
+    def loss(logs: Array) -> Array:
+        # The normal prior keeps the weights near their defaults when few haplotypes were held out.
+        chance = backed_off(counts, near, jnp.exp(logs), jnp)
+        return 0.5 * jnp.sum((logs - default) ** 2) - jnp.sum(new * jnp.log(chance))
+
+    def step(_: int, state: tuple[Array, optax.OptState]) -> tuple[Array, optax.OptState]:
+        change, inner = optimiser.update(jax.grad(loss)(state[0]), state[1])
+        return state[0] + change, inner
+
+    return jnp.exp(lax.fori_loop(0, _STEPS, step, (default, optimiser.init(default)))[0])

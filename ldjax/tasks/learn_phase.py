@@ -1,0 +1,137 @@
+"""Haplotypes from a cohort's own genotypes, by alternating draws with the structure search."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int8
+
+from ldjax.markov.search import search
+from ldjax.markov.settings import Settings
+from ldjax.model.evidence import FIXED, LOOSE
+from ldjax.model.phase import Ballot, draw
+from ldjax.model.smoothing import DEFAULT_BACKOFF
+from ldjax.model.tables import count_tables
+from ldjax.panel import Genotypes, Panel
+from ldjax.panel.genotypes import ABSENT, MISSING
+from ldjax.progress import Progress, silent
+
+_FOLDS = 3
+_MEMORY = 0.7
+"""The share of its weight that a vote keeps from one round to the next."""
+_FIRST_PENALTY, _LAST_PENALTY = 1.0, 0.1
+
+
+class _Recipe(NamedTuple):
+    rounds: int
+    sweeps: int
+    clique: int
+
+
+_RECIPES = {"fast": _Recipe(5, 100, 6), "default": _Recipe(9, 200, 7), "thorough": _Recipe(24, 600, 8)}
+
+
+def phase_cohort(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Genotypes:
+    """The same calls, with their alleles in phase. Missing alleles stay missing."""
+    ballot = Ballot(genotypes)
+    if ballot.ties is None:
+        return ballot.result()
+    phased = ballot.result()
+    for fold in _alternate(genotypes, settings, progress):
+        phased.calls[:, fold.people] = fold.ballot.result().calls
+    return phased
+
+
+def complete_panel(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Panel:
+    """Phased haplotypes with every missing allele drawn. Of the settings, the effort and the seed count.
+
+    A person who is diploid anywhere gives two haplotypes, the second drawn where the calls are haploid.
+    """
+    if genotypes.why_not_haplotypes() is None:
+        return genotypes.to_panel()
+    return _panel(genotypes, _alternate(genotypes, settings, progress))
+
+
+class _Fold:
+    """Some of the people, their current haplotypes, and the votes on their phase."""
+
+    def __init__(
+        self, genotypes: Genotypes, people: np.ndarray, guess: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        self.people, self.ballot = people, Ballot(genotypes.take_people(people))
+        self.filled: Int8[np.ndarray, "loci people 2"] = guess[:, people]
+        """The calls in their written order, with the missing alleles as last drawn."""
+        self.haplotypes = self.filled
+        if self.ballot.ties is not None:
+            swap = (self.ballot.ties == LOOSE) & rng.integers(2, size=self.ballot.ties.shape, dtype=bool)
+            self.haplotypes = np.where(swap[:, :, None], self.filled[:, :, ::-1], self.filled)
+
+    def update(self, panel: Panel, graphs: list[np.ndarray], memory: float, rng: np.random.Generator) -> None:
+        """Phase given the filled genotypes, then fill given the phase. Each alone is far cheaper than both."""
+        ballot, written = self.ballot, self.ballot.genotypes.calls
+        dags = [
+            replace(count_tables(panel, parents), backoff=np.array(DEFAULT_BACKOFF)) for parents in graphs
+        ]
+        ballot.lead *= memory
+        for dag in dags:
+            ballot.poll(dag, rng, self.filled)
+        phased = ballot.result()
+        self.haplotypes = draw(dags[0], phased, rng) if written.min() < 0 else phased.calls
+        swapped = phased.calls[:, :, :1] != written[:, :, :1]
+        self.filled = np.where(swapped, self.haplotypes[:, :, ::-1], self.haplotypes)
+
+
+def _alternate(genotypes: Genotypes, settings: Settings, progress: Progress) -> list[_Fold]:
+    """Update each fold in turn under graphs learned from the others, so that no error supports itself."""
+    recipe, rng = _RECIPES[settings.effort], np.random.default_rng(settings.seed)
+    guess = _first_guess(genotypes, rng)
+    count = min(_FOLDS, genotypes.num_people)
+    order = rng.permutation(genotypes.num_people)
+    folds = [_Fold(genotypes, np.sort(order[k::count]), guess, rng) for k in range(count)]
+    # Data that is nearly complete and phased starts near its answer.
+    unknown = np.count_nonzero(genotypes.calls == MISSING) / 2 + sum(
+        np.count_nonzero(fold.ballot.ties != FIXED) for fold in folds if fold.ballot.ties is not None
+    )
+    share = min(1, unknown / max(1, np.count_nonzero(guess[:, :, 0] != guess[:, :, 1])))
+    rounds, found = max(2, round(recipe.rounds * share**0.25)), None
+    for number in range(rounds):
+        cooled = min(1, 2 * (number + 1) / rounds)
+        penalty = _FIRST_PENALTY * (_LAST_PENALTY / _FIRST_PENALTY) ** cooled
+        for k, fold in enumerate(folds):
+            progress("phasing", (number + k / count) / rounds)
+            panel = _panel(genotypes, [other for other in folds if other is not fold] or folds)
+            own = Settings(
+                penalty=penalty,
+                max_clique=recipe.clique,
+                sweeps=recipe.sweeps,
+                chains=2,
+                seed=int(rng.integers(2**32)),
+            )
+            found = search(panel, own, start=found)
+            late = 2 * number >= rounds
+            fold.update(
+                panel, found.chain_parents if late else [found.parents], _MEMORY if number > 1 else 0, rng
+            )
+    progress("phasing", 1.0)
+    return folds
+
+
+def _first_guess(genotypes: Genotypes, rng: np.random.Generator) -> Int8[np.ndarray, "loci people 2"]:
+    """The calls, each missing allele replaced by one of those seen at its locus, or by REF if none was."""
+    guess, present = (
+        genotypes.calls.copy(),
+        np.stack([np.ones_like(genotypes.diploid), genotypes.diploid], axis=1),
+    )
+    for calls in guess:
+        if (unknown := (calls < 0) & present).any():
+            seen = calls[calls >= 0]
+            calls[unknown] = rng.choice(seen, np.count_nonzero(unknown)) if len(seen) else 0
+    return guess
+
+
+def _panel(genotypes: Genotypes, folds: list[_Fold]) -> Panel:
+    """The folds' haplotypes, in the order of the people."""
+    order = np.argsort(np.concatenate([fold.people for fold in folds]))
+    slots = np.concatenate([fold.haplotypes for fold in folds], axis=1).reshape(len(genotypes.loci), -1)
+    columns = (2 * order[:, None] + np.arange(2)).ravel()
+    return Panel(genotypes.loci, np.take(slots, columns[slots[0, columns] != ABSENT], axis=1))
