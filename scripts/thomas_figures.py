@@ -28,13 +28,14 @@ from ldjax.model.tables import count_tables
 from ldjax.panel import Panel
 from ldjax.scores.likelihood import graph_score
 
-SIZES = 20, 100, 500, 2000, 5000, 10_000, 20_000
+SIZES = 20, 100, 500, 2000, 5000, 20_000
 COLOURS = dict(zip(CLASSES, ("#D55E00", "#0072B2", "#009E73"), strict=True))
 SHORT = 20
 """The loci of Figure 7, all of whose haplotypes are enumerated."""
 HOT = 10.0
 """Where its annealing starts."""
 RAREST = 1e-4
+CLOCKS = {"cpu_seconds": "CPU seconds", "seconds": "Seconds"}
 
 
 def run_study(panel: Panel, folder: Path, resume: bool, **options: object) -> dict:
@@ -64,12 +65,17 @@ def by_size(studies: dict[int, dict], graph: str, *keys: str) -> np.ndarray:
     return np.array(values, float)
 
 
+def clock_of(studies: dict[int, dict]) -> str:
+    """One chain uses one core, so on a CPU its processor time is the steadier measure."""
+    return "cpu_seconds" if all(each["devices"] == ["cpu"] for each in studies.values()) else "seconds"
+
+
 def figure_4(studies: dict[int, dict], updates: int) -> Figure:
     figure = Figure(figsize=(7, 4.5), layout="constrained")
-    axes = figure.subplots()
+    axes, clock = figure.subplots(), clock_of(studies)
     for graph, colour in COLOURS.items():
-        axes.plot(list(studies), by_size(studies, graph, "seconds"), "o-", color=colour, label=graph)
-    axes.set(xscale="log", xlabel="Loci", ylabel="Seconds", ylim=(0, None))
+        axes.plot(list(studies), by_size(studies, graph, clock), "o-", color=colour, label=graph)
+    axes.set(xscale="log", xlabel="Loci", ylabel=CLOCKS[clock], ylim=(0, None))
     axes.set_title(f"Figure 4. Time for {updates:,} updates of one chain", loc="left")
     axes.legend()
     return figure
@@ -114,15 +120,16 @@ def figure_6(studies: dict[int, dict], updates: int) -> Figure:
 
 
 def print_studies(studies: dict[int, dict]) -> None:
+    clock = clock_of(studies)
     kinds = {"Legal": "legal", "Accepted": "accepted", "New graph": "changed", "Capped": "capped"}
     report = Report(
-        "Loci", "Class", "Seconds", "Best score", "Searched", *(f"{k} % (last tenth)" for k in kinds)
+        "Loci", "Class", CLOCKS[clock], "Best score", "Searched", *(f"{k} % (last tenth)" for k in kinds)
     )
     for size, summary in studies.items():
         for graph in CLASSES:
             run = summary["samplers"][f"{graph}-paper"]
             report.row(
-                *(f"{size:,}", graph, f"{run['seconds']:.1f}"),
+                *(f"{size:,}", graph, f"{run[clock]:.1f}"),
                 *(f"{score:,.0f}" for score in (run["best_score"], searched(summary, graph))),
                 *(f"{100 * run['shares'][k]:.3g} ({100 * run['last_tenth'][k]:.3g})" for k in kinds.values()),
             )

@@ -1,8 +1,10 @@
 """The HDF5 file of a study's traces, which docs/mixing.md describes."""
 
 import json
+import os
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,16 +29,17 @@ class TraceFile:
     def describe(self, sites: Sites, study: Mapping[str, Any]) -> None:
         """Store all that is neither a trace nor an edge."""
         self._file.attrs.update(format=np.bytes_(FORMAT), format_version=FORMAT_VERSION)
-        self._file["study"] = json.dumps(study, default=lambda number: number.item())
-        self._file["labels"], self._file["position"] = json.dumps(sites.labels), sites.position
+        for name, value in ("study", study), ("labels", sites.labels):
+            self._file.attrs[name] = json.dumps(value, default=lambda number: number.item())
+        self._file.create_dataset("position", data=sites.position, compression="gzip")
 
     @property
     def study(self) -> dict[str, Any]:
-        return json.loads(self._file["study"][()])
+        return json.loads(self._file.attrs["study"])
 
     @property
     def sites(self) -> Sites:
-        return Sites(tuple(json.loads(self._file["labels"][()])), self._file["position"][()])
+        return Sites(tuple(json.loads(self._file.attrs["labels"])), self._file["position"][()])
 
     def append(self, sampler: str, draw: Mapping[str, Any]) -> None:
         waiting = self._waiting.setdefault(sampler, [])
@@ -86,8 +89,19 @@ class TraceFile:
 @contextmanager
 def create_traces(path: Path) -> Iterator[TraceFile]:
     # Many cluster file systems cannot lock, and nobody else knows this file yet.
-    with h5py.File(path, "w", locking=False) as file:
+    # With a cache of chunks, HDF5 would meet a full disk inside a destructor, lose the error and crash.
+    file = h5py.File(path, "w", locking=False, rdcc_nbytes=0)
+    try:
         yield TraceFile(file)
+        file.close()
+    except (OSError, RuntimeError) as error:
+        # HDF5 gives the system's reason only in the midst of its own message.
+        if reason := re.search(r"errno = ([1-9]\d*)", str(error)):
+            raise InputError(f"cannot write the traces: {os.strerror(int(reason[1]))}") from error
+        raise
+    finally:
+        with suppress(OSError, RuntimeError):
+            file.close()
 
 
 @contextmanager

@@ -7,9 +7,9 @@ from typing import get_args
 
 from ldjax.errors import InputError
 from ldjax.markov.sampler_settings import SAMPLERS
-from ldjax.markov.settings import MAX_CHAINS, Effort, is_within
+from ldjax.markov.settings import MAX_CHAINS, Effort, GraphClass, is_within
 
-CLASSES = "decomposable", "interval", "constrained"
+CLASSES: tuple[GraphClass, ...] = get_args(GraphClass)
 """Each holds the next."""
 PROPOSALS = 100_000
 MAX_THIN = 10**9

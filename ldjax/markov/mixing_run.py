@@ -1,5 +1,6 @@
 """Running a sampler to a plan, and finding the scores to judge it by."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import repeat
@@ -36,20 +37,22 @@ def run_chains(
     thin = -(-plan.proposals // plan.draws) if plan.proposals else _thin_for_time(sampler, plan)
     looks, start = (min(plan.edge_draws, 1), 1.0) if plan.anneal else (plan.edge_draws, WARM_UP)
     due = np.linspace(1, start, looks, endpoint=False)[::-1]
-    edges, spent, looked, temperature = EdgeCounts.empty(min(plan.chains, WATCHED)), 0.0, 0, 0.0
+    edges, looked = EdgeCounts.empty(min(plan.chains, WATCHED)), 0
+    spent = temperature = began = 0.0
 
     def temperatures() -> Iterator[float]:
-        nonlocal temperature
+        nonlocal temperature, began
         while spent < length:
             cooled = float(temperature_at(np.float32(spent / length))) if plan.anneal else 1  # type: ignore[arg-type]
-            temperature = plan.temperature * cooled
+            # A stretch starts as soon as it has its temperature, and compilation is over by then.
+            temperature, began = plan.temperature * cooled, time.process_time()
             yield temperature
 
     for draw in sample(sampler, chains=plan.chains, thin=thin, temperatures=temperatures(), seed=seed):
         spent += draw.seconds if plan.seconds else thin
         record(
             {name: getattr(draw, name) for name in ("seconds", "score", *COUNTS)}
-            | {"temperature": temperature}
+            | {"temperature": temperature, "cpu_seconds": time.process_time() - began}
         )
         if (passed := int(np.searchsorted(due, spent / length, "right"))) > looked:
             edges, looked = edges.plus([draw.edges(chain) for chain in range(len(edges.counts))]), passed

@@ -73,7 +73,7 @@ def summarise(trace: Mapping[str, Any], edges: EdgeCounts, annealed: bool) -> tu
     """One sampler's figures, as JSON values. Each of the trace's arrays is loaded when it is needed."""
     score, seconds = np.asarray(trace["score"]), np.cumsum(trace["seconds"])
     draws, chains = score.shape
-    counts = {name: np.sum(trace[name], axis=1, dtype=np.int64) for name in COUNTS}
+    counts = {name: np.asarray(trace[name], np.int64).sum(axis=1) for name in COUNTS}
     proposals = counts.pop("proposals")
     last = draws // 10
 
@@ -91,6 +91,7 @@ def summarise(trace: Mapping[str, Any], edges: EdgeCounts, annealed: bool) -> tu
         "draws": draws,
         "proposals": round(proposals.sum() / chains),
         "seconds": float(seconds[-1]),
+        "cpu_seconds": float(np.sum(trace["cpu_seconds"])),
         "proposals_per_second": float(proposals.sum() / seconds[-1]),
         "shares": shares(0),
         "last_tenth": shares(-last) if last else dict.fromkeys(counts),

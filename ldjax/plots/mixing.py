@@ -65,7 +65,7 @@ def draw_edges(study: Study) -> Figure:
         shown = np.argsort(seen.probability, kind="stable")[-MOST_POINTS:]
         first, second = seen.edges[shown].T
         size = np.clip(900 / loci, 2, 40)
-        style = {"cmap": "viridis_r", "vmin": 0, "vmax": 1, "linewidths": 0}
+        style = {"cmap": "YlGnBu", "vmin": 0, "vmax": 1, "linewidths": 0}
         points = axes.scatter((first + second) / 2, second - first, size, seen.probability[shown], **style)  # type: ignore[arg-type]
         axes.set(yscale="log", xlim=(-0.5, loci - 0.5), ylim=(0.8, 1.2 * loci))
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))

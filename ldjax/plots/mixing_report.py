@@ -84,7 +84,7 @@ def _proposals(study: Study) -> Iterator[str]:
 
     counts = {"Legal": "legal", "Accepted": "accepted", "New graph": "changed", "Over a cap": "capped"}
     yield _table(
-        ("Sampler", "A chain", "Seconds", "A second, all chains", *counts),
+        ("Sampler", "Per chain", "Seconds", "Per second", *counts),
         (
             (
                 *(name, _number(each["proposals"]), _number(each["seconds"], ",.2f")),
@@ -94,8 +94,9 @@ def _proposals(study: Study) -> Iterator[str]:
         ),
     )
     yield _text(
-        "Shares are of all proposals; those of the last tenth of the run are in brackets. A proposal of an "
-        "ldjax sampler weighs many candidates, so compare the two kinds of move by time."
+        "Rates are summed over the chains. Shares are of all proposals, with those of the last tenth of the "
+        "run in brackets. A proposal of an ldjax sampler weighs many candidates, so compare the two kinds of "
+        "move by time."
     )
 
 
@@ -119,7 +120,7 @@ def _scores(study: Study) -> Iterator[str]:
         ),
     )
     yield _text(
-        "The exact optimum holds within its reach and clique size. The samplers have no limit on reach, and "
+        "The exact optimum holds within its reach and clique size. The samplers have only their caps, and "
         "may pass it. A chain that samples its target well stays below the best score, the more so when hot."
     )
     best = list(summary["best_known"].items())
@@ -130,7 +131,7 @@ def _scores(study: Study) -> Iterator[str]:
             (
                 *(each["graph"], each["source"], _number(each["score"], ",.1f")),
                 *(
-                    _Number("any") if each["reach"] is None else _number(each["reach"]),
+                    _number(each["reach"]),
                     _number(each["max_clique"]),
                 ),
                 ", ".join(graph for graph, winner in best if winner == each),

@@ -1,5 +1,6 @@
 """Comparing how the samplers of each graph class mix."""
 
+import zlib
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
@@ -91,6 +92,7 @@ def mixing(
                     "contig": loci.contig_names[loci.contig[0]],
                     "loci": len(loci),
                     "haplotypes": panel.num_haplotypes,
+                    "checksum": zlib.crc32(panel.alleles.tobytes()),
                     "empty_score": round(graph_score(panel, np.full((len(loci), 0), -1), alpha), 4),
                 },
                 "settings": asdict(plan) | asdict(target),

@@ -71,4 +71,5 @@ def _join_traces(parts: list[TraceFile], sampler: str, joined: TraceFile) -> Non
     for name, array in traces[0].items():
         for start in range(0, len(array), rows):
             blocks = [trace[name][start : start + rows] for trace in traces]
-            joined.extend(sampler, name, np.hstack(blocks) if array.ndim == 2 else np.max(blocks, axis=0))
+            join = np.sum if name == "cpu_seconds" else np.max
+            joined.extend(sampler, name, np.hstack(blocks) if array.ndim == 2 else join(blocks, axis=0))
