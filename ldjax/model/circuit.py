@@ -38,16 +38,15 @@ class Circuit(NamedTuple):
     """Indices for each step. A step runs `width` rows that do not depend on each other.
 
     Branch 0 of all the step's rows comes before branch 1. Index 0 is neutral: message row 0 and
-    the entry of factor 0 hold zero, and whatever flows back to row 0 or output 0 is dropped.
+    the entry of factor 0 hold zero, and whatever flows back to row 0 is dropped.
     """
 
-    messages: Int32[np.ndarray, "steps messages*2*width"]
+    messages: Int32[np.ndarray, "steps (2*messages+1)*width"]
+    """The rows to add, then one to subtract, which keeps messages near zero on any length of chromosome."""
     factors: Int32[np.ndarray, "steps lookups*2*width"]
     masks: Int32[np.ndarray, "steps lookups*2*width"]
     outputs: Int32[np.ndarray, "steps 2*width"]
-    """The state of a variable to which each branch's posterior probability belongs."""
-    origin: Int32[np.ndarray, "steps width"]
-    """A row to subtract, which keeps messages near zero however long the chromosome is."""
+    """The state of a variable to which each branch's posterior probability belongs, after all the rows."""
     flags: Int32[np.ndarray, "steps width"]
 
 
@@ -186,7 +185,7 @@ def flatten(
                 weights += slot, place[b], mask
         if bit in outputs:
             bits, row = outputs[bit]
-            bases += at + output_at, row
+            bases += at + output_at, padded(steps) * width + row
             for j in range(bits):
                 weights += at + output_at, place[bit + j], 1 << j
         if messages:
@@ -215,11 +214,10 @@ def flatten(
         rows[start[nodes, None] + np.arange(1 << bits)] = cells
     table = rows.reshape(-1, width, 2, columns + 1).transpose(0, 3, 2, 1)
     parts = (
-        table[:, :mask_at],
+        np.concatenate([table[:, :mask_at].reshape(len(table), -1), table[:, -1, 0]], axis=1),
         table[:, output_at + 1 : columns],
         table[:, mask_at:output_at],
         table[:, output_at],
-        table[:, -1, 0],
         table[:, -1, 1],
     )
     terms = np.concatenate([start[is_root], np.array(origin)[np.flatnonzero(origin)]])

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import jax
@@ -74,7 +74,7 @@ class Inference:
         outputs = dict(zip(first, zip(bits, group.first_state.tolist(), strict=False), strict=True))
         circuit, steps, self._terms = flatten(tree, outputs, width)
         self._program = jax.device_put(Program(circuit, np.int32(steps), *_tables(factors, group)))
-        self._shape = (len(circuit.flags), width, self.lanes)
+        self._rows = circuit.flags.size
         self._local = threading.local()
 
     def map(self, work: Callable[[slice], T]) -> Iterator[tuple[slice, T]]:
@@ -105,20 +105,28 @@ class Inference:
         sources[0, own : own + len(group.coupled), :count] = group.constraints[0][:, lanes]
         sources[1, -2] = 1
         if not hasattr(local, "space"):
-            rows = np.zeros((self._shape[0] * self._shape[1], self.lanes), np.float32)
-            local.space = Workspace(jnp.array(rows), jnp.array(rows.reshape(self._shape)))
+            local.space = Workspace(
+                _zeros(np.float32, self._rows, self.lanes),
+                _zeros(np.float32, *self._program.circuit.flags.shape, self.lanes),
+                _zeros(np.int32, 2 * len(self._program.table_start), self.lanes),
+            )
         local.space = upward(local.space, self._program, sources)
         return local.space
 
     def _downward(self, lanes: slice, dtype: type, keys: UInt32[np.ndarray, " all_lanes"]) -> np.ndarray:
-        space, local, used = self._upward(lanes), self._local, self.group.first_state[-1]
+        """A view, which the thread's next call overwrites."""
+        space, local, used = self._upward(lanes), self._local, int(self.group.first_state[-1])
         if not hasattr(local, "flow") or local.flow.dtype != dtype:
-            local.flow = jnp.array(np.zeros(space.messages.shape, dtype))
-            local.states = jnp.array(np.zeros((padded(int(used)), self.lanes), dtype))
-        local.flow, local.states = downward(
-            local.flow, local.states, space.branch, self._program, np.resize(keys[lanes], self.lanes)
+            local.flow = _zeros(dtype, self._rows + padded(used), self.lanes)
+        local.flow = downward(
+            local.flow, space.branch, *self._program[:2], np.resize(keys[lanes], self.lanes)
         )
-        return np.asarray(local.states)[:used, : lanes.stop - lanes.start]
+        return np.asarray(local.flow)[self._rows : self._rows + used, : lanes.stop - lanes.start]
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2, 3))
+def _zeros(dtype: type, *shape: int) -> jax.Array:
+    return jnp.zeros(shape, dtype)
 
 
 def _lanes(count: int, rows: int) -> int:

@@ -2,6 +2,9 @@
 
 Messages go up as logarithms, so nothing underflows. What comes down is a posterior probability, where
 an underflow loses nothing, or 32 draws at once, one in each bit of a word.
+
+XLA's CPU runtime hands a loop body of more than eight kernels to its thread pool, at a cost above that of a
+whole step. Both loops are shaped to stay within eight.
 """
 
 from functools import partial
@@ -16,6 +19,10 @@ from ldjax.model.circuit import GATHER, MESSAGES, ROOT, Circuit
 from ldjax.noise import mix
 
 DRAWS = 32
+_SERIAL = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+"""Batches already fill the cores, and splitting a kernel of microseconds among threads only slows it."""
+_FIELDS = 32
+"""Fields filled in one step."""
 
 
 class Program(NamedTuple):
@@ -36,73 +43,77 @@ class Workspace(NamedTuple):
     messages: Float[Array, "rows lanes"]
     branch: Float[Array, "steps width lanes"]
     """The probability of branch 1, given the row."""
+    codes: Int[Array, "2*factors lanes"]
+    """Each factor's cell when all bits are 0; then, for each, the bits of that index that may change."""
 
 
-@partial(jax.jit, donate_argnums=0)
+@partial(jax.jit, donate_argnums=0, keep_unused=True, compiler_options=_SERIAL)
 def upward(space: Workspace, program: Program, sources: Int[Array, "2 sources lanes"]) -> Workspace:
     """`sources` holds each field's value when all bits are 0, then the bits of it that may change."""
-    circuit, (_, width, lanes) = program.circuit, space.branch.shape
-    factor, source, shift = program.fields
-    blank = jnp.zeros((len(program.table_start), lanes), jnp.int32)
-    index, movable = (
-        _add(initial, factor, _take(values, source).astype(jnp.int32) << shift[:, None])
-        for initial, values in zip((blank + program.table_start[:, None], blank), sources, strict=True)
-    )
+    circuit, (_, width, lanes), num_factors = program.circuit, space.branch.shape, len(program.table_start)
 
-    def cells(t: Array) -> Int[Array, "entries lanes"]:
-        factors = _at(circuit.factors, t)
-        return _take(index, factors) ^ (_take(movable, factors) & _at(circuit.masks, t)[:, None])
+    def fill(t: Array, codes: Array) -> Array:
+        factor, source, shift = (_at(row.reshape(-1, _FIELDS), t) for row in program.fields)
+        values = _take(sources.reshape(-1, lanes), jnp.concatenate([source, source + sources.shape[1]]))
+        shifted = values.astype(jnp.int32) << jnp.tile(shift, 2)[:, None]
+        return _add(codes, jnp.concatenate([factor, factor + num_factors]), shifted)
 
-    def step(t: Array, state: tuple[Workspace, Array]) -> tuple[Workspace, Array]:
-        space, cell = state
-        parts = [
-            *jnp.split(_take(program.table, cell), len(cell) // width),
-            *jnp.split(_take(space.messages, _at(circuit.messages, t)), 2 * MESSAGES),
-        ]
+    blank = jnp.broadcast_to(jnp.pad(program.table_start, (0, num_factors))[:, None], space.codes.shape)
+    codes = lax.fori_loop(0, program.fields.shape[1] // _FIELDS, fill, blank)
+
+    def step(t: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        messages, branch, cells = state
+        factors, masks = _at(circuit.factors, t), _at(circuit.masks, t)[:, None]
+        # Writing the indices to a buffer keeps XLA from fusing their vector code into the scalar gather.
+        cells = _put(
+            cells, (_take(codes, factors) ^ (_take(codes, factors + num_factors) & masks))[None], t & 1
+        )
+        *inputs, origin = jnp.split(_take(messages, _at(circuit.messages, t)), 2 * MESSAGES + 1)
+        parts = [*jnp.split(_take(program.table, _at(cells, t & 1)), len(factors) // width), *inputs]
         zero, one = sum(parts[2::2], parts[0]), sum(parts[3::2], parts[1])
         odds = jnp.exp(-jnp.abs(one - zero))
         gathers = _at(circuit.flags, t)[:, None] & GATHER != 0
-        message = jnp.where(gathers, zero + one, jnp.maximum(zero, one) + jnp.log1p(odds))
-        message -= _take(space.messages, _at(circuit.origin, t))
-        branch = jnp.where(one > zero, 1, odds) / (1 + odds)
-        space = Workspace(_put(space.messages, message, t * width), _put(space.branch, branch[None], t))
-        return space, cells(t + 1)
+        message = jnp.where(gathers, zero + one, jnp.maximum(zero, one) + jnp.log(1 + odds)) - origin
+        chance = jnp.where(one > zero, 1, odds) / (1 + odds)
+        return _put(messages, message, t * width), _put(branch, chance[None], t), cells
 
-    return lax.fori_loop(1, program.steps, step, (space, cells(jnp.int32(1))))[0]
+    cells = jnp.zeros((2, circuit.factors.shape[1], lanes), jnp.int32)
+    messages, branch, _ = lax.fori_loop(1, program.steps, step, (space.messages, space.branch, cells))
+    return Workspace(messages, branch, codes)
 
 
-@partial(jax.jit, donate_argnums=(0, 1))
+@partial(jax.jit, donate_argnums=0, keep_unused=True, compiler_options=_SERIAL)
 def downward(
-    flow: Shaped[Array, "rows lanes"],
-    states: Shaped[Array, "outputs lanes"],
+    flow: Shaped[Array, "rows+outputs lanes"],
     branch: Float[Array, "steps width lanes"],
-    program: Program,
+    circuit: Circuit,
+    steps: Int[Array, ""],
     keys: UInt32[Array, " lanes"],
-) -> tuple[Array, Array]:
-    """Overwrite `states` with their probabilities or, if it holds words, with the draws that take them."""
-    circuit, (_, width, _) = program.circuit, branch.shape
-    draws = states.dtype == jnp.uint32
-    whole = jnp.asarray(2**DRAWS - 1 if draws else 1, states.dtype)
+) -> Shaped[Array, "rows+outputs lanes"]:
+    """Overwrite `flow` with each row's and output's probability or, if it holds words, with its draws."""
+    width, draws = branch.shape[1], flow.dtype == jnp.uint32
+    whole = jnp.asarray(2**DRAWS - 1 if draws else 1, flow.dtype)
 
-    def step(back: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        flow, states = state
-        t = program.steps - back
-        flags = _at(circuit.flags, t)[:, None]
+    def step(back: Array, flow: Array) -> Array:
+        t = steps - back
+        flags, one = _at(circuit.flags, t)[:, None], _at(branch, t)
         mass = lax.dynamic_slice_in_dim(flow, t * width, width, allow_negative_indices=False)
-        mass = jnp.where(flags & ROOT != 0, whole, mass)
+        mass += whole * (flags & ROOT != 0)
         if draws:
-            row = (t * width + jnp.arange(width)).astype(jnp.uint32)
-            one = mass & _coins(_at(branch, t), mix(row)[:, None] + keys)
-        else:
-            one = mass * _at(branch, t)
-        gathers = flags & GATHER != 0
-        both = jnp.concatenate([jnp.where(gathers, mass, mass - one), jnp.where(gathers, mass, one)])
+            one = _coins(one, mix((t * width + jnp.arange(width)).astype(jnp.uint32))[:, None] + keys)
+        # Branch 0 takes `whole - one`, branch 1 takes `one`, and both branches of a gathering row take all.
+        side, splits = jnp.arange(2)[:, None, None], flags & GATHER == 0
+        share = whole * (1 - side * splits).astype(one.dtype) + one * ((2 * side - 1) * splits).astype(
+            one.dtype
+        )
+        both = (mass & share if draws else mass * share).reshape(2 * width, -1)
+        targets = jnp.concatenate([_at(circuit.messages, t)[:-width], _at(circuit.outputs, t)]).reshape(
+            -1, 2 * width
+        )
         # Each draw reaches one row of a node, so adding words is the same as or-ing them.
-        for rows in jnp.split(_at(circuit.messages, t), MESSAGES):
-            flow = _add(flow, rows, both)
-        return flow, _add(states, _at(circuit.outputs, t), both)
+        return lax.fori_loop(0, len(targets), lambda slot, flow: _add(flow, _at(targets, slot), both), flow)
 
-    return lax.fori_loop(1, program.steps, step, (jnp.zeros_like(flow), jnp.zeros_like(states)))
+    return lax.fori_loop(1, steps, step, jnp.zeros_like(flow))
 
 
 def _coins(chance: Float[Array, "*shape"], counter: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
