@@ -176,6 +176,22 @@ def test_a_stopped_run_leaves_the_old_output(examples, tmp_path, stop):
     assert (process.returncode, list(folder.iterdir()), output.read_text()) == (128 + stop, [output], "old")
 
 
+def test_a_swallowed_request_to_stop_comes_again():
+    code = """if True:
+        import contextlib, signal, time
+        from ldjax.cli.runtime import prepare_process
+        prepare_process()
+        with contextlib.suppress(BaseException):
+            signal.raise_signal(signal.SIGTERM)
+        try:
+            time.sleep(20)
+        except SystemExit as stop:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            print(stop.code)
+    """
+    assert python(code, JAX_COMPILATION_CACHE_DIR="") == "143\n"
+
+
 def _is_being_written(path):
     try:
         return path.stat().st_size > 0

@@ -1,6 +1,7 @@
 """The `ldjax` program."""
 
 import os
+import signal
 import sys
 from typing import Annotated
 
@@ -62,6 +63,7 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     prepare_process()
     status = run(sys.argv[1:])
+    signal.setitimer(signal.ITIMER_REAL, 0)  # A request to stop has been met.
     sys.stderr.flush()
     # Every output is closed by now. An orderly exit would spend a while freeing JAX's objects,
     # and after an interrupt it would wait for chains that are still running.

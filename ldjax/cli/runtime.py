@@ -32,8 +32,23 @@ def prepare_process() -> None:
     sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     # Importing and tracing make many objects and little garbage.
     gc.set_threshold(500_000, 10, 10)
-    # A scheduler's time limit then unwinds the stack, which removes unfinished files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for number in signal.SIGINT, signal.SIGTERM:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+
+
+def _stop(number: int, frame: object) -> None:
+    """Unwind the stack, which removes unfinished files, on Ctrl-C or at a scheduler's time limit."""
+    stop = KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number)
+
+    # Some libraries swallow any exception while they are imported, so it is raised until it takes.
+    def again(*_: object) -> None:
+        if sys.exception() is None:
+            raise stop
+
+    signal.signal(signal.SIGALRM, again)
+    signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
+    raise stop
 
 
 def private_cache() -> Path | None:
