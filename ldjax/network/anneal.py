@@ -49,7 +49,7 @@ class _Chain(NamedTuple):
 
 
 def lay_out(problem: Problem) -> Layout:
-    width = -(-min(len(problem), 2 * problem.reach + 1) // 8) * 8
+    width = min(len(problem), -(-(2 * problem.reach + 1) // 8) * 8)
     bands = -(-len(problem) // width)
     if bands <= _BANDS_PER_WINDOW:
         return Layout(1, bands * width, 0, width)
@@ -59,8 +59,8 @@ def lay_out(problem: Problem) -> Layout:
 
 
 def num_passes(num_loci: int, effort: Effort) -> int:
-    """A short segment is searched hard, because that is cheap. From 400 loci on, each gets the same."""
-    return max(2, round(_WORK[effort] * np.clip(2400 / num_loci, 6, 100)))
+    """A short segment is searched hard, because that is cheap. From 240 loci on, each gets the same."""
+    return max(2, round(_WORK[effort] * np.clip(1400 / num_loci, 6, 60)))
 
 
 def anneal(
@@ -110,7 +110,10 @@ def anneal(
         progress("annealing orderings", number / passes)
         # Ranks, because a key that is drawn between two others again and again runs out of digits.
         before = [state.keys.argsort(kind="stable").argsort().astype(float) for state in states]
-        spread(partial(work, number, before), tasks)
+        # The first two passes each meet a new kernel, which every thread would otherwise trace.
+        ahead = int(number < 2)
+        for some in tasks[:ahead], tasks[ahead:]:
+            spread(partial(work, number, before), some)
     progress("annealing orderings", 1.0)
     return parents.reshape(-1, size, problem.max_parents)[:, : len(problem)]
 

@@ -1,8 +1,9 @@
 """The reported BDe score and edge strengths, in float64."""
 
+import math
+
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.special import gammaln
 
 from ldjax.model.tables import count_tables
 from ldjax.panel import Panel
@@ -46,7 +47,7 @@ def _grow(
     def set_scores(cells: np.ndarray, keys: np.ndarray, weight: np.ndarray) -> np.ndarray:
         _, first, merged = np.unique(keys, return_index=True, return_inverse=True)
         family = owner[cells[first]]
-        terms = gammaln(weight[family] + np.bincount(merged, counts[cells])) - gammaln(weight[family])
+        terms = _lgamma(weight[family] + np.bincount(merged, counts[cells])) - _lgamma(weight[family])
         return np.bincount(family, terms, families)
 
     def family_scores(cells: np.ndarray, keys: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -75,3 +76,9 @@ def _grow(
             label * radix + alleles[np.arange(len(owner)), best[owner] + 1], return_inverse=True
         )[1]
     return scores, strengths
+
+
+def _lgamma(values: Float[np.ndarray, " cells"]) -> Float[np.ndarray, " cells"]:
+    """Few of the values differ, and importing SciPy's would take a sixth of a short run."""
+    distinct, which = np.unique(values, return_inverse=True)
+    return np.array([math.lgamma(value) for value in distinct.tolist()])[which]
