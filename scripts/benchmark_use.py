@@ -1,0 +1,235 @@
+"""Accuracy and time of scoring, imputing, phasing and simulating, beside Beagle and bcftools.
+
+    python scripts/benchmark_use.py PANELS [--rows likelihood impute ...] [--sets eur1k eur] [--keep FOLDER]
+
+PANELS holds eur1k, eur and kg10k, each as _train.vcf.gz and _test.vcf.gz; docs/inference.md describes them
+and the measures. Times are of the whole process, with compiled code cached.
+"""
+
+import argparse
+import json
+import shutil
+import tempfile
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from cyvcf2 import VCF
+from measure import Report, Run, ldjax_command, run, run_warm
+
+import ldjax
+from ldjax.devices import cores
+from ldjax.io.vcf_writer import write_genotypes
+from ldjax.model.impute import impute
+from ldjax.panel import ABSENT, MISSING, Genotypes
+
+EFFORTS = "default", "thorough"
+TYPED_EVERY = 5
+LEAST_LOG_LIKELIHOOD = {("eur1k", "default"): -60, ("eur1k", "thorough"): -54, ("kg10k", "thorough"): -380}
+FITGMLD_SECONDS = 160
+"""Its time to phase eur1k_train on one core of an AMD EPYC, with a switch error of 3.10%."""
+LAGS = 1, 2, 8, 32, 128, 512
+"""Edges of the bins, in loci, in which LD decay is compared."""
+
+
+class Benchmark:
+    def __init__(self, panels: Path, sets: list[str], repeats: int, folder: Path):
+        self.panels, self.repeats, self.folder = panels, repeats, folder
+        self.sets, self.real_people = sets, [name for name in sets if name != "kg10k"]
+        self.out = folder / "out.vcf.gz"
+        self.report = Report("Run", "Result", "Seconds", "Peak MB", "Target", "Met")
+
+    def likelihood(self) -> None:
+        for name in self.sets:
+            for effort in EFFORTS:
+                measured = self.ldjax("score", self.model(name, effort), self.panel(name, "test"), "--json")
+                mean = json.loads(measured.stdout)["mean_log_likelihood"]
+                least = LEAST_LOG_LIKELIHOOD.get((name, effort))
+                target = (f"above {least}", mean > least) if least else ()
+                self.show(f"{name}: score, {effort}", f"{mean:.1f} nats", measured, *target)
+
+    def impute(self) -> None:
+        for name in self.real_people:
+            truth = ldjax.read_genotypes(self.panel(name, "test"))
+            typed = self.typed(truth)
+            measured = self.beagle(gt=typed, ref=self.panel(name, "train"))
+            peer = imputation_r2(truth, self.out)
+            self.show(f"{name}: impute, Beagle", f"r2 {peer:.3f}", measured)
+            for effort, least in zip(EFFORTS, (0.9, peer), strict=True):
+                measured = self.ldjax("impute", self.model(name, effort), typed, "-o", self.out)
+                r2 = imputation_r2(truth, self.out)
+                target = (f"above {least:.3f}", r2 > least) if name == "eur1k" else ()
+                self.show(f"{name}: impute, {effort}", f"r2 {r2:.3f}", measured, *target)
+
+    def many(self) -> None:
+        typed = self.typed(mosaics(ldjax.read_genotypes(self.panel("eur", "test")), 5000))
+        peer = self.beagle(gt=typed, ref=self.panel("eur", "train"))
+        self.show("eur: impute 5,000 people, Beagle", "", peer)
+        measured = self.ldjax("impute", self.model("eur", "default"), typed, "-o", self.out)
+        share = measured.seconds / peer.seconds
+        self.show(
+            "eur: impute 5,000 people, default", f"{share:.2f} x Beagle", measured, "0.5 x", share <= 0.5
+        )
+
+    def phase(self) -> None:
+        for name in self.real_people:
+            truth = ldjax.read_genotypes(self.panel(name, "test"))
+            given = self.unphased(truth)
+            self.switches(
+                f"{name}: phase, Beagle", truth, self.beagle(gt=given, ref=self.panel(name, "train"))
+            )
+            for effort in EFFORTS:
+                measured = self.ldjax("phase", given, "--model", self.model(name, effort), "-o", self.out)
+                most = 1.7 if (name, effort) == ("eur1k", "thorough") else None
+                self.switches(f"{name}: phase, {effort}", truth, measured, most)
+
+    def cohort(self) -> None:
+        for name in self.real_people:
+            truth = ldjax.read_genotypes(self.panel(name, "train"))
+            given = self.unphased(truth)
+            self.switches(f"{name}: phase alone, Beagle", truth, self.beagle(gt=given))
+            limits = (2, FITGMLD_SECONDS / 10) if name == "eur1k" else ()
+            self.switches(f"{name}: phase alone", truth, self.ldjax("phase", given, "-o", self.out), *limits)
+
+    def simulate(self) -> None:
+        path = self.model("eur", "default")
+        measured = self.ldjax("simulate", path, "-n", 10_000, "-o", self.out)
+        peer = run(["bcftools", "view", "-Oz", "-o", self.folder / "again.vcf.gz", self.out])
+        self.show("eur: recompress 10,000 people, bcftools", "", peer)
+        share = measured.seconds / peer.seconds
+        self.show("eur: simulate 10,000 people", f"{share:.2f} x bcftools", measured, "under 2 x", share < 2)
+
+        drawn = ldjax.read_genotypes(self.out).to_panel().alleles
+        anchors = np.linspace(0, len(drawn) - LAGS[-1], 127).astype(int)
+        frequency, both = exact_frequencies(path, anchors)
+        seen = drawn.mean(axis=1)
+        errors = (seen - frequency) / np.sqrt(frequency * (1 - frequency) / drawn.shape[1])
+        worst = np.abs(errors).max()
+        self.show(
+            "allele frequencies", f"at worst {worst:.1f} standard errors off", None, "under 5", worst < 5
+        )
+        for low, high in pairwise(LAGS):
+            u, v = anchors[:, None], anchors[:, None] + np.arange(low, high)
+            together = np.array(
+                [(drawn[others] & drawn[one]).mean(axis=1) for one, others in zip(u, v, strict=True)]
+            )
+            exact = mean_r2(np.take_along_axis(both, v, axis=1), frequency[u], frequency[v])
+            simulated = mean_r2(together, seen[u], seen[v])
+            result, met = f"{simulated:.4f}, the model's {exact:.4f}", abs(simulated - exact) < 0.005
+            self.show(f"mean r2 at {low} to {high - 1} loci", result, None, "within 0.005", met)
+
+    def panel(self, name: str, half: str) -> Path:
+        return self.panels / f"{name}_{half}.vcf.gz"
+
+    def model(self, name: str, effort: str) -> Path:
+        path = self.folder / f"{name}_{effort}.h5"
+        if not path.exists():
+            run(ldjax_command("fit", self.panel(name, "train"), "-o", path, "--effort", effort))
+        return path
+
+    def typed(self, truth: Genotypes) -> Path:
+        write_genotypes(path := self.folder / "typed.vcf.gz", truth.take(slice(None, None, TYPED_EVERY)))
+        return path
+
+    def unphased(self, truth: Genotypes) -> Path:
+        hidden = replace(truth, calls=np.sort(truth.calls), phased=np.zeros_like(truth.phased))
+        write_genotypes(path := self.folder / "unphased.vcf.gz", hidden)
+        return path
+
+    def ldjax(self, *arguments: object) -> Run:
+        return run_warm(ldjax_command(*arguments), self.repeats)[1]
+
+    def beagle(self, **files: Path) -> Run:
+        named = (f"{name}={path}" for name, path in files.items())
+        return run(["beagle", *named, f"out={self.folder / 'out'}", f"nthreads={cores()}"])
+
+    def switches(
+        self, name: str, truth: Genotypes, measured: Run, most: float | None = None, seconds: float = np.inf
+    ) -> None:
+        error = 100 * switch_error(truth, ldjax.read_genotypes(self.out))
+        text = f"under {most}%" + (f" and {seconds:g} s" if seconds < np.inf else "")
+        target = (text, error < most and measured.seconds < seconds) if most else ()
+        self.show(name, f"{error:.2f}% switches", measured, *target)
+
+    def show(
+        self, name: str, result: str, measured: Run | None, target: str = "", met: bool | None = None
+    ) -> None:
+        cost = (f"{measured.seconds:.1f}", f"{measured.peak_mb:,.0f}") if measured else ("", "")
+        self.report.row(name, result, *cost, target, "" if met is None else "yes" if met else "NO")
+
+
+def imputation_r2(truth: Genotypes, path: Path) -> float:
+    """The mean over untyped SNPs that vary in truth. A dosage that does not vary counts as 0."""
+    untyped = (np.arange(len(truth.loci)) % TYPED_EVERY > 0) & (truth.calls.sum(axis=2).std(axis=1) > 0)
+    dosage = np.array([record.format("DS")[:, 0].astype(float) for record in VCF(path)])
+    a, b = (x[untyped] - x[untyped].mean(axis=1, keepdims=True) for x in (truth.calls.sum(axis=2), dosage))
+    return np.mean((a * b).sum(axis=1) ** 2 / np.maximum((a * a).sum(axis=1) * (b * b).sum(axis=1), 1e-12))
+
+
+def switch_error(truth: Genotypes, phased: Genotypes) -> float:
+    """The share of pairs of consecutive heterozygous sites whose relative phase is wrong."""
+    flipped = (truth.calls[:, :, 0] != phased.calls[:, :, 0]).T
+    heterozygous = (truth.calls[:, :, 0] != truth.calls[:, :, 1]).T
+    return np.concatenate([np.diff(f[h]) for f, h in zip(flipped, heterozygous, strict=True)]).mean()
+
+
+def mosaics(source: Genotypes, people: int) -> Genotypes:
+    """New people, each haplotype copying stretches of the source's that average 500 loci."""
+    rng, haplotypes = np.random.default_rng(0), source.to_panel().alleles
+    copied, rows = rng.integers(haplotypes.shape[1], size=2 * people), []
+    for alleles in haplotypes:
+        moves = rng.random(len(copied)) < 1 / 500
+        copied[moves] = rng.integers(len(alleles), size=moves.sum())
+        rows.append(alleles[copied].reshape(people, 2))
+    samples = tuple(f"mosaic{person}" for person in range(people))
+    return Genotypes(source.loci, samples, np.array(rows), np.ones((len(rows), people), bool))
+
+
+def exact_frequencies(path: Path, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By inference: each ALT allele's frequency, and its frequency together with ALT at each anchor."""
+    model = ldjax.load_model(path)
+    calls = np.full((len(model.loci), len(anchors) + 1, 2), [MISSING, ABSENT], np.int8)
+    calls[anchors, np.arange(len(anchors)), 0] = 1
+    given = Genotypes(model.loci, ("",) * calls.shape[1], calls, np.ones(calls.shape[:2], bool))
+    chance = impute(replace(model, predictors=(model.distribution,)), given).dosage.T.astype(float)
+    return chance[-1], chance[:-1] * chance[-1, anchors, None]
+
+
+def mean_r2(both: np.ndarray, p: np.ndarray, q: np.ndarray) -> float:
+    return np.mean((both - p * q) ** 2 / (p * (1 - p) * q * (1 - q)))
+
+
+ROWS = {
+    "likelihood": "",
+    "impute": "beagle",
+    "many": "beagle",
+    "phase": "beagle",
+    "cohort": "beagle",
+    "simulate": "bcftools",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("panels", type=Path)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument(
+        "--sets", nargs="+", choices=["eur1k", "eur", "kg10k"], default=["eur1k", "eur", "kg10k"]
+    )
+    parser.add_argument("--repeats", type=int, default=1, help="timed runs of each row, after the first")
+    parser.add_argument("--keep", type=Path, help="a folder in which fitted models are kept for later runs")
+    options = parser.parse_args()
+    for peer in {ROWS[row] for row in options.rows} - {""}:
+        if not shutil.which(peer):
+            parser.error(f"{peer} is not installed")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        benchmark = Benchmark(options.panels, options.sets, options.repeats, folder)
+        for row in options.rows:
+            getattr(benchmark, row)()
+
+
+if __name__ == "__main__":
+    main()
