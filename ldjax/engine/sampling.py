@@ -90,7 +90,7 @@ def run_chains(
     temperatures: Iterable[float],
     seed: int,
 ) -> Iterator[tuple[float, Tally, Callable[[int], State]]]:
-    """For each temperature, a stretch: its seconds, its tallies, and a way to fetch a chain's present state."""
+    """A stretch for each temperature: its seconds, its tallies, and a way to fetch a chain's state."""
     batches: Batches[State] = Batches(chains, seed)
     states = batches.copies(start)
 

@@ -1,5 +1,7 @@
 """Small sets as bit masks, on the last axis of an array."""
 
+from functools import partial
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -42,7 +44,10 @@ def first_set(
         index = later.astype(jnp.int32)
     else:
         through = jnp.cumsum(count, axis=-1)
-        index = (through[..., None, :-1] <= rank[:, None]).sum(axis=-1, dtype=jnp.int32)
+        search = partial(jnp.searchsorted, side="right", method="scan_unrolled")
+        index = jnp.vectorize(search, signature="(words),(slots)->(slots)")(through[..., :-1], rank).astype(
+            jnp.int32
+        )
         word, before = along(words, index), along(through - count, index)
     return jnp.where(rank < total[..., None], 32 * index + nth_bit(word, rank - before), -1), total
 

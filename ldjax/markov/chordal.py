@@ -104,7 +104,7 @@ def may_join(
 def rewire(
     graph: Graph, locus: Int32[Array, " edits"], old: Int32[Array, " edits"], new: Int32[Array, " edits"]
 ) -> Graph:
-    """Replace a neighbour of each of some different loci. Either may be "no locus"; so may the locus, to do nothing."""
+    """Replace one neighbour, or empty slot, of each of some different loci. "No locus" is left as it is."""
     rows = take(graph.neighbours, locus)
     found = to_mask(rows == old[:, None])[:, None]
     rows = jnp.where((found & -found == BIT) & (locus != graph.none)[:, None], new[:, None], rows)
@@ -126,7 +126,7 @@ def merge(graph: Graph, ends: Int32[Array, "2"], wanted: Bool[Array, ""]) -> Gra
 
 
 def split(graph: Graph, ends: Int32[Array, "2"], wanted: Bool[Array, ""]) -> Graph:
-    """Bring the components up to date after a bridge went, searching from both ends until one side is spent."""
+    """Bring the components up to date after a bridge went. It searches from both ends until one is done."""
     none, side = graph.none, np.arange(2, dtype=np.int32)[:, None]
 
     def going(carry: tuple[Array, Array, Array, Array]) -> Array:

@@ -2,7 +2,7 @@
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Int, Int32
+from jaxtyping import Bool, Float64, Int, Int32
 
 from ldjax.engine.annealing import anneal
 from ldjax.markov import clique_moves, pairs
@@ -15,24 +15,27 @@ from ldjax.scores.likelihood import locus_scores
 Graph = Int32[np.ndarray, "loci slots"]
 
 
+def searched_loci(job: Job, start: Graph | None) -> Bool[np.ndarray, " loci"]:
+    """All but the monomorphic loci, and the copies on which nothing hangs at the start."""
+    locus = np.arange(len(job.codes))
+    return job.polymorphic & ((job.original == locus) | (start is not None and np.isin(locus, start)))
+
+
 def search_decomposable(job: Job, start: Graph | None, progress: Progress) -> tuple[Graph, list[Graph]]:
     """The best graph, and the best chains' own."""
     loci, slots = len(job.codes), job.max_clique - 1
-    searched = job.polymorphic & (job.original == np.arange(loci))
-    if start is not None:
-        searched |= job.polymorphic & np.isin(np.arange(loci), start)
+    searched = searched_loci(job, start)
     kept = np.flatnonzero(searched)
     if not len(kept):
         return np.full((loci, slots), -1, np.int32), [np.full((loci, slots), -1, np.int32)]
 
     progress("screening pairs", 0.0)
-    edges, partners = pairs.screen(job.data, job.alpha, job.contig, job.reach, searched)
+    edges, partners = pairs.screen(job.data, job.alpha, job.contig, job.reach, searched, forest=start is None)
     progress("screening pairs", 1.0)
     # The last entry maps -1 to itself.
     index = np.append(np.where(searched, np.cumsum(searched) - 1, -1), -1).astype(np.int32)
     first = _forest(job, kept, index, edges) if start is None else index[start[kept]]
-    first = _widened(-np.sort(-first, axis=1), slots)
-    problem, state = setup(job, kept, index[partners[kept]], first)
+    problem, state = setup(job, kept, index[partners[kept]], _widened(-np.sort(-first, axis=1), slots))
     ends, best_seen = anneal(
         clique_moves.step,
         problem,
@@ -44,19 +47,21 @@ def search_decomposable(job: Job, start: Graph | None, progress: Progress) -> tu
         progress=progress,
     )
 
-    states = [*ends[:SPLICED], best_seen, state]
+    states = [*ends[:SPLICED], best_seen]
     graphs = np.stack(
         [np.where(s.parents == problem.data.none, -1, s.parents).T[: len(kept)] for s in states]
     )
-    choice = splice_trees(list(graphs), [np.asarray(s.score)[: len(kept)] for s in states])
+    scores = np.array([s.score for s in states], np.float64)[:, : len(kept)]
+    choice = splice_trees(list(graphs), list(scores)), np.arange(len(kept))
+    copy_gain = np.where(searched, 0, _copy_gains(job))
     best, *chains = (
-        _with_copies(job, searched, g) for g in (graphs[choice, np.arange(len(kept))], *graphs[:-2])
+        _with_copies(job, kept, graph, copy_gain > 0) for graph in (graphs[choice], *graphs[:-1])
     )
 
     # Leaving copies out can cost an edge at the limit of the reach, so check against the whole forest.
-    forest = pairs.best_forest(loci, edges)
-    if _gain(job, best) < sum(gain for gain, u, v in set(edges) if forest[u] == v or forest[v] == u):
-        best = max(best, _widened(forest[:, None], slots), key=lambda graph: _gain(job, graph))
+    forest, forest_gain = pairs.best_forest(loci, edges)
+    if forest_gain > (scores[choice] - job.alone[kept]).sum() + copy_gain.sum():
+        best = _widened(forest[:, None], slots)
     return best, chains
 
 
@@ -65,7 +70,7 @@ def setup(
 ) -> tuple[clique_moves.Problem, clique_moves.State]:
     """The search among the kept loci, as the device holds it."""
     codes = job.codes[kept]
-    data = pack(codes)
+    data = pack(codes, job.least_room)
 
     def padded(values: np.ndarray, fill: int, kind: type = np.int32) -> np.ndarray:
         widths = [(0, 0)] * (values.ndim - 1) + [(0, data.none + 1 - len(kept))]
@@ -89,23 +94,24 @@ def _forest(
     original, place = job.original.tolist(), index.tolist()
     moved = ((gain, original[u], original[v]) for gain, u, v in edges)
     within = [(gain, place[u], place[v]) for gain, u, v in moved if 0 < abs(u - v) <= job.reach]
-    return pairs.best_forest(len(kept), within)[:, None]
+    return pairs.best_forest(len(kept), within)[0][:, None]
 
 
-def _with_copies(job: Job, searched: Bool[np.ndarray, " loci"], parents: Graph) -> Graph:
-    """A graph on all loci, in which a copy hangs on its original wherever that pays."""
-    kept = np.flatnonzero(searched)
-    whole = np.full((len(searched), parents.shape[1]), -1, np.int32)
+def _copy_gains(job: Job) -> Float64[np.ndarray, " loci"]:
+    """What each locus would gain by an edge to a perfect proxy, if anything."""
+    levels = np.asarray(job.data.levels)[: len(job.codes)]
+    return np.maximum(-job.alpha * levels * (levels - 1) - job.alone, 0)
+
+
+def _with_copies(
+    job: Job, kept: Int[np.ndarray, " kept"], parents: Graph, copies: Bool[np.ndarray, " loci"]
+) -> Graph:
+    """A graph on all loci, in which the given copies hang on their originals."""
+    whole = np.full((len(copies), parents.shape[1]), -1, np.int32)
     whole[kept] = np.append(kept, -1)[parents]
-    levels = np.asarray(job.data.levels)[: len(searched)]
-    copies = ~searched & job.polymorphic & (-job.alpha * levels * (levels - 1) > job.alone)
     whole[copies, 0] = job.original[copies]
     return whole
 
 
 def _widened(parents: Graph, slots: int) -> Graph:
     return np.pad(parents, ((0, 0), (0, max(slots - parents.shape[1], 0))), constant_values=-1)[:, :slots]
-
-
-def _gain(job: Job, parents: Graph) -> float:
-    return float((locus_scores(job.codes, parents, job.alpha) - job.alone).sum())

@@ -30,7 +30,7 @@ class Problem(NamedTuple):
 
 def flip_step(problem: Problem, graph: Graph, turn: Turn) -> tuple[Graph, Tally]:
     """Thomas's move: a uniform pair of loci gains or loses its edge, if the graph stays decomposable."""
-    words = noise.words(turn.key, (3, min(len(graph.component) // 4, 128)))
+    words = noise.words(turn.key, (3, min(len(graph.component) // 4, 64)))
     u = noise.among(words[0], problem.loci)
     v = (u + 1 + noise.among(words[1], problem.loci - 1)) % problem.loci
     return try_flips(problem, graph, u, v, turn.temperature * jnp.log(noise.uniform(words[2])), turn.due)
@@ -44,9 +44,10 @@ def try_flips(
     threshold: Float32[Array, " proposals"],
     due: Int32[Array, ""],
 ) -> tuple[Graph, Tally]:
-    """Take proposals in turn, up to the first that may change the graph. One passes if its gain beats its threshold.
+    """Take proposals in turn, up to the first that may change the graph.
 
-    Nearly all uniform pairs are plainly illegal or poor bridges, so those are dismissed side by side.
+    One passes if its gain beats its threshold. Nearly all uniform pairs are plainly illegal or poor
+    bridges, so those are dismissed side by side.
     """
     none, index = graph.none, jnp.arange(len(u), dtype=jnp.int32)
     joined = (take(graph.neighbours, u) == v[:, None]).any(axis=1)
@@ -82,7 +83,7 @@ def try_flips(
 
 
 def redraw_step(problem: Problem, graph: Graph, turn: Turn) -> tuple[Graph, Tally]:
-    """ldjax's move: take out one edge of a locus, or none, and draw one from all that could replace it, or none."""
+    """ldjax's move: take out one edge of a locus or none, and draw what replaces it: an edge or none."""
     return lax.cond(turn.tick % BRIDGE_EVERY == 0, _redraw_bridge, _redraw_at_hinges, problem, graph, turn)
 
 
@@ -167,7 +168,7 @@ def _pick_or_none(linked: UInt32[Array, "*batch"], word: UInt32[Array, "*batch"]
 def _draw(
     gains: Float32[Array, "*batch 32"], others: Array, words: UInt32[Array, "*batch 33"], temperature: Array
 ) -> tuple[Array, Array]:
-    """An edge, and whether it beats no edge. Each outcome is weighed by the chance that `_pick_or_none` undoes it."""
+    """An edge, and whether it beats none, each weighed by the chance that `_pick_or_none` undoes it."""
     luck = temperature * noise.gumbel(words)
     offers = gains + luck[..., :-1] + temperature * jnp.log((others + 1) / (others + 2))
     return offers.argmax(axis=-1, keepdims=True).astype(jnp.int32), offers.max(axis=-1, keepdims=True) > luck[
@@ -199,7 +200,7 @@ def _edge_gains(
     separator: Int32[Array, "*edges slots"],
     wanted: Bool[Array, "*edges"],
 ) -> Float32[Array, "*edges"]:
-    """What each edge adds given its ends' common neighbours; minus infinity if not wanted or past the limit."""
+    """What each edge adds, given its ends' common neighbours; minus infinity if unwanted or too large."""
     without = separator.reshape(u.size, -1).T
     parents = jnp.hstack([jnp.vstack([v.reshape(1, -1), without[:-1]]), without])
     floor = jnp.tile(jnp.where(wanted, -jnp.inf, jnp.inf).ravel(), 2)

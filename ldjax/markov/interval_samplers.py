@@ -16,7 +16,7 @@ from jaxtyping import Bool, Float32, Int32
 
 from ldjax import noise
 from ldjax.engine.sampling import Tally, Turn, tally
-from ldjax.markov.bits import along, first_set
+from ldjax.markov.bits import along, first_set, to_mask
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
 
@@ -24,11 +24,14 @@ NEARBY = 64
 """Intervals that a move can take into account."""
 REACH = NEARBY // 4 - 1
 """Loci that an arm may cover. Intervals that meet are then under `NEARBY / 2` loci apart."""
-CROSSED = {"general": 24, "constrained": 8, "redraw": 32}
+CROSSED = {"general": 24, "constrained": 8, "redraw": 20}
 """Left ends of other intervals that one move may take in or give up."""
-CANDIDATES = 16
-SCALES = np.array([0.5, 1.5, 4.0, 8.0], np.float32)
-"""How far a redraw looks, in spacings; one is chosen at random."""
+CANDIDATES = 8
+JUMPS = 12
+ANYWHERE = 6
+"""Shares of jumps that go anywhere on the line, beside one share for each partner."""
+NEAREST, FURTHEST = 1.0, 6.0
+"""How far a redraw looks, in spacings. It is drawn afresh, since fixed steps would keep ends on a lattice."""
 
 Ends = Int32[Array, "2 loci"]
 
@@ -48,6 +51,7 @@ class Problem(NamedTuple):
     """General midpoints lie between 0 and this."""
     limits: Int32[Array, "loci 4"] | None
     """Constrained: the lowest and highest left end, then right end. `None` for the general class."""
+    partners: Int32[Array, "loci partners"]
 
 
 class Nearby(NamedTuple):
@@ -111,6 +115,40 @@ def try_move(
     )
 
 
+def jump_and_redraw_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
+    """ldjax's move for general intervals, which must also travel along the line."""
+
+    def jump(ends: Ends, number: Array) -> tuple[Ends, Tally]:
+        return _jump(problem, ends, noise.fold_in(turn.key, number), turn.temperature)
+
+    ends, jumps = jax.lax.scan(jump, ends, jnp.arange(JUMPS))
+    ends, redraws = redraw_step(problem, ends, turn)
+    return ends, jax.tree.map(lambda many, one: many.sum() + one, jumps, redraws)
+
+
+def _jump(problem: Problem, ends: Ends, key: Array, temperature: Array) -> tuple[Ends, Tally]:
+    """A new length from the prior, and a new midpoint: uniform, or under a correlated partner's interval."""
+    words = noise.words(key, (6,))
+    locus = noise.among(words[0], problem.loci)
+    partners = problem.partners[locus]
+    margin = (problem.spacing / 4).astype(jnp.int32)
+    first, last = take(ends.T, partners).T
+    first, width = (
+        jnp.where(partners == locus, 0, first - margin),
+        jnp.where(partners == locus, problem.line, last - first + 2 * margin),
+    )
+    first, width = (
+        jnp.append(part, jnp.full(ANYWHERE, whole)) for part, whole in ((first, 0), (width, problem.line))
+    )
+    pick = noise.among(words[1], len(first))
+    middle, length = first[pick] + noise.among(words[2], width[pick]), _exponential(words[3], problem.mean)
+    left, right = ends[:, locus]
+    middles = jnp.stack([left + (right - left) // 2, middle])[:, None]
+    back, forth = jnp.where((middles >= first) & (middles < first + width), 1 / width, 0).sum(axis=1)
+    threshold = temperature * jnp.log(noise.uniform(words[4]) * forth / back)
+    return try_move(problem, ends, locus, middle - length // 2 + jnp.stack([0, length]), threshold)
+
+
 def redraw_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
     """ldjax's move: redraw several intervals at once, each from a grid of left and right ends.
 
@@ -124,9 +162,9 @@ def redraw_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
     locus = (
         noise.among(words[0, 0], problem.loci) + jnp.arange(movers) * problem.loci // movers
     ) % problem.loci
-    stride = (2 / CANDIDATES * problem.spacing * take(jnp.asarray(SCALES), words[:, 1] % len(SCALES))).astype(
-        jnp.int32
-    )
+    stride = (
+        2 / CANDIDATES * problem.spacing * NEAREST * (FURTHEST / NEAREST) ** noise.uniform(words[:, 1])
+    ).astype(jnp.int32)
     own = noise.among(words[:, 2:4], CANDIDATES)
     grid = (
         take(ends.T, locus)[..., None]
@@ -139,15 +177,13 @@ def redraw_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
     def redraw(locus: Array, grid: Array, own: Array, words: Array, clear: Array) -> tuple[Array, ...]:
         left, right = grid
         near = _nearby(problem, ends, locus, left[:1], right[-1:])
-        passed = clear & (near.left > left[0]) & near.meeting(left[0], right[-1])
-        value, crossed, rise, few = _terms(problem, near, locus, left, passed, CROSSED["redraw"], clear)
+        crossing = clear & (near.left > left[0]) & near.meeting(left[0], right[-1])
+        value, crossed, rise, few = _terms(problem, near, locus, left, crossing, CROSSED["redraw"], clear)
         opens = along(near.left, crossed)
         barred = rise == -jnp.inf
-        # Column 0 sums the rises up to an end, and column 1 counts the left ends that cannot be taken in.
-        steps = jnp.stack([jnp.where(barred, 0, rise), barred], axis=1)
-        upto = jnp.where((opens <= jnp.stack([left, right - 1])[..., None])[..., None], steps, 0).sum(axis=2)
-        between = upto[1][None] - upto[0][:, None]
-        score = jnp.where(between[..., 1] > 0, -jnp.inf, value[:, None] + between[..., 0])
+        passed = opens <= jnp.stack([left, right - 1])[..., None]
+        climb, bars = jnp.where(passed & ~barred, rise, 0).sum(axis=2), to_mask(passed & barred)
+        score = jnp.where(bars[0][:, None] == bars[1], (value - climb[0])[:, None] + climb[1], -jnp.inf)
         score = jnp.where(left[:, None] < right, score, problem.alone[locus])
         prior = -((right - right[0]) - (left - left[0])[:, None]) / problem.mean
         weight = score + turn.temperature * (prior + noise.gumbel(words).reshape(score.shape))

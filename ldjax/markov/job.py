@@ -40,6 +40,8 @@ class Job:
     sweeps: int
     temperature: float
     seed: int
+    least_room: tuple[int, int]
+    """Searched loci and haplotypes of an earlier search, whose compiled code this one can then use."""
 
     @cached_property
     def polymorphic(self) -> Bool[np.ndarray, " loci"]:
@@ -78,10 +80,10 @@ class Job:
         return replace(settings, **{name: getattr(self, name) for name in names})
 
 
-def prepare(panel: Panel, settings: Settings) -> Job:
+def prepare(panel: Panel, settings: Settings, least_room: tuple[int, int] = (0, 0)) -> Job:
     codes = relabel(panel.alleles)
     loci, haplotypes = codes.shape
-    data, alpha = pack(codes), settings.alpha(haplotypes)
+    data, alpha = pack(codes, least_room), settings.alpha(haplotypes)
     alone = locus_scores(codes, np.full((loci, 0), -1), alpha)
     freedom = np.asarray(data.levels)[:loci] - 1
     entropy = -(alone + alpha * freedom).sum() / max(np.count_nonzero(freedom), 1)
@@ -99,6 +101,7 @@ def prepare(panel: Panel, settings: Settings) -> Job:
         if settings.temperature is None
         else settings.temperature,
         seed=settings.seed,
+        least_room=least_room,
     )
 
 

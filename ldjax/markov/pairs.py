@@ -69,8 +69,10 @@ def screen(
     contig: Int[np.ndarray, " loci"],
     reach: int,
     eligible: Bool[np.ndarray, " loci"],
+    *,
+    forest: bool,
 ) -> tuple[Edges, Int32[np.ndarray, "loci partners"]]:
-    """Edges that include the Chow-Liu forest's, and each locus's best partners among the eligible."""
+    """Edges that include the Chow-Liu forest's (if wanted), and each locus's best partners among the eligible."""
     loci = len(contig)
     reach = max(min(reach, MAX_REACH, loci - 1), 1)
     edges: Edges = []
@@ -79,30 +81,33 @@ def screen(
         stop = min(start + WINDOW, loci)
         low, high = max(start - reach, 0), min(stop + reach, loci)
         behind, ahead = _band(data, alpha, contig, low, high, reach)
-        edges += [(gain, low + u, low + v) for gain, u, v in _band_forest(behind, ahead)]
+        if forest:
+            edges += [(gain, low + u, low + v) for gain, u, v in _band_forest(behind, ahead)]
         allowed = sliding_window_view(np.pad(eligible, reach), 2 * reach + 1)[low:high]
         strips = np.array_split(np.arange(start, stop) - low, -(-(stop - start) // TILE))
         partners += [low + best for best in spread(partial(_best_partners, behind, ahead, allowed), strips)]
     return edges, np.concatenate(partners).astype(np.int32)
 
 
-def best_forest(loci: int, edges: Edges) -> Int32[np.ndarray, " loci"]:
-    """Each locus's parent, or -1, in the heaviest forest. Ties go to the lower loci (Prim's method)."""
+def best_forest(loci: int, edges: Edges) -> tuple[Int32[np.ndarray, " loci"], float]:
+    """Each locus's parent, or -1, in the heaviest forest, and its weight. Ties go to the lower loci."""
     neighbours: list[Edges] = [[] for _ in range(loci)]
     for gain, u, v in edges:
         neighbours[u].append((-gain, v, u))
         neighbours[v].append((-gain, u, v))
     parent: dict[int, int] = {}
+    weight = 0.0
     for root in range(loci):
         heap = [(0.0, root, -1)]
         while heap:
-            _, locus, source = heapq.heappop(heap)
+            loss, locus, source = heapq.heappop(heap)
             if locus not in parent:
                 parent[locus] = source
+                weight -= loss
                 for edge in neighbours[locus]:
                     if edge[1] not in parent:
                         heapq.heappush(heap, edge)
-    return np.array([parent[locus] for locus in range(loci)], np.int32)
+    return np.array([parent[locus] for locus in range(loci)], np.int32), weight
 
 
 def _pad(values: np.ndarray, multiple: int, fill: float, kind: type = np.int32) -> np.ndarray:

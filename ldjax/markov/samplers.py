@@ -19,13 +19,14 @@ from ldjax.scores.likelihood import locus_scores
 
 Edges = Int[np.ndarray, "edges 2"]
 
+PARTNER_REACH = 256
 MAX_LOCI = 2**19
 """Beyond it the grid on which intervals lie would be too coarse."""
 STEPS: dict[str, Step[Any]] = {
     "decomposable-paper": edge_samplers.flip_step,
     "decomposable-ldjax": edge_samplers.redraw_step,
     "interval-paper": interval_samplers.general_step,
-    "interval-ldjax": interval_samplers.redraw_step,
+    "interval-ldjax": interval_samplers.jump_and_redraw_step,
     "constrained-paper": interval_samplers.constrained_step,
     "constrained-ldjax": interval_samplers.redraw_step,
 }
@@ -81,7 +82,9 @@ def build_sampler(name: str, panel: Panel, settings: SamplerSettings) -> Sampler
     data, alpha = pack(codes[kept]), settings.alpha(panel.num_haplotypes)
     padding = 0, data.none + 1 - len(kept)
     alone = locus_scores(codes[kept], np.full((len(kept), 0), -1), alpha)
+    _, partners = pairs.screen(data, alpha, 0 * kept, PARTNER_REACH, np.ones(len(kept), bool), forest=False)
     fields: dict[str, Any] = dict(
+        partners=np.pad(partners, (padding, (0, 0))),
         data=data,
         alpha=np.float32(alpha),
         loci=np.int32(len(kept)),
@@ -92,10 +95,7 @@ def build_sampler(name: str, panel: Panel, settings: SamplerSettings) -> Sampler
     graph, moves = name.split("-")
     problem: Any
     if graph == "decomposable":
-        partners = np.zeros((len(kept), pairs.PARTNERS), np.int32)
-        if moves == "ldjax":
-            _, partners = pairs.screen(data, alpha, 0 * kept, pairs.TILE, np.ones(len(kept), bool))
-        problem = edge_samplers.Problem(**fields, partners=np.pad(partners, (padding, (0, 0))))  # type: ignore[arg-type]
+        problem = edge_samplers.Problem(**fields)
         start: Any = chordal.empty(data.none + 1)
         caps["neighbours of a locus"] = chordal.MAX_DEGREE
     else:
@@ -119,7 +119,7 @@ def build_sampler(name: str, panel: Panel, settings: SamplerSettings) -> Sampler
 def sample(
     sampler: Sampler, *, chains: int, thin: int, temperatures: Iterable[float], seed: int
 ) -> Iterator[Draw]:
-    """From the empty graph, a draw after each `thin` proposals a chain, for as long as there are temperatures."""
+    """From the empty graph, one draw for each temperature, after `thin` more proposals a chain."""
     score = np.full(chains, sampler.empty_score)
 
     def edges(state_of: Callable[[int], Any], chain: int) -> Edges:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Int32
 
-from ldjax.markov.decomposable import search_decomposable
+from ldjax.markov.decomposable import search_decomposable, searched_loci
 from ldjax.markov.exact import best_constrained, fits
 from ldjax.markov.interval_search import search_intervals
 from ldjax.markov.intervals import Intervals, graph_of
@@ -29,8 +29,10 @@ class Found:
     """The best chains' own graphs, best first."""
     settings: Settings
     """With every default resolved."""
-    intervals: Intervals | None = None
+    intervals: Intervals | None
     """For the interval classes, intervals that give the graph."""
+    room: tuple[int, int]
+    """The searched loci and haplotypes that the device's arrays were shaped for."""
 
 
 def search(
@@ -49,7 +51,7 @@ def search(
     if settings.method == "exact":
         reach, clique = settings.reach or EXACT_REACH[settings.effort], settings.max_clique or EXACT_CLIQUE
         settings = replace(settings, reach=reach, max_clique=clique, chains=1, sweeps=0, temperature=0.0)
-    job = prepare(panel, settings)
+    job = prepare(panel, settings, start.room if start else (0, 0))
     intervals = start.intervals if start else None
     if settings.graph == "decomposable":
         parents, chains = search_decomposable(job, start.parents if start else None, progress)
@@ -64,7 +66,9 @@ def search(
         intervals, chains = search_intervals(job, constrained, intervals, progress)
         parents = graph_of(intervals, job.max_clique - 1)
     score = float(locus_scores(job.codes, parents, job.alpha).sum())
-    return Found(parents, score, chains, job.resolve(settings), intervals)
+    searched = int(searched_loci(job, start.parents if start else None).sum())
+    room = max(searched, job.least_room[0]), max(panel.num_haplotypes, job.least_room[1])
+    return Found(parents, score, chains, job.resolve(settings), intervals, room)
 
 
 def _exact_start(job: Job, reach: int, progress: Progress) -> Intervals:

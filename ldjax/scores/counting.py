@@ -54,14 +54,14 @@ def relabel(alleles: Int8[np.ndarray, "loci haplotypes"]) -> Int8[np.ndarray, "l
     return codes
 
 
-def pack(codes: Int8[np.ndarray, "loci haplotypes"]) -> Packed:
-    """Put relabelled alleles on the device."""
+def pack(codes: Int8[np.ndarray, "loci haplotypes"], room: tuple[int, int] = (0, 0)) -> Packed:
+    """Put relabelled alleles on the device, in arrays shaped for at least `room` loci and haplotypes."""
     loci, haplotypes = codes.shape
-    levels = np.ones(padded_size(loci + 1), np.int32)
+    levels = np.ones(padded_size(max(loci, room[0]) + 1), np.int32)
     levels[:loci] += codes.max(axis=1)
     bits = max(1, int(levels.max() - 1).bit_length())
-    blocks = -(-haplotypes // (WORD * BLOCK))
-    words = 4 * -(-haplotypes // (4 * WORD * blocks))
+    blocks = -(-max(haplotypes, room[1]) // (WORD * BLOCK))
+    words = 4 * -(-max(haplotypes, room[1]) // (4 * WORD * blocks))
     capacity = blocks * words * WORD
     planes = np.zeros((bits, len(levels), capacity // 8), np.uint8)
     for bit in range(bits):

@@ -11,7 +11,10 @@ BATCH = 2**18
 
 
 def graph_score(panel: Panel, parents: Int[np.ndarray, "loci slots"], alpha: float) -> float:
-    """The score of the decomposable graph in which each locus is joined to its parents (-1: none)."""
+    """The score of the decomposable graph in which each locus is joined to its parents (-1: none).
+
+    Tables are dense, which suits the cliques that the searches allow.
+    """
     return float(locus_scores(relabel(panel.alleles), parents, alpha).sum())
 
 
