@@ -72,8 +72,9 @@ def anneal(
     alone = score_networks(problem.panel, np.full((1, len(problem), 1), -1), problem.sample_size)[0][0]
     alone = np.pad(alone, (0, size - len(problem)))
     orderings = _ORDERINGS_ON_SEGMENT if len(problem) <= _SEGMENT else 1
-    states = [_start(alone, problem.max_parents, orderings) for _ in range(chains)]
-    # The first pass only fills the pools under map order, and its networks stay in the running.
+    generators = np.random.default_rng(seed).spawn(chains)
+    states = [_start(alone, problem.max_parents, orderings, rng) for rng in generators]
+    # The first pass only fills the pools under the starting orderings, and its networks stay in the running.
     parents = np.empty((2, chains, orderings, size, problem.max_parents), np.int32)
     done = np.linspace(0, 1, (passes - 1) * _ROUNDS_PER_PASS)
     hot = _HOT * min(1, passes / _PASSES_TO_START_HOT)
@@ -118,12 +119,12 @@ def anneal(
     return parents.reshape(-1, size, problem.max_parents)[:, : len(problem)]
 
 
-def _start(alone: Float[np.ndarray, " loci"], max_parents: int, orderings: int) -> _Chain:
-    """Map order, and pools that hold only the empty set."""
+def _start(alone: Float[np.ndarray, " loci"], max_parents: int, orderings: int, rng: np.random.Generator) -> _Chain:
+    """Pools that hold only the empty set. The first ordering is the map's, and any others are random."""
     scores = np.full((len(alone), _SETS), -np.inf, np.float32)
     scores[:, 0] = alone
     pool = np.zeros((len(alone), max_parents, _SETS), np.int16), scores, np.zeros(scores.shape, np.int32)
-    return _Chain(pool, np.tile(np.arange(len(alone), dtype=float), (orderings, 1)))
+    return _Chain(pool, np.vstack([np.arange(len(alone)), rng.random((orderings - 1, len(alone)))]))
 
 
 def _band(problem: Problem, layout: Layout, seen: Int[np.ndarray, " window"]) -> tuple[Band, np.ndarray]:
