@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import Counter
+from functools import cache
 from itertools import combinations
 
 import jax
@@ -19,11 +20,13 @@ from ldjax.markov.sampler_settings import SAMPLERS, SamplerSettings
 from ldjax.markov.samplers import build_sampler, sample
 
 SETTINGS = SamplerSettings(penalty=1.0, max_clique=4)
-CHAINS = 256
+CHAINS = 128
 TEMPERATURE = 4.0
+REDRAWS = "interval-ldjax", "constrained-ldjax"
 
 
-def prior_weights(graph, loci, draws=2_000_000):
+@cache
+def prior_weights(graph, loci, draws=1_000_000):
     """The prior's weight on each graph. Intervals are drawn from it directly, with no Markov chain."""
     pairs = list(combinations(range(loci), 2))
     if graph == "decomposable":
@@ -57,13 +60,13 @@ def fit_of_visits(name, temperature):
         if plain.largest_clique(graphs[edges]) <= SETTINGS.max_clique
     }
     sampler = build_sampler(name, plain.panel_of(alleles), SETTINGS)
-    visits = Counter()
+    visits, thin = Counter(), 40 if name in REDRAWS else 120
     for number, draw in enumerate(
         sample(
             sampler,
             chains=CHAINS,
-            thin=100 if "paper" in name else 30,
-            temperatures=[temperature] * 14,
+            thin=thin,
+            temperatures=[temperature] * 22,
             seed=0,
         )
     ):
@@ -91,7 +94,7 @@ def test_a_chain_keeps_its_score_and_stays_in_its_class(name):
     position = np.cumsum(np.random.default_rng(0).geometric(0.3, 60) ** 3 - 1)
     panel = dataclasses.replace(panel, loci=dataclasses.replace(panel.loci, position=position))
     sampler = build_sampler(name, panel, dataclasses.replace(SETTINGS, positions="physical", mean_length=2))
-    thin = 1500 if "paper" in name else 300
+    thin = 300 if name in REDRAWS else 1500
     (draw,) = sample(sampler, chains=CHAINS, thin=thin, temperatures=[9], seed=1)
     for chain in range(0, CHAINS, 32):
         graph = plain.with_edges(60, draw.edges(chain).tolist())

@@ -55,7 +55,7 @@ def test_the_optimum_of_five_loci_is_found(graph, seed, reach):
 
 def test_constrained_annealing_finds_the_optimum_without_the_exact_start():
     alleles = plain.linked_alleles(6, 6, 120)
-    job = prepare(plain.panel_of(alleles), Settings(graph="constrained", reach=2, temperature=30, **SHARED))
+    job = prepare(plain.panel_of(alleles), Settings(graph="constrained", reach=2, sweeps=600, **SHARED))
     ends, _ = interval_search.search_intervals(job, True, None, lambda *_: None)
     graphs = [g for g in plain.all_graphs(6, "constrained", 2) if plain.largest_clique(g) <= 4]
     score = plain.scorer(alleles, ALPHA)
@@ -81,6 +81,11 @@ def test_the_exact_method_gives_known_values(shared_data, reach, clique, best):
     panel = read_genotypes(shared_data / "panels/eur1k_train.vcf.gz").to_panel()
     found = search(panel, Settings(graph="constrained", method="exact", reach=reach, max_clique=clique))
     assert found.score == pytest.approx(best, abs=0.01)
+
+
+def test_too_many_chains_for_the_loci_are_refused():
+    with pytest.raises(InputError, match="fewer chains"):
+        fit(np.tile([0, 1], (20_000, 1)), chains=4096)
 
 
 def test_the_exact_method_refuses_what_would_not_fit():

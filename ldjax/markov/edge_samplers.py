@@ -60,7 +60,7 @@ def try_flips(
     ends, active = jnp.stack([u[last], v[last]]), count > 0
 
     shared = to_mask(chordal.common(graph, ends[0], ends[1]))
-    hinge = jnp.where(shared > 0, graph.neighbours[ends[0], nth_bit(shared, np.int32(0))], none)
+    hinge = jnp.where(shared > 0, graph.neighbours[ends[0], nth_bit(shared, jnp.int32(0))], none)
     local = chordal.around(graph, hinge[None])
     a, b = (local.members == ends[:, None]).argmax(axis=1).astype(jnp.int32).reshape(2, 1, 1)
     within = jnp.where(
@@ -180,7 +180,7 @@ def _members(
     problem: Problem, loci: Int32[Array, "*batch 32"], mask: UInt32[Array, "*batch"], slots: int
 ) -> Int32[Array, "*batch slots"]:
     """The first of the masked loci, then "no locus"."""
-    rank = np.arange(slots, dtype=np.int32)
+    rank = jnp.arange(slots, dtype=jnp.int32)
     return jnp.where(
         rank < size_of(mask)[..., None], along(loci, nth_bit(mask[..., None], rank)), problem.data.none
     )

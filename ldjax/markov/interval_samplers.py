@@ -226,7 +226,7 @@ def _nearby(
         others, count = first_set(meets & (jnp.arange(len(meets)) != locus), NEARBY)
         others, complete = others.clip(0), count <= NEARBY
         both = take(ends.T, others).T
-        used = np.arange(NEARBY) < count
+        used = count > np.arange(NEARBY)
     else:
         start = (locus - NEARBY // 2).clip(0, ends.shape[1] - NEARBY)
         others, complete = start + np.arange(NEARBY, dtype=np.int32), jnp.bool_(True)

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float64, Int, Int8
 
 from ldjax.devices import cores, on_cpu
+from ldjax.errors import InputError
 from ldjax.markov import pairs
 from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
@@ -23,6 +24,8 @@ HEAT = {"decomposable": 0.1, "interval": 0.06, "constrained": 0.12}
 """The starting temperature, as a share of the mean entropy of a locus summed over the haplotypes."""
 GPU_LOCI = 2**19
 """Loci, over all chains, that a GPU is given by default."""
+MAX_CHAIN_LOCI = 2**25
+"""Loci over all chains; each takes some hundreds of bytes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +84,14 @@ class Job:
 
 
 def prepare(panel: Panel, settings: Settings, least_room: tuple[int, int] = (0, 0)) -> Job:
+    loci, haplotypes = panel.alleles.shape
+    chains = settings.chains or _default_chains(loci)
+    if chains * loci > MAX_CHAIN_LOCI:
+        raise InputError(
+            f"{chains:,} chains of {loci:,} loci pass the limit of {MAX_CHAIN_LOCI:,} loci over all chains: "
+            "use fewer chains or a smaller region"
+        )
     codes = relabel(panel.alleles)
-    loci, haplotypes = codes.shape
     data, alpha = pack(codes, least_room), settings.alpha(haplotypes)
     alone = locus_scores(codes, np.full((loci, 0), -1), alpha)
     freedom = np.asarray(data.levels)[:loci] - 1
@@ -95,7 +104,7 @@ def prepare(panel: Panel, settings: Settings, least_room: tuple[int, int] = (0, 
         alpha,
         reach=settings.reach or pairs.choose_reach(data, alpha, panel.loci.contig),
         max_clique=settings.max_clique or _default_clique(haplotypes, alpha, settings.graph),
-        chains=settings.chains or _default_chains(loci),
+        chains=chains,
         sweeps=SWEEPS[settings.graph][settings.effort] if settings.sweeps is None else settings.sweeps,
         temperature=round(float(HEAT[settings.graph] * entropy), 2)
         if settings.temperature is None
@@ -117,4 +126,5 @@ def _default_clique(haplotypes: int, alpha: float, graph: str) -> int:
 
 def _default_chains(loci: int) -> int:
     """One a core, or enough to fill a GPU. Short panels get more, since a narrow step costs no less."""
-    return min(max(2, 512 // max(loci, 64), cores() if on_cpu() else GPU_LOCI // loci), 256)
+    wanted = max(512 // max(loci, 64), cores() if on_cpu() else GPU_LOCI // loci)
+    return max(min(wanted, 256, MAX_CHAIN_LOCI // 4 // loci), 2)

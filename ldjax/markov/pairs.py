@@ -72,7 +72,7 @@ def screen(
     *,
     forest: bool,
 ) -> tuple[Edges, Int32[np.ndarray, "loci partners"]]:
-    """Edges that include the Chow-Liu forest's (if wanted), and each locus's best partners among the eligible."""
+    """Edges that include the Chow-Liu forest's, if wanted, and each locus's best eligible partners."""
     loci = len(contig)
     reach = max(min(reach, MAX_REACH, loci - 1), 1)
     edges: Edges = []

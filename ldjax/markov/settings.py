@@ -48,7 +48,7 @@ class Settings:
             ("reach", 1, 10**9),
             ("max_clique", 2, MAX_CLIQUE),
             ("chains", 1, MAX_CHAINS),
-            ("sweeps", 0, 10**9),
+            ("sweeps", 0, 10**7),
             ("seed", 0, 2**32 - 1),
         ):
             value = getattr(self, name)
