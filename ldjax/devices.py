@@ -10,6 +10,9 @@ import jax
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+"""Compiler options for calls that run side by side: splitting their small kernels too only adds waiting."""
+
 
 def cores() -> int:
     """The CPU cores that this process may use."""

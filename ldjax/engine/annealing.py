@@ -13,7 +13,7 @@ from jax import Array, lax
 from jaxtyping import Float32, Int32, UInt32
 
 from ldjax import noise
-from ldjax.devices import spread
+from ldjax.devices import ONE_CORE, spread
 from ldjax.engine.batches import Batches
 from ldjax.progress import Progress, silent
 
@@ -41,7 +41,7 @@ def temperature_at(done: Float32[Array, ""]) -> Float32[Array, ""]:
     return jnp.where(done < 1 - QUENCH, cooling(done), 0.0)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jax.jit, static_argnums=0, compiler_options=ONE_CORE)
 def advance(
     step: Step[State],
     problem: Any,

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,7 +13,7 @@ from jax import Array, lax
 from jaxtyping import Bool, Float32, Int32, UInt32
 
 from ldjax import noise
-from ldjax.devices import spread
+from ldjax.devices import ONE_CORE
 from ldjax.engine.batches import Batches
 
 State = TypeVar("State")
@@ -54,7 +55,7 @@ def in_any_chain(flag: Bool[Array, ""]) -> Bool[Array, ""]:
     return lax.psum(flag.astype(jnp.int32), "chains") > 0
 
 
-@partial(jax.jit, static_argnums=0, donate_argnums=2)
+@partial(jax.jit, static_argnums=0, donate_argnums=2, compiler_options=ONE_CORE)
 def stretch(
     step: Step[State],
     problem: Any,
@@ -97,10 +98,12 @@ def run_chains(
     def run(draw: int, length: int, temperature: float, batch: int) -> Tally:
         numbers = np.int32(draw), np.int32(length), np.float32(temperature)
         states[batch], total = stretch(step, problem, states[batch], batches.keys[batch], *numbers)
-        return jax.device_get(total)
+        return Tally._make(map(np.asarray, total))
 
     run(0, 0, 1, 0)  # compile before the clock starts
-    for draw, temperature in enumerate(temperatures):
-        began = time.perf_counter()
-        totals = spread(partial(run, draw, thin, temperature), range(batches.count))
-        yield time.perf_counter() - began, batches.joined(totals), partial(batches.chain, states)
+    # Stretches can be short, so the threads last for the whole run.
+    with ThreadPoolExecutor(batches.count) as pool:
+        for draw, temperature in enumerate(temperatures):
+            began = time.perf_counter()
+            totals = list(pool.map(partial(run, draw, thin, temperature), range(batches.count)))
+            yield time.perf_counter() - began, batches.joined(totals), partial(batches.chain, states)

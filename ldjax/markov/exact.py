@@ -16,7 +16,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float32, Int8, Int32
 
-from ldjax.devices import cores, spread
+from ldjax.devices import ONE_CORE, cores, spread
 from ldjax.errors import InputError
 from ldjax.markov.intervals import Intervals
 from ldjax.markov.job import Job
@@ -99,7 +99,7 @@ def best_constrained(job: Job, reach: int, max_clique: int, progress: Progress) 
     )
 
 
-@partial(jax.jit, static_argnums=5)
+@partial(jax.jit, static_argnums=5, compiler_options=ONE_CORE)
 def _gains(
     data: Packed,
     alpha: Float32[Array, ""],
@@ -118,7 +118,7 @@ def _gains(
     return (scores - floor).reshape(len(newest), -1)
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=ONE_CORE)
 def _sweep(
     lattice: Lattice,
     carry: tuple[Float32[Array, " states"], Float32[Array, " states"]],

@@ -24,7 +24,7 @@ NEARBY = 64
 """Intervals that a move can take into account."""
 REACH = NEARBY // 4 - 1
 """Loci that an arm may cover. Intervals that meet are then under `NEARBY / 2` loci apart."""
-CROSSED = {"general": 24, "constrained": 8, "redraw": 20}
+CROSSED = {"general": 16, "constrained": 8, "redraw": 20}
 """Left ends of other intervals that one move may take in or give up."""
 CANDIDATES = 8
 JUMPS = 12

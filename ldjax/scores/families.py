@@ -14,6 +14,7 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap
 from jaxtyping import Bool, Float32, Int32
 
+from ldjax.devices import ONE_CORE
 from ldjax.scores.counting import Packed, count_both, count_cells, count_ones, take
 
 MAX_PLANES = 14
@@ -53,7 +54,7 @@ def family_scores(
     return jnp.where(wanted, fit.astype(jnp.float32) * data.unit - penalty, -jnp.inf)
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=ONE_CORE)
 def biallelic_gains(
     data: Packed, alpha: Float32[Array, ""], left: Int32[Array, " left"], right: Int32[Array, " right"]
 ) -> Float32[Array, "left right"]:
