@@ -33,14 +33,18 @@ def _output(help: str) -> Any:
     return Option("--output", "-o", metavar="FILE", callback=_not_the_config, help=help)
 
 
-Input = Annotated[str, Argument(metavar="INPUT", help="A VCF or BCF file, or - for standard input.")]
+_FORMATS = "VCF, BCF, PLINK bed, pgen or ped, haps, hap, HapMap, CSV or TSV; or - for standard input."
+Input = Annotated[str, Argument(metavar="INPUT", help=_FORMATS)]
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[str, _output("Where to write the result.")]
 OptionalOutput = Annotated[str | None, _output("Where to write the result.  [default: standard output]")]
 Region = Annotated[str | None, Option(metavar="CONTIG[:START-END]", help="Use only this region.")]
 Samples = Annotated[
     str | None,
-    Option(metavar="A,B|FILE", help="Use only these people: a list, or a file with one on each line."),
+    Option(
+        metavar="A,B|FILE",
+        help="Use these people: a list, a file with one on each line, or `all` for children too.",
+    ),
 ]
 Maf = Annotated[float, Option(help="Leave out sites with a lower minor allele frequency.")]
 Seed = Annotated[int, Option(help="The same seed repeats a run exactly.")]

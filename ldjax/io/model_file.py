@@ -32,7 +32,7 @@ def save_model(model: Model, path: PathLike) -> None:
         _put_json(file, "settings", dict(model.settings))
         _put_json(file, "versions", made_with | {"python": platform.python_version()})
         loci = file.create_group("loci")
-        for name in "contig", "position":
+        for name in "contig", "position", "has_ref":
             _put(loci, name, getattr(model.loci, name))
         for name in "contig_names", "ids", "alleles":
             _put_json(loci, name, getattr(model.loci, name))
@@ -85,6 +85,7 @@ def _get_model(file: h5py.File) -> Model:
         _get(group, "position"),
         tuple(_get_json(group, "ids")),
         tuple(map(tuple, _get_json(group, "alleles"))),
+        bool(_get(group, "has_ref")) if "has_ref" in group else True,
     )
     names: list[str] = []
     extras = file["extras"]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from ldjax.errors import InputError
+from ldjax.io.filesets import members
 
 PathLike = str | os.PathLike[str]
 
@@ -68,9 +69,11 @@ def write_table(path: PathLike | None, header: Sequence[str], rows: Iterable[Seq
     write_text(path, table_lines(header, rows))
 
 
-def table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Tab-separated lines. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    writer = csv.writer(_Echo(), dialect="excel-tab")
+def table_lines(
+    header: Sequence[str], rows: Iterable[Sequence[object]], delimiter: str = "\t"
+) -> Iterator[str]:
+    """A table's lines. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    writer = csv.writer(_Echo(), delimiter=delimiter)
     yield writer.writerow(map(_as_text, header))
     for row in rows:
         yield writer.writerow(map(_as_text, row))
@@ -109,7 +112,8 @@ def _is_stream(path: Path) -> bool:
 
 def _same_file(source: PathLike, target: Path) -> bool:
     try:
-        return target.is_file() and target.samefile("/dev/stdin" if source == "-" else source)
+        read = [Path("/dev/stdin")] if source == "-" else members(Path(source))
+        return target.is_file() and any(file.exists() and target.samefile(file) for file in read)
     except (OSError, ValueError):
         return False
 

@@ -9,7 +9,11 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from isal import igzip, isal_zlib
+
 from ldjax.errors import InputError
+from ldjax.io.bgzf import END_MARKER, is_bgzf
+from ldjax.io.filesets import beside, split_name
 from ldjax.io.output import PathLike
 
 
@@ -27,6 +31,33 @@ class InputFile:
             head = stream.read(size)
             stream.seek(-len(head), os.SEEK_END)
             return head, stream.read()
+
+    def is_gzip(self) -> bool:
+        """Also refuses BGZF that is cut between blocks, which gzip takes for a whole file."""
+        head, tail = self.ends(len(END_MARKER))
+        if is_bgzf(head) and tail != END_MARKER:
+            raise InputError(f"{self.name} is truncated: it lacks the BGZF end marker")
+        return head.startswith(END_MARKER[:2])
+
+    def start(self, size: int) -> bytes:
+        """The first `size` bytes, uncompressed."""
+        with self.reading(), (igzip.open if self.is_gzip() else open)(self.path, "rb") as stream:
+            return stream.read(size)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, EOFError, isal_zlib.error) as error:  # type: ignore[misc]
+            raise InputError(f"{self.name} is truncated or damaged: {error}") from error
+
+    def companion(self, *suffixes: str) -> "InputFile":
+        """The file of the same stem with the earliest of `suffixes`."""
+        if (found := beside(self.path, *suffixes)) is None:
+            wanted = " or ".join(split_name(self.path)[0] + suffix for suffix in suffixes)
+            raise InputError(f"{self.name} needs {wanted} beside it")
+        with input_file(Path(self.name).with_name(found.name)) as file:
+            return file
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """From VCF or BCF to `Genotypes`."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import compress
@@ -10,9 +9,10 @@ import numpy as np
 from jaxtyping import Bool, Int, Int8, Int32
 
 from ldjax.errors import InputError
+from ldjax.io.sites import Site, map_order
 from ldjax.io.vcf_calls import parse_calls, parse_phase_sets
 from ldjax.io.vcf_records import Record, VcfFile
-from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
+from ldjax.panel import ABSENT, MISSING, Genotypes
 from ldjax.panel.filters import is_common, report_losses
 from ldjax.panel.loci import MAX_ALLELES
 from ldjax.panel.region import Region
@@ -21,16 +21,8 @@ _BLOCK_BYTES = 2**19
 """Small enough for a block's arrays to stay in the processor's cache."""
 
 
-class _Site(NamedTuple):
-    contig: str
-    position: int
-    alleles: tuple[str, ...]
-    id: str
-    number: int
-
-
 class _Block(NamedTuple):
-    sites: list[_Site]
+    sites: list[Site]
     calls: Int8[np.ndarray, "sites people 2"]
     phased: Bool[np.ndarray, "sites people"]
     phase_sets: Int32[np.ndarray, "sites people"] | None
@@ -54,7 +46,7 @@ def read_vcf(vcf: VcfFile, region: Region | None = None, maf: float = 0.0) -> Co
     where = vcf.file.name if region is None else f"that region of {vcf.file.name}"
     report_losses(len(sites), lost, f"there are no sites to use in {where}")
 
-    loci, order = _map_order(sites, vcf.declared_contigs)
+    loci, order = map_order(sites, vcf.declared_contigs)
     calls = np.concatenate([block.calls for block in blocks])
     if vcf.ends_in_mid_line and len(calls) > 1:
         before, last = calls[-2:, -1, 1] == ABSENT
@@ -77,7 +69,10 @@ def _usable_batches(records: Iterable[Record], lost: Counter[str]) -> Iterator[d
         if b"GT" not in record.keys:
             lost["without a GT field"] += 1
         elif len(record.alleles) > MAX_ALLELES:
-            lost[f"with more than {MAX_ALLELES} alleles"] += 1
+            raise InputError(
+                f"the site at {record.place} has {len(record.alleles):,} alleles, and the limit is "
+                f"{MAX_ALLELES}; remove such sites with `bcftools view -M {MAX_ALLELES}`"
+            )
         else:
             batch[number] = record
             size += len(record.cells)
@@ -91,7 +86,7 @@ def _usable_batches(records: Iterable[Record], lost: Counter[str]) -> Iterator[d
 def _decode(batch: dict[int, Record], vcf: VcfFile, maf: float, set_numbers: dict[bytes, int]) -> _Block:
     records = list(batch.values())
     calls, phased = parse_calls(records, vcf)
-    sites = [_Site(r.contig, r.position, r.alleles, r.id, number) for number, r in batch.items()]
+    sites = [Site(r.contig, r.position, r.alleles, r.id, number) for number, r in batch.items()]
     if maf:
         keep = is_common(calls, maf)
         sites, records = list(compress(sites, keep)), list(compress(records, keep))
@@ -102,23 +97,6 @@ def _decode(batch: dict[int, Record], vcf: VcfFile, maf: float, set_numbers: dic
     phase_sets = np.zeros(phased.shape, np.int32)
     phase_sets[with_sets] = [parse_phase_sets(records[row], vcf, set_numbers) for row in with_sets]
     return _Block(sites, calls, phased, phase_sets)
-
-
-def _map_order(sites: list[_Site], declared: list[str]) -> tuple[Loci, np.ndarray | slice]:
-    """Sort in a way that the order of the records cannot affect: contigs as declared, then by name."""
-    used = {site.contig for site in sites}
-    undeclared = sorted(used.difference(declared), key=_natural)
-    rank = {name: i for i, name in enumerate([*filter(used.__contains__, declared), *undeclared])}
-    keys = [(rank[site.contig], site.position, site.alleles, site.id) for site in sites]
-    order = sorted(range(len(sites)), key=keys.__getitem__)
-    contig, positions, alleles, ids = zip(*(keys[i] for i in order), strict=True)
-    loci = Loci(tuple(rank), np.array(contig, np.int32), np.array(positions, np.int64), ids, alleles)
-    return loci, slice(None) if order == list(range(len(sites))) else np.array(order)
-
-
-def _natural(name: str) -> tuple[list[str | int], str]:
-    """Puts chr2 before chr10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))], name
 
 
 def _settle_ploidy(genotypes: Genotypes) -> None:

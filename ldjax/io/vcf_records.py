@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
 
 from ldjax.errors import InputError
 from ldjax.io.bgzf import END_MARKER, is_bgzf
@@ -23,6 +23,8 @@ from ldjax.panel.region import Region
 
 FIXED_COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 _CONTIG_LINE = re.compile(rb"##contig=<(?:.*?,)??ID=([^,>]+)")
+
+_QUOTED_CELL = re.compile(rb'(?<![^\t])"((?:[^"\t]|"")*)"(?![^\t])')
 
 
 class Record(NamedTuple):
@@ -47,10 +49,8 @@ class VcfFile:
 
     def __init__(self, file: InputFile, samples: Iterable[str] | None = None):
         head, tail = file.ends(len(END_MARKER))
-        if is_bgzf(head) and tail != END_MARKER:
-            raise InputError(f"{file.name} is truncated: it lacks the BGZF end marker")
         self.file = file
-        self._gzipped = head.startswith(END_MARKER[:2])
+        self._gzipped = file.is_gzip()
         self._indexed = is_bgzf(head) and _has_current_index(file.path)
         self.ends_in_mid_line = not self._gzipped and head.startswith(b"#") and not tail.endswith(b"\n")
         self.meta, everyone = self._header()
@@ -92,18 +92,15 @@ class VcfFile:
 
     def _lines(self) -> Iterator[bytes]:
         """Without blank ones or line ends."""
-        try:
-            with (igzip.open if self._gzipped else open)(self.file.path, "rb") as stream:
-                start = stream.read(4)
-                if start.startswith(b"BCF"):
-                    from ldjax.io.htslib import htslib_lines
+        with self.file.reading(), (igzip.open if self._gzipped else open)(self.file.path, "rb") as stream:
+            start = stream.read(4)
+            if start.startswith(b"BCF"):
+                from ldjax.io.htslib import htslib_lines
 
-                    yield from htslib_lines(self.file)
-                elif start.removeprefix(codecs.BOM_UTF8).lstrip()[:1] in (b"#", b""):
-                    stream.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)
-                    yield from filter(None, map(bytes.rstrip, stream))
-        except (OSError, EOFError, isal_zlib.error) as error:  # type: ignore[misc]
-            raise InputError(f"{self.file.name} is truncated or damaged: {error}") from error
+                yield from htslib_lines(self.file)
+            elif start.removeprefix(codecs.BOM_UTF8).lstrip()[:1] in (b"#", b'"', b""):
+                stream.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)
+                yield from _unquoted(filter(None, map(bytes.rstrip, stream)))
 
     def _header(self) -> tuple[list[bytes], list[str]]:
         meta: list[bytes] = []
@@ -122,7 +119,8 @@ class VcfFile:
                 "and end in LF or CRLF, and then a #CHROM line"
             )
         raise InputError(
-            f"{self.file.name} is not a VCF or BCF file: a VCF is UTF-8 text that starts with ##"
+            f"{self.file.name} is not a VCF or BCF file (a VCF is UTF-8 text that starts with ##) or a "
+            "HapMap file, and its name does not end in .bed, .pgen, .ped, .haps, .hap, .csv or .tsv"
         )
 
     def _sample_names(self, line: bytes) -> list[str]:
@@ -148,7 +146,7 @@ class VcfFile:
             contig, position, name, ref, alt, _, _, _ = fixed
             if not (position.isdigit() and len(position) < 19 and contig and ref and alt):
                 raise ValueError
-            alleles = (ref.decode(),) if alt == b"." else (ref.decode(), *alt.decode().split(","))
+            alleles = (ref.decode(),) if alt == b"." else (ref.decode(), *alt.decode().strip('"').split(","))
             return Record(
                 contig.decode(), int(position), alleles, name.decode() or ".", fixed, keys.split(b":"), cells
             )
@@ -157,6 +155,17 @@ class VcfFile:
                 f"{self.file.name} is truncated or malformed at {line[:40].decode(errors='replace')!r}: "
                 "a record is UTF-8 text, with tabs between columns, a whole number in POS, and samples"
             ) from error
+
+
+def _unquoted(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """A spreadsheet quotes each cell that holds a comma or a quote, and the header always has some."""
+    quoted = False
+    for line in lines:
+        quoted = quoted or line.startswith(b'"#')
+        if quoted and b'"' in line:
+            line = _QUOTED_CELL.sub(lambda cell: cell[1].replace(b'""', b'"'), line).rstrip()
+        if line:
+            yield line
 
 
 def _has_current_index(path: Path) -> bool:

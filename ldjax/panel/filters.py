@@ -10,6 +10,9 @@ from jaxtyping import Bool, Int
 from ldjax.errors import InputError
 from ldjax.notices import notice
 
+EVERYONE = "all"
+"""As a list of samples, unless somebody has that name."""
+
 
 def find_samples(wanted: Iterable[str], available: Sequence[str]) -> Int[np.ndarray, " kept"]:
     """Where the wanted people stand, in the data's own order."""
@@ -17,6 +20,8 @@ def find_samples(wanted: Iterable[str], available: Sequence[str]) -> Int[np.ndar
     if not names:
         raise InputError("the list of samples is empty")
     present = set(available)
+    if list(names) == [EVERYONE] and EVERYONE not in present:
+        return np.arange(len(available))
     if absent := [str(name) for name in names if name not in present]:
         raise InputError(f"these samples are not in the data: {', '.join(absent)}")
     return np.flatnonzero([name in names for name in available])
@@ -37,10 +42,10 @@ def is_common(alleles: Int[np.ndarray, "loci ..."], maf: float) -> Bool[np.ndarr
     return (called - counts.max(axis=0)) / np.maximum(called, 1) >= maf
 
 
-def report_losses(kept: int, lost: Counter[str], empty: str) -> None:
+def report_losses(kept: int, lost: Counter[str], empty: str, what: str = "sites") -> None:
     """Say how many sites were left out and why. With none kept, that is an error opening with `empty`."""
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in lost.items() if count)
     if not kept:
         raise InputError(f"{empty}: left out {reasons}" if reasons else empty)
     if reasons:
-        notice(f"kept {kept:,} sites; left out {reasons}")
+        notice(f"kept {kept:,} {what}; left out {reasons}")

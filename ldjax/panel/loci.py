@@ -11,6 +11,10 @@ from jaxtyping import Int
 
 MAX_ALLELES = 127
 """Alleles are held as int8."""
+UNNAMED_CONTIG = "unknown"
+"""The one contig of a file that gives positions but does not say on what."""
+VARIABLES_CONTIG = "variables"
+"""The one contig of a table, whose columns have names but no positions."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,8 @@ class Loci:
     ids: tuple[str, ...]
     alleles: tuple[tuple[str, ...], ...]
     """Every allele that the source declares, REF first."""
+    has_ref: bool = True
+    """Whether the source says which allele is REF. If not, their order means nothing."""
 
     @classmethod
     def evenly_spaced(cls, num_alleles: Sequence[int]) -> "Loci":
@@ -50,6 +56,10 @@ class Loci:
     def num_alleles(self) -> Int[np.ndarray, " loci"]:
         """Declared alleles, whether or not any haplotype carries them."""
         return np.fromiter(map(len, self.alleles), np.int32, len(self))
+
+    @property
+    def has_positions(self) -> bool:
+        return self.contig_names != (VARIABLES_CONTIG,)
 
     def contig_slices(self) -> list[slice]:
         """The run of loci on each contig that has any."""
@@ -85,4 +95,5 @@ class Loci:
             self.position[index],
             tuple(self.ids[i] for i in index),
             tuple(self.alleles[i] for i in index),
+            self.has_ref,
         )

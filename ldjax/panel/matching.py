@@ -11,7 +11,7 @@ from jaxtyping import Int
 from ldjax.errors import InputError
 from ldjax.notices import notice
 from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
-from ldjax.panel.loci import Loci
+from ldjax.panel.loci import UNNAMED_CONTIG, Loci
 from ldjax.panel.region import find_contig
 
 MIN_OVERLAP = 0.25
@@ -46,8 +46,12 @@ def match(target: Genotypes, loci: Loci, min_overlap: float = MIN_OVERLAP) -> Ma
         raise InputError(f"min_overlap must be a number from 0 to 1, not {min_overlap!r}")
     if target.loci is loci:
         return Matched(target, np.arange(len(loci)), np.arange(len(loci)))
-    contig = _model_contigs(target.loci, loci)
-    site_of, tally = _pair(target.loci, contig, loci)
+    by_name = not (target.loci.has_positions and loci.has_positions)
+    if by_name:
+        site_of, tally = _pair_by_name(target.loci, loci)
+    else:
+        contig = _model_contigs(target.loci, loci)
+        site_of, tally = _pair(target.loci, contig, loci)
     used = np.array(sorted(site_of), np.intp)
     sites = np.array([site_of[locus] for locus in used.tolist()], np.intp)
 
@@ -58,11 +62,16 @@ def match(target: Genotypes, loci: Loci, min_overlap: float = MIN_OVERLAP) -> Ma
             for verdict in (*_VERDICTS, _REPEATED, _ABSENT)
             if tally[verdict]
         )
-    if not len(used) or _overlap(target.loci, contig, loci, used) < min_overlap:
+    if by_name or not len(used):
+        overlap = len(used) / min(len(target.loci), len(loci))
+    else:
+        overlap = _overlap(target.loci, contig, loci, used)
+    if not len(used) or overlap < min_overlap:
+        check = "names of the variables and their categories" if by_name else "genome build and the strand"
         remedy = ", or lower --min-overlap" if len(used) else ""
-        raise InputError(f"too little overlap; {report}. Check the genome build and the strand{remedy}")
+        raise InputError(f"too little overlap; {report}. Check the {check}{remedy}")
     notice(report)
-    return Matched(_lay_out(target, loci, sites, used), sites, used)
+    return Matched(_lay_out(target, loci, sites, used, by_name), sites, used)
 
 
 def _model_contigs(target: Loci, loci: Loci) -> Int[np.ndarray, " sites"]:
@@ -71,9 +80,12 @@ def _model_contigs(target: Loci, loci: Loci) -> Int[np.ndarray, " sites"]:
     # An alias is used only for a contig that the target does not also have under its exact name.
     free = numbers.keys() - set(target.contig_names)
     found = [name if name in numbers else find_contig(name, free) for name in target.contig_names]
+    if len(found) == len(numbers) == 1 and UNNAMED_CONTIG in (*target.contig_names, *numbers):
+        found = list(numbers)
     if not any(found):
         ours = ", ".join(target.contig_names)
-        raise InputError(f"the data ({ours}) and the model ({', '.join(numbers)}) share no contig")
+        remedy = "; name it with --region" if UNNAMED_CONTIG in (*target.contig_names, *numbers) else ""
+        raise InputError(f"the data ({ours}) and the model ({', '.join(numbers)}) share no contig{remedy}")
     pairs = zip(target.contig_names, found, strict=True)
     if aliases := [f"{name} for {theirs}" for name, theirs in pairs if theirs not in (name, None)]:
         notice(f"taking the data's contig {', '.join(aliases)} of the model")
@@ -85,20 +97,25 @@ def _pair(target: Loci, contig: np.ndarray, loci: Loci) -> tuple[dict[int, int],
     at = defaultdict(list)
     for locus, place in enumerate(zip(loci.contig.tolist(), loci.position.tolist(), strict=True)):
         at[place].append(locus)
+    compare = _compare if target.has_ref and loci.has_ref else _compare_unordered
     verdicts: dict[int, str] = {}
     claims: dict[int, list[int]] = defaultdict(list)
     for site, place in enumerate(zip(contig.tolist(), target.position.tolist(), strict=True)):
         if place in at:
             # Identical records pair off in order, as the least claimed locus wins a tie.
             rank, _, locus = min(
-                (_VERDICTS.index(_compare(target.alleles[site], loci.alleles[v])), len(claims[v]), v)
+                (_VERDICTS.index(compare(target.alleles[site], loci.alleles[v])), len(claims[v]), v)
                 for v in at[place]
             )
             verdicts[site] = _VERDICTS[rank]
             if verdicts[site] in _USABLE:
                 claims[locus].append(site)
 
-    strand_in_doubt = _FLIPPED in verdicts.values()
+    # Without a REF to go by, only sites that are not A/T or C/G can show the strand.
+    strand_in_doubt = _FLIPPED in verdicts.values() or (
+        compare is _compare_unordered
+        and all(_fits_other_strand(target.alleles[s], loci.alleles[v]) for v in claims for s in claims[v])
+    )
     site_of = {}
     for locus, claimants in claims.items():
         # In a split multi-allelic site, 0 means "not this ALT" rather than REF, so no part of it will do.
@@ -112,6 +129,32 @@ def _pair(target: Loci, contig: np.ndarray, loci: Loci) -> tuple[dict[int, int],
     tally = Counter(verdicts.values())
     tally[_ABSENT] = len(target) - len(verdicts)
     return site_of, tally
+
+
+def _pair_by_name(target: Loci, loci: Loci) -> tuple[dict[int, int], Counter[str]]:
+    """As `_pair`, for a table. Its categories have no strand, and their case counts."""
+    locus_of = {label: locus for locus, label in enumerate(loci.labels)}
+    site_of, tally = {}, Counter[str]()
+    for site, label in enumerate(target.labels):
+        if (locus := locus_of.get(label)) is None:
+            tally[_ABSENT] += 1
+            continue
+        ours, theirs = set(target.alleles[site]), set(loci.alleles[locus])
+        tally[_SAME if ours <= theirs else _SHARED if ours & theirs else _OTHER_ALLELES] += 1
+        if ours & theirs:
+            site_of[locus] = site
+    return site_of, tally
+
+
+@lru_cache(maxsize=2**12)
+def _compare_unordered(site: tuple[str, ...], locus: tuple[str, ...]) -> str:
+    """Where one side does not say which allele is REF, nothing can be swapped."""
+    ours, theirs = set(_upper(site)), set(_upper(locus))
+    if ours == theirs:
+        return _SAME
+    if ours < theirs or theirs < ours or len(ours & theirs) > 1:
+        return _SHARED
+    return _FLIPPED if _fits_other_strand(site, locus) else _OTHER_ALLELES
 
 
 @lru_cache(maxsize=2**12)
@@ -153,7 +196,7 @@ def _overlap(target: Loci, contig: np.ndarray, loci: Loci, used: np.ndarray) -> 
     return len(used) / (possible if spanned >= 0.1 else len(target))
 
 
-def _lay_out(target: Genotypes, loci: Loci, sites: np.ndarray, used: np.ndarray) -> Genotypes:
+def _lay_out(target: Genotypes, loci: Loci, sites: np.ndarray, used: np.ndarray, exact: bool) -> Genotypes:
     shape = len(loci), target.num_people
     calls, phased = np.full((*shape, 2), MISSING, np.int8), np.zeros(shape, bool)
     haploid = target.calls[:, :, 1] == ABSENT
@@ -167,7 +210,9 @@ def _lay_out(target: Genotypes, loci: Loci, sites: np.ndarray, used: np.ndarray)
             calls[span, :, 1] = np.where(absent, np.int8(ABSENT), np.int8(MISSING))
     calls[used], phased[used] = target.calls[sites], target.phased[sites]
     for site, locus in zip(sites.tolist(), used.tolist(), strict=True):
-        ours, theirs = _upper(target.loci.alleles[site]), _upper(loci.alleles[locus])
+        ours, theirs = target.loci.alleles[site], loci.alleles[locus]
+        if not exact:
+            ours, theirs = _upper(ours), _upper(theirs)
         if ours != theirs:
             codes = [theirs.index(allele) if allele in theirs else MISSING for allele in ours]
             calls[locus] = np.array([*codes, ABSENT, MISSING], np.int8)[calls[locus]]

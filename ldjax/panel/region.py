@@ -42,6 +42,13 @@ class Region:
             notice(f"there is no contig {name}; using {contig}")
         return cls(contig, start, end)
 
+    @staticmethod
+    def contig_in(text: str) -> str | None:
+        """The contig that a region names, where there is no list of contigs to check it against."""
+        text = str(text).strip()
+        name = span["contig"] if (span := _SPAN.fullmatch(text)) else text
+        return name if re.fullmatch(r"[^\s:,]+", name) and not re.fullmatch(r"\d+-\d*", name) else None
+
     def holds(self, contig: str, position: int) -> bool:
         return contig == self.contig and self.start <= position <= self.end
 

@@ -29,7 +29,7 @@ def fit(
 ) -> Model:
     """Fit a model of LD to haplotypes or genotypes, and write it to `output` if that is given.
 
-    `data` is a VCF or BCF file, an array of haplotypes x loci, or `Genotypes`. Settings left as
+    `data` is a file of genotypes, an array of haplotypes x loci, or `Genotypes`. Settings left as
     `None` come from the data and the effort. The same data, settings and seed give the same model.
     """
     settings = Settings(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ldjax.io.output import PathLike
+from ldjax.io.table_writer import is_table_output, write_observations
 from ldjax.io.vcf_writer import Dosages, check_vcf_output, write_genotypes
 from ldjax.model import impute as inference
 from ldjax.model.impute import Imputed
@@ -29,6 +30,7 @@ def impute(
     """
     check_vcf_output(output, model, data, samples)
     model = as_model(model)
+    as_table = is_table_output(output, model.loci)
     index = np.arange(len(model.loci)) if region is None else loci_in_region(model.loci, region)
     progress("reading", 0.0)
     target = read_genotypes(data, region=region, samples=samples, maf=maf, loci=model.loci)
@@ -36,7 +38,9 @@ def impute(
     result = inference.impute(model, genotypes, progress=progress)
     if region is not None:
         result = _stretch(result, index[0], index[-1] + 1)
-    if output is not None:
+    if output is not None and as_table:
+        write_observations(output, result.genotypes.loci, [result.genotypes])
+    elif output is not None:
         typed = np.isin(index, used[genotypes.calls[used].max(axis=(1, 2)) >= 0])
         dosages = Dosages(result.dosage, result.frequency, result.r2, typed)
         write_genotypes(output, result.genotypes, dosages, progress)

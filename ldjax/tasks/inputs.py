@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ldjax.errors import InputError
+from ldjax.io.filesets import calls_file
+from ldjax.io.formats import reader_for
 from ldjax.io.output import PathLike
 from ldjax.io.source import InputFile, input_file, read_names
 from ldjax.io.vcf_reader import read_vcf
@@ -22,7 +24,7 @@ from ldjax.panel.filters import check_maf, find_samples, is_common, report_losse
 from ldjax.panel.region import loci_in_region
 
 Source = PathLike | ArrayLike | Panel | Genotypes | InputFile
-"""A VCF or BCF file, an array of haplotypes x loci, or data already read."""
+"""A file of genotypes in any known format, an array of haplotypes x loci, or data already read."""
 ModelSource = PathLike | Model
 Names = PathLike | Iterable[str]
 """Names, one comma-separated string of them, or a file with one on each line."""
@@ -43,21 +45,27 @@ def read_genotypes(
     check_maf(maf)
     names = None if samples is None else as_names(samples)
     with held_open(data) as source:
-        if isinstance(source, InputFile):
+        if not isinstance(source, InputFile):
+            genotypes = _from_memory(source, region, names, loci)
+        elif reader := reader_for(source):
+            genotypes = reader(source, region, names)
+        else:
             vcf = VcfFile(source, names)
             return read_vcf(vcf, vcf.region(region), maf).genotypes
+    kept = np.flatnonzero(is_common(genotypes.calls, maf))
+    lost = Counter({f"with MAF below {maf}": len(genotypes.loci) - len(kept)})
+    report_losses(len(kept), lost, "there are no sites to use")
+    return genotypes.take(kept) if lost.total() else genotypes
+
+
+def _from_memory(data: Source, region: str | None, names: list[str] | None, loci: Loci | None) -> Genotypes:
     if isinstance(data, Panel):
         genotypes = from_haplotypes(data.alleles.T, loci=data.loci)
     else:
         genotypes = data if isinstance(data, Genotypes) else from_haplotypes(data, loci=loci)  # type: ignore[arg-type]
     if names is not None:
         genotypes = genotypes.take_people(find_samples(names, genotypes.samples))
-    if region is not None:
-        genotypes = genotypes.take(loci_in_region(genotypes.loci, region))
-    kept = np.flatnonzero(is_common(genotypes.calls, maf))
-    lost = Counter({f"with MAF below {maf}": len(genotypes.loci) - len(kept)})
-    report_losses(len(kept), lost, "there are no sites to use")
-    return genotypes.take(kept) if lost.total() else genotypes
+    return genotypes if region is None else genotypes.take(loci_in_region(genotypes.loci, region))
 
 
 def read_data(
@@ -72,7 +80,7 @@ def read_data(
 def held_open(data: Source) -> Iterator[Source]:
     """The same data, in a form that can be read twice even if it comes through a pipe."""
     if isinstance(data, str | os.PathLike):
-        with input_file(data) as file:
+        with input_file(data if data == "-" else calls_file(Path(data))) as file:
             yield file
     else:
         yield data

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Int
 
+from ldjax.errors import InputError
+from ldjax.io.formats import reader_for
 from ldjax.io.output import PathLike
 from ldjax.io.source import InputFile
 from ldjax.io.vcf_reader import read_vcf
@@ -38,7 +40,7 @@ def phase(
     """Phase genotypes with a model, or else with one learned from them at the given `effort`.
 
     Only the order of alleles within calls changes. Known phase is kept, missing alleles stay missing,
-    and sites that the model lacks stay as they were. `output` keeps an input file's other fields.
+    and sites that the model lacks stay as they were. `output` keeps a VCF's other fields.
     """
     settings = Settings(effort=effort, seed=seed)
     check_maf(maf)
@@ -46,9 +48,11 @@ def phase(
     model = None if model is None else as_model(model)
     progress("reading", 0.0)
     with held_open(data) as source:
-        if not isinstance(source, InputFile):
+        if not isinstance(source, InputFile) or reader_for(source):
             loci = None if model is None else model.loci
             target = read_genotypes(source, region=region, samples=samples, maf=maf, loci=loci)
+            if not target.loci.has_positions:
+                raise InputError("a table has one value in each cell, so there is nothing to phase")
             result, _ = _phase(target, model, min_overlap, settings, progress)
             if output is not None:
                 write_genotypes(output, result, progress=progress)

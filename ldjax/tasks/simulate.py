@@ -7,10 +7,11 @@ import numpy as np
 from jaxtyping import Int8
 
 from ldjax.io.output import PathLike
+from ldjax.io.table_writer import is_table_output, write_observations
 from ldjax.io.vcf_writer import check_vcf_output, write_stream
 from ldjax.model import simulate as sampler
 from ldjax.model.model import Model
-from ldjax.panel import Genotypes
+from ldjax.panel import ABSENT, Genotypes
 from ldjax.panel.region import loci_in_region
 from ldjax.progress import Progress, silent
 from ldjax.tasks.inputs import ModelSource, as_model, check_seed, check_whole
@@ -44,6 +45,7 @@ def simulate(
     """Draw diploid people, and stream them to `output` as a phased VCF.
 
     Without `output`, give their haplotypes as an array in which rows 2i and 2i + 1 are person i.
+    A model of a table gives one row for each person, and writes a table.
     """
     check_whole("the number of people", people, 1, MAX_PEOPLE)
     check_seed(seed)
@@ -53,8 +55,12 @@ def simulate(
     samples = tuple(f"sim{person + 1}" for person in range(people))
     blocks = _blocks(model, samples, index[0], index[-1] + 1, seed)
     if output is None:
-        return np.concatenate([block.calls for block in blocks]).reshape(len(index), -1).T
-    write_stream(output, model.loci.take(index), samples, blocks, progress)
+        calls = np.concatenate([block.calls for block in blocks])
+        return calls.reshape(len(index), -1).T if model.loci.has_positions else calls[:, :, 0].T
+    if is_table_output(output, model.loci):
+        write_observations(output, model.loci.take(index), blocks)
+    else:
+        write_stream(output, model.loci.take(index), samples, blocks, progress)
     return None
 
 
@@ -64,6 +70,8 @@ def _blocks(model: Model, samples: tuple[str, ...], low: int, high: int, seed: i
         index = np.arange(max(start, low), min(start + len(alleles), high))
         if len(index):
             calls = alleles[index - start].reshape(len(index), -1, 2)
+            if not model.loci.has_positions:
+                calls[:, :, 1] = ABSENT
             yield Genotypes(model.loci.take(index), samples, calls, np.broadcast_to(True, calls.shape[:2]))
         start += len(alleles)
         if start >= high:

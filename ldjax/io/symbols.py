@@ -1,0 +1,103 @@
+"""From alleles that are spelt out to numbers within each locus."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+from jaxtyping import Int8, UInt
+
+from ldjax.errors import InputError
+from ldjax.io.sites import natural_key
+from ldjax.io.text import Line
+from ldjax.panel import MISSING
+from ldjax.panel.loci import MAX_ALLELES
+
+_BLANKS = bytes(range(33))
+_BLOCK_CELLS = 2**17
+_BLOCK_LOCI = 256
+
+
+class Symbols(dict[str, int]):
+    """A number for each spelling, given as it turns up. An ASCII character has its own code."""
+
+    def __init__(self) -> None:
+        super().__init__((chr(code), code) for code in range(128))
+
+    def __missing__(self, name: str) -> int:
+        self[name] = len(self)
+        return self[name]
+
+    def encode(self, fields: Sequence[str]) -> UInt[np.ndarray, " fields"]:
+        codes = np.fromiter(map(self.__getitem__, fields), np.uint32, len(fields))
+        return codes.astype(np.min_scalar_type(len(self)))
+
+    def parse(self, text: str) -> UInt[np.ndarray, " fields"]:
+        """Fields parted by white space. Nearly always each is one character, and needs no look-up."""
+        if text.isascii():
+            raw = text.encode()
+            solid = np.frombuffer(raw, np.uint8) > ord(" ")
+            if not (solid[1:] & solid[:-1]).any():
+                return np.frombuffer(raw.translate(None, _BLANKS), np.uint8)
+        return self.encode(text.split())
+
+    def parse_exactly(self, text: str, count: int, line: Line, why: str) -> UInt[np.ndarray, " count"]:
+        codes = self.parse(text)
+        if len(codes) != count:
+            raise line.error(
+                f"found {len(codes):,} values, but {why} calls for {count:,}; is a file truncated?"
+            )
+        return codes
+
+    def used(self, codes: UInt[np.ndarray, "loci ..."]) -> set[str]:
+        seen = np.zeros(len(self), bool)
+        step = max(1, _BLOCK_CELLS // codes[0].size)
+        for start in range(0, len(codes), step):
+            seen[codes[start : start + step]] = True
+        return {name for name, code in self.items() if seen[code]}
+
+
+def number_alleles(
+    codes: UInt[np.ndarray, "loci slots"],
+    symbols: Symbols,
+    missing: Collection[str],
+    describe: Callable[[int], str],
+    declared: Sequence[Sequence[str]] | None = None,
+    commonest_first: bool = True,
+) -> tuple[Int8[np.ndarray, "loci slots"], tuple[tuple[str, ...], ...]]:
+    """Each locus's alleles: those `declared`, then the others by count or else by name."""
+    listed = [[symbols[name] for name in names] for names in declared or ()]
+    names = list(symbols)
+    calls = np.empty(codes.shape, np.int8)
+    alleles: list[tuple[str, ...]] = []
+    local = np.zeros(len(names), np.intp)
+    step = int(np.clip(_BLOCK_CELLS // codes.shape[1], 1, _BLOCK_LOCI))
+    for start in range(0, len(codes), step):
+        block, first = codes[start : start + step], listed[start : start + step]
+        seen = set(np.flatnonzero(np.bincount(block.ravel())).tolist()).union(*first)
+        used = sorted(seen, key=lambda code: natural_key(names[code]))
+        local[used] = np.arange(len(used))
+        cells = local.take(block) + len(used) * np.arange(len(block))[:, None]
+        weight = np.bincount(cells.ravel(), minlength=len(block) * len(used)).reshape(len(block), -1)
+        if not commonest_first:
+            weight = np.minimum(weight, 1)
+        for row, own in enumerate(first):
+            for place, code in enumerate(own):
+                weight[row, local[code]] = 2**62 - place
+        weight[:, [names[code] in missing for code in used]] = 0
+        counts = np.count_nonzero(weight, axis=1)
+        check_allele_counts(counts, lambda row: describe(start + row))  # noqa: B023
+        order = np.argsort(-weight, axis=1, kind="stable")
+        calls[start : start + step] = (
+            np.where(weight, order.argsort(axis=1), MISSING).astype(np.int8).take(cells)
+        )
+        spelt = [names[code] for code in used]
+        for ranked, count in zip(order[:, : counts.max()].tolist(), counts.tolist(), strict=True):
+            alleles.append(tuple([spelt[column] for column in ranked[:count]]) or ("N",))
+    return calls, tuple(alleles)
+
+
+def check_allele_counts(counts: np.ndarray, describe: Callable[[int], str]) -> None:
+    if len(over := np.flatnonzero(counts > MAX_ALLELES)):
+        raise InputError(
+            f"{describe(int(over[0]))} has {counts[over[0]]:,} alleles or categories, "
+            f"and the limit is {MAX_ALLELES}; remove it or merge its rare ones"
+        )
