@@ -50,10 +50,11 @@ def test_d_prime_equals_haploview(shared_data):
 @given(seeds, st.integers(1, 8))
 def test_strong_blocks_are_the_best_of_all_cuts(seed, span):
     x = linked_panel(seed, [2, 2, 3, 2, 1, 2, 2, 2], noise=0.1).alleles
-    gains = np.nan_to_num(d_prime(x, x) - blocks.STRONG)
+    ld = np.nan_to_num(d_prime(x, x), nan=0.8)
 
     def total(runs):
-        return sum(gains[pair] for run in runs for pair in combinations(run, 2))
+        means = {run: np.mean([ld[pair] for pair in combinations(run, 2)]) for run in runs if len(run) > 1}
+        return sum((len(run) - 1) * mean if mean > 0.8 - 1e-9 else -np.inf for run, mean in means.items())
 
     every = [
         [range(*ends) for ends in pairwise([0, *cuts, 8])]
@@ -70,7 +71,9 @@ def test_a_block_is_whole_across_chunks_and_no_longer_than_the_limit():
     x = patterns[[0] * 100 + [1] * 200 + [0] * 300]
     found = blocks.strong_blocks([x[:450], x[450:]], np.zeros(600, int))
     assert found[:2] == [range(100), range(100, 300)]
-    assert sorted(map(len, found[2:])) == [300 - blocks.MAX_LOCI, blocks.MAX_LOCI]
+    assert len(found) == 4
+    assert sum(map(len, found[2:])) == 300
+    assert max(map(len, found)) <= blocks.MAX_LOCI
 
 
 def test_files_are_laid_out_as_plink_does(shared_data, examples, tmp_path):

@@ -176,7 +176,10 @@ def test_windows_leave_no_seam_in_a_planted_chain():
 def test_kernels_lower_for_cuda():
     problem = Problem(linked_panel(0, [2, 3] * 4), 1.0, 3, 7)
     with jax.enable_x64():
-        scorer, state = problem.scorer(np.arange(8)), anneal._start(np.zeros(8), 3, 2, np.random.default_rng(0))
+        scorer, state = (
+            problem.scorer(np.arange(8)),
+            anneal._start(np.zeros(8), 3, 2, np.random.default_rng(0)),
+        )
         band, movable = anneal._band(problem, anneal.lay_out(problem), np.arange(8))
         sets, draws = pool.Pool(*state.pool), np.zeros((8, pool.NUM_DRAWS), np.float32)
         for kernel, arguments in (

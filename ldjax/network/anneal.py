@@ -119,7 +119,9 @@ def anneal(
     return parents.reshape(-1, size, problem.max_parents)[:, : len(problem)]
 
 
-def _start(alone: Float[np.ndarray, " loci"], max_parents: int, orderings: int, rng: np.random.Generator) -> _Chain:
+def _start(
+    alone: Float[np.ndarray, " loci"], max_parents: int, orderings: int, rng: np.random.Generator
+) -> _Chain:
     """Pools that hold only the empty set. The first ordering is the map's, and any others are random."""
     scores = np.full((len(alone), _SETS), -np.inf, np.float32)
     scores[:, 0] = alone

@@ -12,7 +12,7 @@ from ldjax.scores.bde import IMPOSSIBLE, Scorer, set_scores
 from ldjax.scores.partitions import partition, refine, sum_by_cell
 
 MAX_LOCI = 22
-"""Polymorphic loci on one contig. Time and memory double with each; 22 take about 0.5 GB."""
+"""Polymorphic loci on one contig. Time and memory double with each; 22 take under 1 GB."""
 _LOW_LOCI = 5
 _SETS_AT_ONCE = 64
 

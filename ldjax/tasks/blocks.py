@@ -96,15 +96,16 @@ def _network_blocks(model: Model, max_bp: float, prune: float | None, seed: int)
         return [np.array(run) for run in association_blocks(pdag(model, prune=prune).chosen, earliest)]
 
     # BDe's own prior, which adds almost nothing to the counts: the smoothing for prediction would blur D'.
-    # Declared alleles that no haplotype has would be drawn now and then, and give a D' of pure noise.
     dag = replace(model.best, backoff=np.zeros(0))
+    # A monomorphic locus would be drawn with another allele now and then, and give a D' of pure noise.
     own = dag.cell_alleles[:, 0]
     varies = np.minimum.reduceat(own, dag.cell_start[:-1]) < np.maximum.reduceat(own, dag.cell_start[:-1])
 
     def draws() -> Iterator[np.ndarray]:
         done = 0
         for piece in simulate(replace(model, best=dag, predictors=()), _DRAWS, seed):
-            yield piece * varies[done : done + len(piece), None]
+            yield piece[varies[done : done + len(piece)]]
             done += len(piece)
 
-    return [np.array(run)[varies[run]] for run in strong_blocks(draws(), earliest)]
+    kept = np.flatnonzero(varies)
+    return [kept[run] for run in strong_blocks(draws(), np.searchsorted(kept, earliest[kept]))]

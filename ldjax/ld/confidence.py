@@ -1,0 +1,82 @@
+"""The 90% interval of D' of Gabriel et al., on Haploview's grid of 101 points."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float, Int8
+
+from ldjax.ld.markers import Counts
+from ldjax.ld.statistics import FLOOR, estimate
+
+UNDEFINED = -128
+"""Both bounds of a pair in which a locus does not vary."""
+_TAIL = 0.05
+_BATCH = 512
+_SLOT_BITS = 22
+# Five counts up to this make one 64-bit key.
+_KEY_BASE = 2**12
+
+
+class Intervals:
+    """Bounds in hundredths. Pairs of a panel share few tables of counts, so recent tables are remembered."""
+
+    def __init__(self) -> None:
+        self._keys = np.zeros(2**_SLOT_BITS, np.uint64)
+        self._bounds = np.full((2**_SLOT_BITS, 2), UNDEFINED, np.int8)
+
+    def __call__(self, counts: Counts) -> Int8[np.ndarray, "pairs 2"]:
+        if np.max(counts.total, initial=0) >= _KEY_BASE:
+            return bounds(counts)
+        keys = np.zeros(len(counts.both), np.uint64)
+        for each in counts:
+            keys = keys * _KEY_BASE + each.astype(np.int32).view(np.uint32)
+        slots = (keys * np.uint64(0x9E3779B97F4A7C15) >> 64 - _SLOT_BITS).view(np.int64)
+        found = self._bounds.take(slots, axis=0)
+        if len(new := np.flatnonzero(self._keys.take(slots) != keys)):
+            _, example, which = np.unique(keys[new], return_index=True, return_inverse=True)
+            found[new] = bounds(counts.at(new[example]))[which]
+            self._keys[slots[new]] = keys[new]
+            stored = new[self._keys[slots[new]] == keys[new]]
+            self._bounds[slots[stored]] = found[stored]
+        return found
+
+
+def bounds(counts: Counts) -> Int8[np.ndarray, "pairs 2"]:
+    """In float32 and then, where rounding could have moved a bound, in float64."""
+    p, q, d = estimate(counts)
+    cells = counts.cells()
+    cells, q = np.where(d < 0, cells[[1, 0, 3, 2]], cells), np.where(d < 0, 1 - q, q)
+    independent = np.array([p * q, p * (1 - q), (1 - p) * q, (1 - p) * (1 - q)])
+    steps = np.array([[1], [-1], [-1], [1]]) * np.minimum(independent[1], independent[2])
+    tables = np.concatenate([cells, independent + steps, steps, counts.unresolved[None]])
+    found = np.full((len(d), 2), UNDEFINED, np.int8)
+    todo = np.flatnonzero(~np.isnan(d))
+    for dtype, size in (np.float32, _BATCH), (np.float64, _BATCH // 16):
+        if not len(todo):
+            break
+        batches = tables[:, np.resize(todo, (-(-len(todo) // size), size))].swapaxes(0, 1).astype(dtype, "C")
+        with jax.enable_x64(dtype is np.float64):
+            results = [_bounds(batch) for batch in batches]
+            low, high, margin = np.concatenate(results, axis=1)[:, : len(todo)]
+        found[todo, 0], found[todo, 1] = low, high
+        # A log-likelihood is good to a few units in the last place for each haplotype.
+        todo = todo[margin < 1e-6 * (counts.total[todo] + 20)]
+    return found
+
+
+@jax.jit
+def _bounds(tables: Float[Array, "13 pairs"]) -> Float[Array, "3 pairs"]:
+    """The lower and upper bounds, and how near either came to moving, as a share of the tail's mass.
+
+    The rows are the resolved counts, the frequencies at D' = 1, their change from D' = 0, and the unresolved.
+    """
+    cells, complete, steps, unresolved = tables[:4], tables[4:8], tables[8:12], tables[12]
+    short = np.linspace(1, 0, 101, dtype=tables.dtype)[:, None]
+    f = [jnp.maximum(complete[k] - short * steps[k], FLOOR) for k in range(4)]
+    logs = sum(cells[k] * jnp.log(f[k]) for k in range(4)) + unresolved * jnp.log(f[0] * f[3] + f[1] * f[2])
+    mass = jnp.cumsum(jnp.exp(logs - logs.max(axis=0)), axis=0)
+    below = mass / (_TAIL * mass[-1])
+    above = 1 / _TAIL - below
+    low, high = (below <= 1).sum(axis=0) - 1, jnp.minimum((above > 1).sum(axis=0) + 1, 100)
+    return jnp.stack([low, high, jnp.minimum(abs(below - 1), abs(above - 1)).min(axis=0)])

@@ -1,0 +1,92 @@
+"""Two-locus haplotype frequencies, and the measures of LD that come from them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from ldjax.ld.markers import Counts
+
+FLOOR = 1e-10
+"""The least frequency whose logarithm is taken, as in Haploview."""
+
+
+class Estimate(NamedTuple):
+    """Frequencies of the two minor alleles, and D between them. D is NaN if either does not vary."""
+
+    p: np.ndarray
+    q: np.ndarray
+    d: np.ndarray
+
+    @property
+    def frequencies(self) -> Float[np.ndarray, "4 *pairs"]:
+        """In the order of `Counts.cells`."""
+        p, q, d = self
+        return np.array([p * q + d, p * (1 - q) - d, (1 - p) * q - d, (1 - p) * (1 - q) + d])
+
+    @property
+    def d_prime(self) -> np.ndarray:
+        """Without its sign."""
+        q = np.where(self.d < 0, 1 - self.q, self.q)
+        return np.minimum(abs(self.d) / np.minimum(self.p * (1 - q), (1 - self.p) * q), 1)
+
+    @property
+    def r(self) -> np.ndarray:
+        return np.clip(self.d / np.sqrt(self.p * (1 - self.p) * self.q * (1 - self.q)), -1, 1)
+
+
+def estimate(counts: Counts) -> Estimate:
+    """By maximum likelihood, which is plain counting for a pair with nothing unresolved."""
+    total = np.maximum(counts.total, 1, dtype=float)
+    first, second, both = counts.first.astype(float), counts.second.astype(float), counts.both.astype(float)
+    if np.any(counts.unresolved):
+        open_pairs = np.nonzero(counts.unresolved)
+        some = counts.at(open_pairs)
+        both[open_pairs] += _in_coupling(some.cells(), some.unresolved.astype(float))
+    varies = (first > 0) & (first < total) & (second > 0) & (second < total)
+    d = np.where(varies, (both * total - first * second) / total**2, np.nan)
+    return Estimate(first / total, second / total, d)
+
+
+def lod(counts: Counts, found: Estimate) -> np.ndarray:
+    """The log10 likelihood ratio against independence."""
+    cells, unresolved = counts.cells(), counts.unresolved
+    full, null = (
+        _log_likelihood(cells, unresolved, each.frequencies)
+        for each in (found, found._replace(d=0 * found.d))
+    )
+    return np.maximum(full - null, 0) / np.log(10)
+
+
+def _log_likelihood(cells: np.ndarray, unresolved: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    f = np.maximum(frequencies, FLOOR)
+    return (cells * np.log(f)).sum(axis=0) + unresolved * np.log(f[0] * f[3] + f[1] * f[2])
+
+
+def _in_coupling(cells: Float[np.ndarray, "4 pairs"], h: Float[np.ndarray, " pairs"]) -> np.ndarray:
+    """How many of the `h` double heterozygotes have both minor alleles on one haplotype.
+
+    A round of EM maps x to h A / (A + B), with A = (n11 + x)(n22 + x) and B = (n12 + h - x)(n21 + h - x).
+    Its fixed points are the roots of a cubic (Hill 1974), so the most likely one needs no iteration.
+    """
+    n11, n12, n21, n22 = cells
+    a = (n11 + n22 - n12 - n21 - 3 * h) / 2
+    b = (n11 * n22 + (n12 + h) * (n21 + h) - h * (n11 + n22)) / 2
+    c = -h * n11 * n22 / 2
+    q, r = (a * a - 3 * b) / 9, (a * (2 * a * a - 9 * b) + 27 * c) / 54
+    excess = r * r - q * q * q
+    u = -np.copysign(np.cbrt(abs(r) + np.sqrt(np.maximum(excess, 0))), r)
+    x = u + np.divide(q, u, out=np.zeros_like(u), where=u != 0) - a / 3
+
+    three = np.flatnonzero((excess <= 0) & (q > 0))
+    radius = np.sqrt(q[three])
+    angle = np.arccos(np.clip(r[three] / radius**3, -1, 1))
+    # The middle root is a minimum of the likelihood, unless it is the only one in range.
+    turns = 2 * np.pi * np.array([[0], [-1], [1]])
+    roots = np.clip(-2 * radius * np.cos((angle + turns) / 3) - a[three] / 3, 0, h[three])
+    seen = cells[:, None, three]
+    filled = seen + np.array([roots, h[three] - roots, h[three] - roots, roots])
+    best = _log_likelihood(seen, h[three], filled).round(9).argmax(axis=0)
+    x[three] = roots[best, np.arange(len(three))]
+    # A root on the boundary is often double, and then has only half its digits.
+    return np.where(x < 1e-6 * h, 0, np.where(x > (1 - 1e-6) * h, h, x))
