@@ -21,12 +21,10 @@ _STATES = 2**14
 _STEPS = 60
 
 
-def fit_backoff(
-    pairs: Sequence[tuple[Dag, Dag]], num_alleles: Int[np.ndarray, " loci"]
-) -> Float[np.ndarray, " 2"]:
+def fit_backoff(pairs: Sequence[tuple[Dag, Dag]], num_alleles: Int[np.ndarray, " loci"]) -> list[float]:
     """Each pair is one graph, counted on the haplotypes that it was searched on and on the others."""
     # One shape of table row is enough, so only loci with the commonest number of alleles take part.
-    alleles = max(2, np.bincount(num_alleles).argmax())
+    alleles = max(2, int(np.bincount(num_alleles).argmax()))
     parts = [np.zeros((3, 0, alleles))]
     for seen, unseen in pairs:
         loci = np.flatnonzero(small_tables(seen, num_alleles) & (num_alleles == alleles))
@@ -38,7 +36,7 @@ def fit_backoff(
     states = np.concatenate(parts, axis=1, dtype=np.float32)
     states = states[:, :: 1 + states.shape[1] // _STATES]
     weights = _descend(np.pad(states, ((0, 0), (0, _STATES - states.shape[1]), (0, 0))))
-    return np.asarray(weights, np.float64).round(4)
+    return np.asarray(weights, np.float64).round(4).tolist()
 
 
 @jax.jit
@@ -49,7 +47,7 @@ def _descend(states: Float[Array, "3 states alleles"]) -> Float[Array, " 2"]:
 
     def loss(logs: Array) -> Array:
         # The normal prior keeps the weights near their defaults when few haplotypes were held out.
-        chance = backed_off(counts, near, jnp.exp(logs), jnp)
+        chance = backed_off(counts, near, jnp.exp(logs))
         return 0.5 * jnp.sum((logs - default) ** 2) - jnp.sum(new * jnp.log(chance))
 
     def step(_: int, state: tuple[Array, optax.OptState]) -> tuple[Array, optax.OptState]:

@@ -13,19 +13,18 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int, Int32
 
-from ldjax.errors import InputError
-from ldjax.model.graphs import MAX_BITS, too_large
+from ldjax.model.graphs import MAX_BITS, TooLargeError
 
 MESSAGES = 2
 """Messages that one branch of a row reads."""
-MAX_ROWS = 2**25
+MAX_ROWS = 2**24
 GATHER, ROOT = 1, 2
 """Flags of a row."""
 
 Scope = tuple[int, ...]
 """Bits, ascending. Bits are numbered in their order of elimination."""
-Input = tuple[Scope, int]
-"""A message and the node that sends it, or a factor and its number."""
+Input = tuple[int, int, Scope]
+"""The number of bits of a factor or message, its number or sender, and its scope. Small ones sort first."""
 
 
 class Factor(NamedTuple):
@@ -41,10 +40,10 @@ class Circuit(NamedTuple):
     the entry of factor 0 hold zero, and whatever flows back to row 0 is dropped.
     """
 
-    messages: Int32[np.ndarray, "steps (2*messages+1)*width"]
+    messages: Int32[np.ndarray, "steps reads"]
     """The rows to add, then one to subtract, which keeps messages near zero on any length of chromosome."""
-    factors: Int32[np.ndarray, "steps lookups*2*width"]
-    masks: Int32[np.ndarray, "steps lookups*2*width"]
+    factors: Int32[np.ndarray, "steps entries"]
+    masks: Int32[np.ndarray, "steps entries"]
     outputs: Int32[np.ndarray, "steps 2*width"]
     """The state of a variable to which each branch's posterior probability belongs, after all the rows."""
     flags: Int32[np.ndarray, "steps width"]
@@ -64,51 +63,45 @@ class Tree:
         # Bits start from 0, so the last bucket, -1, takes what depends on none.
         buckets: list[tuple[list[Input], list[Input]]] = [([], []) for _ in range(num_bits + 1)]
         for number, (scope, _) in enumerate(factors):
-            buckets[scope[0] if scope else -1][0].append((scope, number))
+            heapq.heappush(buckets[scope[0] if scope else -1][0], (len(scope), number, scope))
         for bit in range(num_bits):
             tables, messages = buckets[bit]
             while len(tables) > lookups or len(messages) > MESSAGES:
                 self._gather(tables, messages)
-            separator, node = self._add(tables, messages, bit)
-            if separator:
-                buckets[separator[0]][1].append((separator, node))
+            size, _, separator = message = self._add(tables, messages, bit)
+            if size:
+                heapq.heappush(buckets[separator[0]][1], message)
         constants = buckets[-1][0]
         for at in range(0, len(constants), 2 * lookups):
             self._add(constants[at : at + 2 * lookups], [], -1)
 
     def _gather(self, tables: list[Input], messages: list[Input]) -> None:
         """Replace the smallest inputs that find no room with one message: their sum."""
-        taken: list[list[Input]] = []
-        spare = max(0, len(tables) - self.lookups)
-        for inputs, room, count in (
-            (tables, self.lookups, spare),
-            (messages, MESSAGES, len(messages) - MESSAGES + 1),
-        ):
-            inputs.sort(key=lambda item: -len(item[0]))
-            taken.append([inputs.pop() for _ in range(min(count, 2 * room))])
-        # At the front, ties make a balanced tree of a locus's many proxies.
-        messages.insert(0, self._add(*taken, -1))  # type: ignore[call-arg]
+
+        def smallest(inputs: list[Input], count: int) -> list[Input]:
+            return [heapq.heappop(inputs) for _ in range(count)]
+
+        own_tables = smallest(tables, min(len(tables) - self.lookups, 2 * self.lookups))
+        own_messages = smallest(messages, min(len(messages) + 1 - MESSAGES, 2 * MESSAGES))
+        heapq.heappush(messages, self._add(own_tables, own_messages, -1))
 
     def _add(self, tables: list[Input], messages: list[Input], bit: int) -> Input:
         node = len(self.bit)
-        clique = {b for scope, _ in tables + messages for b in scope}
+        clique = {b for _, _, scope in tables + messages for b in scope}
         if len(clique) > MAX_BITS:
-            raise too_large()
+            raise TooLargeError
         clique.discard(bit)
         self.num_rows += 1 << len(clique)
         if self.num_rows > MAX_ROWS:
-            raise InputError(
-                f"exact inference on this input needs tables of more than {MAX_ROWS:,} cells in all; "
-                "use a model of a shorter region or with smaller cliques, or phase the input first"
-            )
+            raise TooLargeError(f"more than {MAX_ROWS:,} cells in all")
         separator = tuple(sorted(clique))
         self.separator.append(separator)
         self.bit.append(bit)
         self.inputs.append((tables, messages))
         self.parent.append(-1)
-        for _, child in messages:
+        for _, child, _ in messages:
             self.parent[child] = node
-        return separator, node
+        return len(separator), node, separator
 
     def heights(self) -> list[int]:
         height = [1] * len(self.parent)
@@ -173,12 +166,12 @@ def flatten(
         place = {b: i for i, b in enumerate(tree.separator[node])}
         place[bit] = MAX_BITS
         at = node * 2 * columns
-        for i, (scope, child) in enumerate(messages):
+        for i, (_, child, scope) in enumerate(messages):
             slot = at + i // MESSAGES * columns + i % MESSAGES
             bases += slot, first[child]
             for j, b in enumerate(scope):
                 weights += slot, place[b], 1 << j
-        for i, (scope, number) in enumerate(tables):
+        for i, (_, number, scope) in enumerate(tables):
             slot = at + i // lookups * columns + i % lookups + mask_at
             bases += slot + lookups + 1, number + 1
             for b, mask in zip(scope, tree.factors[number].masks, strict=True):
@@ -189,14 +182,14 @@ def flatten(
             for j in range(bits):
                 weights += at + output_at, place[bit + j], 1 << j
         if messages:
-            origin[node] = first[max((child for _, child in messages), key=height.__getitem__)]
+            origin[node] = first[max((child for _, child, _ in messages), key=height.__getitem__)]
 
     base = np.zeros((len(first), 2, columns), np.int32)
-    slot, value = np.array(bases, np.int64).reshape(-1, 2).T
-    base.ravel()[slot] = value
+    slots, values = np.array(bases, np.int64).reshape(-1, 2).T
+    base.ravel()[slots] = values
     weight = np.zeros((base.size, size.max() + 1), np.int32)
-    slot, position, value = np.array(weights, np.int64).reshape(-1, 3).T
-    weight[slot, np.minimum(position, size.max())] = value
+    slots, positions, values = np.array(weights, np.int64).reshape(-1, 3).T
+    weight[slots, np.minimum(positions, size.max())] = values
     weight = weight.reshape(*base.shape, -1)
     eliminates = np.array(tree.bit) >= 0
     base[eliminates, 1] = base[eliminates, 0] + weight[eliminates, 0, :, -1]

@@ -1,8 +1,8 @@
 """The commonest haplotypes over any list of loci.
 
-A first pass over the junction tree sums out the other loci and maximises over the chosen ones, which tells how
-good each state of a clique can become. A second pass carries partial haplotypes to the root, each with its exact
-message, and keeps those that the first pass finds most promising.
+A first pass over the junction tree sums out the other loci and maximises over the chosen ones, which tells
+how good each state of a clique can become. A second pass carries partial haplotypes to the root, each with
+its exact message, and keeps those that the first pass finds most promising.
 """
 
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int, Int8
 
 from ldjax.errors import InputError
-from ldjax.model.graphs import ancestral_order, greedy_order, parent_lists, perfect_order, too_large
+from ldjax.model.graphs import TooLargeError, ancestral_order, greedy_order, parent_lists, perfect_order
 from ldjax.model.model import Model
 from ldjax.model.smoothing import dense_tables
 
@@ -48,7 +48,7 @@ class _Clique:
 
 @dataclass(eq=False)
 class _Trail:
-    """Where candidates came from: for each, a candidate of every source, and perhaps an allele of one locus."""
+    """For each candidate, the one that it took from every source, and perhaps an allele of one locus."""
 
     sources: list[tuple["_Trail", Int[np.ndarray, " candidates"]]]
     allele: tuple[int, Int[np.ndarray, " candidates"]] | None = None
@@ -56,7 +56,7 @@ class _Trail:
 
 @dataclass(eq=False)
 class _Beam:
-    ratio: Float[np.ndarray, "candidates *scope"]
+    ratio: Float[np.ndarray, "candidates ..."]
     """Each candidate's message over that of the first pass, divided by `exp(scale)`."""
     scale: float
     trail: _Trail
@@ -65,7 +65,7 @@ class _Beam:
 def commonest(
     model: Model, index: Int[np.ndarray, " chosen"], top: int, beam: int | None = None
 ) -> Frequencies:
-    """Frequencies are exact. The list comes from a search that keeps `beam` partial haplotypes at each clique."""
+    """Frequencies are exact. The search for the list keeps `beam` partial haplotypes at each clique."""
     if not 1 <= top <= MAX_TOP:
         raise InputError(f"the number of haplotypes to list must be from 1 to {MAX_TOP:,}, not {top}")
     beam = beam or top + 256
@@ -116,7 +116,7 @@ def _first_pass(model: Model, chosen: list[int], beam: int) -> tuple[list[int], 
     radix = num_alleles[order].astype(float)
     sizes = np.array([radix[list(scope)].prod() for scope in scopes])
     if max(sizes.max() * beam, sizes.sum()) > _MAX_CELLS or max(map(len, scopes)) > 60:
-        raise too_large()
+        raise TooLargeError(f"more than {_MAX_CELLS:,} cells")
 
     beliefs = [np.zeros(radix[list(scope)].astype(int)) for scope in scopes]
     for some, tables in dense_tables(dag, num_alleles, np.array(order)):

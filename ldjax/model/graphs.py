@@ -13,12 +13,15 @@ MAX_BITS = 22
 """A table of exact inference has at most 2 to this power cells."""
 
 
-def too_large() -> InputError:
-    return InputError(
-        "the model's cliques are too large for exact inference on this input, which would need a table of "
-        f"more than {2**MAX_BITS:,} cells; fit with smaller cliques or fewer parents, or phase the input "
-        "first. Scoring complete, phased haplotypes and simulating work on any model"
-    )
+class TooLargeError(InputError):
+    """Exact inference would not fit in memory."""
+
+    def __init__(self, need: str = f"a table of more than {2**MAX_BITS:,} cells") -> None:
+        super().__init__(
+            f"the model's cliques are too large for exact inference on this input, which would need {need}; "
+            "fit with smaller cliques, fewer parents or a shorter region. Any model can simulate, and can "
+            "score complete, phased haplotypes"
+        )
 
 
 def parent_lists(parents: Int[np.ndarray, "loci slots"]) -> list[list[int]]:
@@ -74,7 +77,7 @@ def greedy_order(scopes: Iterable[Sequence[int]], bits: Sequence[float]) -> list
         if costs.get(v) != value:
             continue
         if value[1] > MAX_BITS:
-            raise too_large()
+            raise TooLargeError
         order.append(v)
         del costs[v]
         others = around.pop(v) - {v}

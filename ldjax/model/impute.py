@@ -1,15 +1,16 @@
 """Posterior dosages and best genotypes."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Int8
 
 from ldjax.devices import stream
 from ldjax.model.evidence import FIXED, Group, groups, phase_ties
-from ldjax.model.inference import Factors, Inference
-from ldjax.model.model import Model
+from ldjax.model.inference import Factors, Inference, over_ensemble
+from ldjax.model.model import Dag, Model
+from ldjax.notices import notice
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
 from ldjax.progress import Progress, silent
@@ -40,20 +41,24 @@ def impute(model: Model, genotypes: Genotypes, *, progress: Progress = silent) -
         np.zeros((5, alt_start[-1])),
     )
     calls, in_phase = genotypes.calls.copy(), np.zeros(genotypes.num_people, bool)
-    all_factors = [Factors(dag, num_alleles) for dag in model.ensemble]
-    done, work = 0, len(all_factors) * (genotypes.num_people + genotypes.diploid.sum())
+    factors_of, warn = cache(partial(Factors, num_alleles=num_alleles)), cache(notice)
+    done, work = 0, len(model.ensemble) * (genotypes.num_people + genotypes.diploid.sum())
+
+    def add_marginals(group: Group, total: Float[np.ndarray, "states lanes"], dag: Dag) -> None:
+        nonlocal done
+        inference = Inference(factors_of(dag), group)
+        rows = np.setdiff1d(np.arange(1, group.first_state[-1]), group.first_state)
+        for lanes, chance in inference.map(partial(inference.marginals, rows=rows)):
+            total[:, lanes] += chance
+            done += group.copies * chance.shape[1]
+            progress("imputing", done / work)
+
     for group in groups(genotypes, ties):
         in_phase[group.people] = group.copies == 1
         # One graph at a time, since its circuit can be far larger than these sums.
-        rows = np.setdiff1d(np.arange(1, group.first_state[-1]), group.first_state)
-        total = np.zeros((len(rows), len(group.people)), np.float32)
-        for factors in all_factors if group.free.any() else []:
-            inference = Inference(factors, group)
-            for lanes, chance in inference.map(partial(inference.marginals, rows=rows)):
-                total[:, lanes] += chance
-                done += group.copies * chance.shape[1]
-                progress("imputing", done / work)
-        total /= len(all_factors)
+        total = np.zeros((group.first_state[-1] - len(group.first_state), len(group.people)), np.float32)
+        if group.free.any():
+            total /= over_ensemble(model, partial(add_marginals, group, total), warn)
         batches = [slice(at, at + _BATCH) for at in range(0, len(group.people), _BATCH)]
         summaries = stream(partial(_summarise, group, total, alt_start), batches)
         for lanes, (best, dose, sums) in zip(batches, summaries, strict=True):
@@ -115,7 +120,7 @@ def _summarise(
 def _other_allele(
     states: Float[np.ndarray, "calls 2 states"], calls: Int8[np.ndarray, "calls 2"]
 ) -> Float[np.ndarray, "calls alleles"]:
-    """The missing half of a call of unknown order: what both haplotypes carry, less the half that is known."""
+    """The missing half of a call of unknown order: what both haplotypes carry, less the known half."""
     states = np.concatenate([1 - states.sum(axis=2, keepdims=True), states], axis=2)
     allele = np.arange(states.shape[2])
     both = np.take_along_axis(states, allele ^ np.maximum(calls, 0)[:, :, None], axis=2).sum(axis=1)
@@ -125,7 +130,7 @@ def _other_allele(
 def _fill(
     calls: Int8[np.ndarray, "loci copies lanes"], hidden: Float[np.ndarray, "loci alts lanes"]
 ) -> Int8[np.ndarray, "loci copies lanes"]:
-    """Give each missing slot in turn the allele of which most is left. Two alleles give the rounded dosage."""
+    """Give each missing slot in turn the allele of which most is left. For a SNP, that rounds the dosage."""
     missing: Bool[np.ndarray, "loci copies lanes"] = calls == MISSING
     left = [missing.sum(axis=1, dtype=np.int8) - hidden.sum(axis=1), *hidden.swapaxes(0, 1)]
     for copy in range(calls.shape[1]):
@@ -142,7 +147,7 @@ def _fill(
 def _completed(
     genotypes: Genotypes, calls: Int8[np.ndarray, "loci people 2"], in_phase: Bool[np.ndarray, " people"]
 ) -> Genotypes:
-    """Mark the filled calls of people whose phase was all known as phased, in the set of their other calls."""
+    """Where a person's phase was all known, the filled calls are phased, in the set of the other calls."""
     first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
     filled = (first == MISSING) | (second == MISSING)
     half = filled & (np.maximum(first, second) >= 0)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -13,15 +14,31 @@ from jaxtyping import Float, Int, UInt32
 from ldjax.devices import on_cpu, stream
 from ldjax.model.circuit import MAX_ROWS, Factor, Tree, flatten, padded
 from ldjax.model.evidence import IMPOSSIBLE, Group, bits_for
-from ldjax.model.graphs import MAX_BITS, greedy_order, parent_lists, perfect_order, too_large
-from ldjax.model.model import Dag
+from ldjax.model.graphs import MAX_BITS, TooLargeError, greedy_order, parent_lists, perfect_order
+from ldjax.model.model import Dag, Model
 from ldjax.model.passes import Program, Workspace, downward, upward
 from ldjax.model.smoothing import dense_tables
+from ldjax.notices import notice
 
 T = TypeVar("T")
 
 _BATCH_CELLS = 2**25
 """Rows times lanes that one thread holds, at 12 bytes each."""
+
+
+def over_ensemble(model: Model, work: Callable[[Dag], None], warn: Callable[[str], None] = notice) -> int:
+    """Run `work` on each graph that is small enough for it, or else on the best graph. Returns how many."""
+    used = 0
+    for dag in model.predictors:
+        with suppress(TooLargeError):
+            work(dag)
+            used += 1
+    if not used:
+        work(model.best)
+    if used < len(model.predictors):
+        rest = "the others are" if used else "the best-scoring graph is"
+        warn(f"some of the model's predictors are too large for this input; {rest} used")
+    return used or 1
 
 
 class Factors:
@@ -34,7 +51,7 @@ class Factors:
         self.shift = np.cumsum(bits[:, ::-1], axis=1)[:, ::-1] - bits
         self.size = 1 << np.minimum(bits.sum(axis=1, dtype=np.int64), MAX_BITS + 1)
         if self.size.max() > 2**MAX_BITS or self.size.sum() > 2 * MAX_ROWS:
-            raise too_large()
+            raise TooLargeError
         self.order = perfect_order(parent_lists(dag.parents))
 
     @cached_property
@@ -73,7 +90,7 @@ class Inference:
             width *= 4
         outputs = dict(zip(first, zip(bits, group.first_state.tolist(), strict=False), strict=True))
         circuit, steps, self._terms = flatten(tree, outputs, width)
-        self._program = jax.device_put(Program(circuit, np.int32(steps), *_tables(factors, group)))
+        self._program = Program(*jax.device_put((circuit, np.int32(steps), *_tables(factors, group))))
         self._rows = circuit.flags.size
         self._local = threading.local()
 

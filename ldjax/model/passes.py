@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Int, Shaped, UInt32
 
@@ -125,7 +126,7 @@ def _coins(chance: Float[Array, "*shape"], counter: UInt32[Array, "*shape"]) -> 
     return run << turn | run >> (DRAWS - turn)
 
 
-def _at(array: Array, t: Array) -> Array:
+def _at(array: Array | np.ndarray, t: Array) -> Array:
     return lax.dynamic_index_in_dim(array, t, keepdims=False, allow_negative_indices=False)
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import numpy as np
 from jaxtyping import Bool, Int, Int8, UInt32
 
 from ldjax.model.evidence import FIXED, LOOSE, Group, groups, phase_ties
-from ldjax.model.inference import Factors, Inference
+from ldjax.model.inference import Factors, Inference, over_ensemble
 from ldjax.model.model import Dag, Model
 from ldjax.model.passes import DRAWS
 from ldjax.panel import Genotypes
@@ -19,9 +20,13 @@ from ldjax.progress import Progress, silent
 def phase(model: Model, genotypes: Genotypes, *, seed: int = 0, progress: Progress = silent) -> Genotypes:
     """Put each call's alleles in the order that most posterior draws of the model's graphs agree on."""
     ballot, rng = Ballot(genotypes), np.random.default_rng(seed)
-    for done, dag in enumerate(model.ensemble):
-        progress("phasing", done / len(model.ensemble))
+    started = count()
+
+    def poll(dag: Dag) -> None:
+        progress("phasing", min(1, next(started) / len(model.ensemble)))
         ballot.poll(dag, rng)
+
+    over_ensemble(model, poll)
     progress("phasing", 1.0)
     return ballot.result()
 
@@ -39,12 +44,24 @@ class Ballot:
         """Half the margin by which the votes are for a switch."""
 
     def poll(
-        self, dag: Dag, rng: np.random.Generator, filled: Int8[np.ndarray, "loci people 2"] | None = None
+        self,
+        dag: Dag,
+        rng: np.random.Generator,
+        filled: Int8[np.ndarray, "loci people 2"] | None = None,
+        *,
+        rough: bool = False,
     ) -> None:
-        """Add one graph's draws. With `filled`, they take its alleles for the missing ones."""
+        """Add one graph's draws. With `filled`, they take its alleles for the missing ones.
+
+        `rough` draws ignore phase sets, which lets everyone share one junction tree. They get no say
+        on the phase within a set.
+        """
         genotypes, ties = self.genotypes, self.ties
         if ties is None:
             return
+        follows = (ties >= 0) & (self.earlier == ties)
+        if rough:
+            ties = np.minimum(ties, LOOSE)
         if filled is not None:
             uncalled = (genotypes.calls[:, :, 0] == MISSING) & (genotypes.calls[:, :, 1] == MISSING)
             ties = np.where(uncalled & (filled[:, :, 0] != filled[:, :, 1]), np.int32(LOOSE), ties)
@@ -54,7 +71,10 @@ class Ballot:
         for group, lanes, states in _draws(dag, genotypes, unphased, rng):
             swapped[:-1, group.people[lanes]] = _swapped(group, lanes, states)
         switches = swapped[:-1] ^ np.take_along_axis(swapped, self.earlier, axis=0)
+        switches *= ~follows
         self.lead += np.bitwise_count(switches).view(np.int8) - DRAWS // 2
+        # One draw has a casting vote, or ties would keep the order in which the calls were written.
+        self.lead += ((switches & 1).astype(np.float32) - 0.5) * np.float32(rng.random())
 
     def result(self) -> Genotypes:
         calls, everyone = self.genotypes.calls, np.arange(self.genotypes.num_people)
@@ -109,7 +129,7 @@ def _swapped(
 def _earlier(
     genotypes: Genotypes, ties: Int[np.ndarray, "loci people"] | None
 ) -> Int[np.ndarray, "loci people"]:
-    """The call that each is oriented against, or -1 to orient it against the phase that is taken as written."""
+    """The call that each is oriented against; -1 stands for the phase that is taken as written."""
     first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
     earlier = np.full(first.shape, -1, np.int32)
     if ties is None:

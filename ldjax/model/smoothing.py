@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 from math import prod
-from types import ModuleType
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Int8
@@ -11,18 +10,21 @@ from jaxtyping import Bool, Float, Int, Int8
 from ldjax.model.graphs import parent_lists
 from ldjax.model.model import Dag
 
+if TYPE_CHECKING:
+    import jax
+
 DEFAULT_BACKOFF = (0.7, 0.6)
 """Where the fit of the weights starts, and what it falls back on when there is little data."""
 DENSE_CELLS = 2**11
 """Larger tables are not laid out unless exact inference needs them."""
 
-Array = TypeVar("Array")
+Array = TypeVar("Array", np.ndarray, "jax.Array")
 
 
-def backed_off(counts: Array, near: Array, weights: Array, xp: ModuleType = np) -> Array:
-    """Probabilities along the last axis. `near` counts the neighbouring parent states that show each allele."""
-    prior = xp.add(near, weights[1] / xp.shape(near)[-1])  # type: ignore[index]
-    total = counts + weights[0] * prior / prior.sum(axis=-1, keepdims=True)  # type: ignore[index]
+def backed_off(counts: Array, near: Array, weights: Array) -> Array:
+    """Probabilities along the last axis. `near` is `T` of the formula in `Dag`."""
+    prior = near + weights[1] / near.shape[-1]
+    total = counts + weights[0] * prior / prior.sum(axis=-1, keepdims=True)
     return total / total.sum(axis=-1, keepdims=True)
 
 

@@ -1,5 +1,7 @@
 """Counting the sparse tables of a graph."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from jaxtyping import Int, Int8
 
@@ -10,7 +12,12 @@ _CHUNK = 2**18
 """Alleles sorted at a time: few enough to stay in the cache."""
 
 
-def count_tables(panel: Panel, parents: Int[np.ndarray, "loci slots"], prior_weight: float = 1.0) -> Dag:
+def count_tables(
+    panel: Panel,
+    parents: Int[np.ndarray, "loci slots"],
+    prior_weight: float = 1.0,
+    backoff: Sequence[float] = (),
+) -> Dag:
     """Count the cells that the panel shows for each locus and its parents, however many those are."""
     parents = np.asarray(parents, np.int32)
     family = np.concatenate([np.arange(len(parents), dtype=np.int32)[:, None], parents], axis=1)
@@ -31,6 +38,7 @@ def count_tables(panel: Panel, parents: Int[np.ndarray, "loci slots"], prior_wei
         cell_alleles=np.where(members >= 0, panel.alleles[members, witness[order, None]], 0).astype(np.int8),
         cell_counts=counts[order].astype(np.int32),
         prior_weight=prior_weight,
+        backoff=np.array(backoff, np.float64),
     )
 
 
@@ -40,7 +48,8 @@ def _seen_cells(
     """For each cell seen: its locus, one haplotype that falls in it, and how many do."""
     num_haplotypes = alleles.shape[1]
     shift = num_haplotypes.bit_length()
-    code, bits = np.zeros((len(family), num_haplotypes), np.int32), 0
+    code: np.ndarray = np.zeros((len(family), num_haplotypes), np.int32)
+    bits = 0
     for member in [*family.T[1:], family[:, 0]]:
         column = alleles[member]
         width = int(column.max()).bit_length()
@@ -48,7 +57,7 @@ def _seen_cells(
             code = np.unique(code, return_inverse=True)[1].reshape(code.shape)
             bits = int(code.max()).bit_length()
         bits += width
-        code = code.astype(np.int32 if bits + shift <= 31 else np.int64, copy=False) << width | column
+        code = np.left_shift(code, width, dtype=np.int32 if bits + shift <= 31 else np.int64) | column
     # The haplotype rides in the low bits, because a sort is several times faster than an argsort.
     keys = np.sort(code << shift | np.arange(num_haplotypes, dtype=code.dtype), axis=1)
     first = np.ones(keys.shape, bool)

@@ -25,7 +25,7 @@ _HELD_OUT = 1 / 8
 class _Recipe(NamedTuple):
     """How the predictors are searched for."""
 
-    count: int
+    graphs: int
     penalty: float
     clique: int
     """The least limit on cliques, unless the user sets one."""
@@ -84,7 +84,7 @@ def _predictors(panel: Panel, asked: Settings, found: Found, progress: Progress)
     )
 
     def search_on(part: Panel, share: float) -> Found:
-        sweeps, done = round(share * (used.sweeps or 0)), len(graphs) / recipe.count
+        sweeps, done = round(share * (used.sweeps or 0)), len(graphs) / recipe.graphs
         progress("searching for predictors", done)
         return search(
             part,
@@ -95,7 +95,7 @@ def _predictors(panel: Panel, asked: Settings, found: Found, progress: Progress)
 
     graphs.append(search_on(panel, recipe.first_share).parents)
     pairs = []
-    while len(graphs) < recipe.count:
+    while len(graphs) < recipe.graphs:
         held = rng.permutation(count) < int(_HELD_OUT * count)
         seen, unseen = (Panel(panel.loci, np.compress(mask, panel.alleles, axis=1)) for mask in (~held, held))
         graphs += search_on(seen, recipe.other_share).chain_parents
@@ -103,4 +103,4 @@ def _predictors(panel: Panel, asked: Settings, found: Found, progress: Progress)
             pairs.append((count_tables(seen, graphs[-1]), count_tables(unseen, graphs[-1])))
     backoff = fit_backoff(pairs, panel.loci.num_alleles)
     progress("searching for predictors", 1.0)
-    return tuple(replace(count_tables(panel, parents), backoff=backoff) for parents in graphs[: recipe.count])
+    return tuple(count_tables(panel, parents, backoff=backoff) for parents in graphs[: recipe.graphs])

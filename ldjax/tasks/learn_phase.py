@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int8
+from jaxtyping import Int, Int8
 
 from ldjax.markov.search import search
 from ldjax.markov.settings import Settings
 from ldjax.model.evidence import FIXED, LOOSE
+from ldjax.model.model import Dag
 from ldjax.model.phase import Ballot, draw
 from ldjax.model.smoothing import DEFAULT_BACKOFF
 from ldjax.model.tables import count_tables
@@ -34,11 +35,10 @@ _RECIPES = {"fast": _Recipe(5, 100, 6), "default": _Recipe(9, 200, 7), "thorough
 def phase_cohort(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Genotypes:
     """The same calls, with their alleles in phase. Missing alleles stay missing."""
     ballot = Ballot(genotypes)
-    if ballot.ties is None:
-        return ballot.result()
     phased = ballot.result()
-    for fold in _alternate(genotypes, settings, progress):
-        phased.calls[:, fold.people] = fold.ballot.result().calls
+    if ballot.ties is not None:
+        for fold in _alternate(genotypes, settings, progress):
+            phased.calls[:, fold.people] = fold.ballot.result().calls
     return phased
 
 
@@ -56,27 +56,28 @@ class _Fold:
     """Some of the people, their current haplotypes, and the votes on their phase."""
 
     def __init__(
-        self, genotypes: Genotypes, people: np.ndarray, guess: np.ndarray, rng: np.random.Generator
+        self,
+        genotypes: Genotypes,
+        people: Int[np.ndarray, " some"],
+        guess: Int8[np.ndarray, "loci people 2"],
+        rng: np.random.Generator,
     ) -> None:
-        self.people, self.ballot = people, Ballot(genotypes.take_people(people))
-        self.filled: Int8[np.ndarray, "loci people 2"] = guess[:, people]
+        self.people, self.ballot, self.rng = people, Ballot(genotypes.take_people(people)), rng
+        self.filled = guess[:, people]
         """The calls in their written order, with the missing alleles as last drawn."""
         self.haplotypes = self.filled
         if self.ballot.ties is not None:
             swap = (self.ballot.ties == LOOSE) & rng.integers(2, size=self.ballot.ties.shape, dtype=bool)
             self.haplotypes = np.where(swap[:, :, None], self.filled[:, :, ::-1], self.filled)
 
-    def update(self, panel: Panel, graphs: list[np.ndarray], memory: float, rng: np.random.Generator) -> None:
-        """Phase given the filled genotypes, then fill given the phase. Each alone is far cheaper than both."""
+    def update(self, dags: list[Dag], memory: float, rough: bool) -> None:
+        """Phase given the filled genotypes, then fill given the phase: far cheaper than both at once."""
         ballot, written = self.ballot, self.ballot.genotypes.calls
-        dags = [
-            replace(count_tables(panel, parents), backoff=np.array(DEFAULT_BACKOFF)) for parents in graphs
-        ]
         ballot.lead *= memory
         for dag in dags:
-            ballot.poll(dag, rng, self.filled)
+            ballot.poll(dag, self.rng, self.filled, rough=rough)
         phased = ballot.result()
-        self.haplotypes = draw(dags[0], phased, rng) if written.min() < 0 else phased.calls
+        self.haplotypes = draw(dags[0], phased, self.rng) if written.min() < 0 else phased.calls
         swapped = phased.calls[:, :, :1] != written[:, :, :1]
         self.filled = np.where(swapped, self.haplotypes[:, :, ::-1], self.haplotypes)
 
@@ -85,43 +86,32 @@ def _alternate(genotypes: Genotypes, settings: Settings, progress: Progress) -> 
     """Update each fold in turn under graphs learned from the others, so that no error supports itself."""
     recipe, rng = _RECIPES[settings.effort], np.random.default_rng(settings.seed)
     guess = _first_guess(genotypes, rng)
-    count = min(_FOLDS, genotypes.num_people)
-    order = rng.permutation(genotypes.num_people)
+    count, order = min(_FOLDS, genotypes.num_people), rng.permutation(genotypes.num_people)
     folds = [_Fold(genotypes, np.sort(order[k::count]), guess, rng) for k in range(count)]
     # Data that is nearly complete and phased starts near its answer.
     unknown = np.count_nonzero(genotypes.calls == MISSING) / 2 + sum(
         np.count_nonzero(fold.ballot.ties != FIXED) for fold in folds if fold.ballot.ties is not None
     )
-    share = min(1, unknown / max(1, np.count_nonzero(guess[:, :, 0] != guess[:, :, 1])))
+    share = min(1, unknown / (1 + np.count_nonzero(guess[:, :, 0] != guess[:, :, 1])))
     rounds, found = max(2, round(recipe.rounds * share**0.25)), None
+    short = Settings(max_clique=recipe.clique, sweeps=recipe.sweeps, chains=2)
     for number in range(rounds):
-        cooled = min(1, 2 * (number + 1) / rounds)
-        penalty = _FIRST_PENALTY * (_LAST_PENALTY / _FIRST_PENALTY) ** cooled
+        penalty = _FIRST_PENALTY * (_LAST_PENALTY / _FIRST_PENALTY) ** min(1, 2 * (number + 1) / rounds)
         for k, fold in enumerate(folds):
             progress("phasing", (number + k / count) / rounds)
             panel = _panel(genotypes, [other for other in folds if other is not fold] or folds)
-            own = Settings(
-                penalty=penalty,
-                max_clique=recipe.clique,
-                sweeps=recipe.sweeps,
-                chains=2,
-                seed=int(rng.integers(2**32)),
-            )
-            found = search(panel, own, start=found)
-            late = 2 * number >= rounds
-            fold.update(
-                panel, found.chain_parents if late else [found.parents], _MEMORY if number > 1 else 0, rng
-            )
+            found = search(panel, replace(short, penalty=penalty, seed=int(rng.integers(2**32))), start=found)
+            # Early votes soon fade, so one graph is enough for them.
+            graphs = found.chain_parents if 2 * number >= rounds else [found.parents]
+            dags = [count_tables(panel, parents, backoff=DEFAULT_BACKOFF) for parents in graphs]
+            fold.update(dags, memory=_MEMORY if number > 1 else 0, rough=number < rounds - 1)
     progress("phasing", 1.0)
     return folds
 
 
 def _first_guess(genotypes: Genotypes, rng: np.random.Generator) -> Int8[np.ndarray, "loci people 2"]:
     """The calls, each missing allele replaced by one of those seen at its locus, or by REF if none was."""
-    guess, present = (
-        genotypes.calls.copy(),
-        np.stack([np.ones_like(genotypes.diploid), genotypes.diploid], axis=1),
-    )
+    guess, present = genotypes.calls.copy(), genotypes.diploid[:, None] | [True, False]
     for calls in guess:
         if (unknown := (calls < 0) & present).any():
             seen = calls[calls >= 0]
