@@ -51,19 +51,27 @@ def environments(gpus: str | None, cpu_workers: int | None) -> list[dict[str, st
 
 
 def run_all(commands: list[list[str]], settings: list[dict[str, str]]) -> int:
-    """Run the commands side by side. The first that fails stops the others, and gives the status."""
+    """Run the commands side by side. The first that fails stops the others, and gives the status.
+
+    Only the first command shows its progress; what the others say is shown if they fail.
+    """
     workers: list[subprocess.Popen] = []
-    try:
-        for command, extra in zip(commands, settings, strict=True):
-            workers.append(subprocess.Popen(command, env=os.environ | extra, stdout=subprocess.DEVNULL))
-        while None in (statuses := [worker.poll() for worker in workers]) and not any(statuses):
-            time.sleep(0.1)
-        return next(filter(None, statuses), 0)
-    finally:
-        for worker in workers:
-            worker.terminate()
-        for worker in workers:
-            worker.wait()
+    with tempfile.TemporaryFile("a+", errors="replace") as log:
+        try:
+            for command, extra in zip(commands, settings, strict=True):
+                streams = {"stdout": subprocess.DEVNULL, "stderr": log if workers else None}
+                workers.append(subprocess.Popen(command, env=os.environ | extra, **streams))
+            while None in (statuses := [worker.poll() for worker in workers]) and not any(statuses):
+                time.sleep(0.1)
+        finally:
+            for worker in workers:
+                worker.terminate()
+            for worker in workers:
+                worker.wait()
+        if any(statuses) and not statuses[0]:
+            log.seek(0)
+            sys.stderr.write(log.read())
+    return next(filter(None, statuses), 0)
 
 
 def launch(data: Path, output: Path, options: list[str], settings: list[dict[str, str]]) -> int:

@@ -35,6 +35,7 @@ SHORT = 20
 HOT = 10.0
 """Where its annealing starts."""
 RAREST = 1e-4
+"""Lower frequencies are drawn on the axes."""
 CLOCKS = {"cpu_seconds": "CPU seconds", "seconds": "Seconds"}
 
 
@@ -178,14 +179,12 @@ def figure_7(panel: Panel, updates: int, seed: int) -> Figure:
             report.row(source, name, f"{score_of(panel, parents):,.1f}", round(parameters), *distances)
         others = list(frequencies.items())[1:]
         others.insert(2, ("observed counts", observed))
-        top = 1.05 * max(values.max() for values in (observed, *frequencies.values()))
         for axes, (name, theirs) in zip(part.subplots(1, len(others), sharey=True), others, strict=True):
             shown = np.maximum(ours, theirs) > RAREST
-            axes.axline((0, 0), slope=1, color="0.7", linewidth=1)
-            axes.plot(
-                ours[shown], theirs[shown], "o", markersize=4, alpha=0.6, color="#0072B2", clip_on=False
-            )
-            axes.set(xlim=(0, top), ylim=(0, top), aspect=1, xlabel="decomposable", ylabel=name)
+            axes.loglog([RAREST, 1], [RAREST, 1], color="0.7", linewidth=1)
+            points = np.stack([ours[shown], theirs[shown]]).clip(RAREST)
+            axes.plot(*points, "o", markersize=4, alpha=0.6, color="#0072B2", clip_on=False)
+            axes.set(xlim=(RAREST, 1), ylim=(RAREST, 1), xlabel="decomposable", ylabel=name)
             axes.set_title(f"distance {np.abs(ours - theirs).sum() / 2:.2f}", fontsize="medium")
         part.suptitle(f"Graphs from {source}")
     figure.suptitle(

@@ -34,7 +34,7 @@ def mixing(
     chains: Annotated[int, Option(help="Independent chains of each sampler.")] = 4,
     proposals: Annotated[int | None, Option(help="The length of a chain.  [default: 100000]")] = None,
     seconds: Annotated[float | None, Option(help="Give each sampler this much time instead.")] = None,
-    draws: Annotated[int, Option(help="About how many states of a chain to record.")] = 2000,
+    draws: Annotated[int, Option(help="About how many states of a chain to record.")] = 1000,
     edge_draws: Annotated[int, Option(help="How many of them give edge probabilities.")] = 100,
     temperature: Annotated[float, Option(help="The target is exp(score / temperature).")] = 1.0,
     anneal: Annotated[bool, Option(help="Cool from that temperature to 0.")] = False,

@@ -66,8 +66,8 @@ def _verdicts(study: Study) -> Iterator[str]:
         ),
     )
     yield _text(
-        "Rank-normalised split R-hat and bulk effective sample size (ESS) are of the score, in the second "
-        f"half of the run. The score has converged when R-hat is at most {MOST_RHAT} and ESS at least "
+        "Rank-normalised split R-hat and bulk effective sample size (ESS) are of the score, past a warm-up "
+        f"of half the run. The score has converged when R-hat is at most {MOST_RHAT} and ESS at least "
         f"{LEAST_ESS}; otherwise ESS means nothing and is left out. ESS a second counts the whole run's "
         "time, and ≥ marks draws so far apart that they are nearly independent. Chains that share a start "
         "can agree and still all miss better graphs, so see the gaps below too."
@@ -162,7 +162,7 @@ def _edges(study: Study) -> Iterator[str]:
         "the last graph" if seen.graphs == 1 else f"up to {study.summary['settings']['edge_draws']:,} graphs"
     )
     yield _text(
-        f"From {graphs} in each of {len(seen.counts):,} chains, after the first half of the run. "
+        f"From {graphs} of a chain, in {len(seen.counts):,} of the chains, past the warm-up. "
         "Disagreement is 0 when two chains give every edge the same probability, and 1 when they share no "
         f"edge. An edge is disputed when two chains' probabilities differ by over {DISPUTED}. Unless a "
         "sampler has converged, these probabilities describe its chains and not its target."

@@ -31,7 +31,7 @@ def mixing(
     chains: int = 4,
     proposals: int | None = None,
     seconds: float | None = None,
-    draws: int = 2000,
+    draws: int = 1000,
     edge_draws: int = 100,
     temperature: float = 1.0,
     anneal: bool = False,
