@@ -18,10 +18,11 @@ from ldjax.scores.likelihood import locus_scores
 SWEEPS = {
     "decomposable": {"fast": 150, "default": 1500, "thorough": 20_000},
     "interval": {"fast": 30, "default": 150, "thorough": 1500},
-    "constrained": {"fast": 10, "default": 60, "thorough": 600},
+    "constrained": {"fast": 10, "default": 80, "thorough": 600},
 }
 HEAT = {"decomposable": 0.1, "interval": 0.06, "constrained": 0.12}
 """The starting temperature, as a share of the mean entropy of a locus summed over the haplotypes."""
+LARGE_PANEL = 1000
 GPU_LOCI = 2**19
 """Loci, over all chains, that a GPU is given by default."""
 MAX_CHAIN_LOCI = 2**25
@@ -105,13 +106,19 @@ def prepare(panel: Panel, settings: Settings, least_room: tuple[int, int] = (0, 
         reach=settings.reach or pairs.choose_reach(data, alpha, panel.loci.contig),
         max_clique=settings.max_clique or _default_clique(haplotypes, alpha, settings.graph),
         chains=chains,
-        sweeps=SWEEPS[settings.graph][settings.effort] if settings.sweeps is None else settings.sweeps,
+        sweeps=_default_sweeps(haplotypes, settings) if settings.sweeps is None else settings.sweeps,
         temperature=round(float(HEAT[settings.graph] * entropy), 2)
         if settings.temperature is None
         else settings.temperature,
         seed=settings.seed,
         least_room=least_room,
     )
+
+
+def _default_sweeps(haplotypes: int, settings: Settings) -> int:
+    """Fewer in large panels, where each costs more."""
+    share = min(max(math.sqrt(LARGE_PANEL / haplotypes), 1 / 4), 1)
+    return round(share * SWEEPS[settings.graph][settings.effort])
 
 
 def _default_clique(haplotypes: int, alpha: float, graph: str) -> int:
