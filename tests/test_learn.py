@@ -126,3 +126,14 @@ def test_any_mix_of_calls_gives_a_complete_panel(people):
     for allele in range(3):
         assert ((panel.alleles == allele).sum(axis=1) >= (genotypes.calls == allele).sum(axis=(1, 2))).all()
     assert np.array_equal(phase_cohort(genotypes, FAST).calls == ABSENT, genotypes.calls == ABSENT)
+
+
+def test_a_male_counts_once_where_he_is_haploid(truth):
+    calls = truth.calls.copy()
+    calls[20:, ::2, 1] = ABSENT
+    given = replace(truth, calls=calls)
+    for dag in learn(given, FAST).best, learn_baseline(given, 2).best:
+        locus = np.repeat(np.arange(60), np.diff(dag.cell_start))
+        assert np.bincount(locus, dag.cell_counts).tolist() == [600] * 20 + [450] * 40
+        alts = np.bincount(locus, dag.cell_counts * dag.cell_alleles[:, 0])
+        assert np.array_equal(alts, (calls == 1).sum(axis=(1, 2)))

@@ -16,12 +16,11 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Int, Shaped, UInt32
 
+from ldjax.devices import ONE_CORE
 from ldjax.model.circuit import GATHER, MESSAGES, ROOT, Circuit
 from ldjax.noise import mix
 
 DRAWS = 32
-_SERIAL = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-"""Batches already fill the cores, and splitting a kernel of microseconds among threads only slows it."""
 _FIELDS = 32
 """Fields filled in one step."""
 
@@ -48,7 +47,7 @@ class Workspace(NamedTuple):
     """Each factor's cell when all bits are 0; then, for each, the bits of that index that may change."""
 
 
-@partial(jax.jit, donate_argnums=0, keep_unused=True, compiler_options=_SERIAL)
+@partial(jax.jit, donate_argnums=0, keep_unused=True, compiler_options=ONE_CORE)
 def upward(space: Workspace, program: Program, sources: Int[Array, "2 sources lanes"]) -> Workspace:
     """`sources` holds each field's value when all bits are 0, then the bits of it that may change."""
     circuit, (_, width, lanes), num_factors = program.circuit, space.branch.shape, len(program.table_start)
@@ -83,7 +82,7 @@ def upward(space: Workspace, program: Program, sources: Int[Array, "2 sources la
     return Workspace(messages, branch, codes)
 
 
-@partial(jax.jit, donate_argnums=0, keep_unused=True, compiler_options=_SERIAL)
+@partial(jax.jit, donate_argnums=0, keep_unused=True, compiler_options=ONE_CORE)
 def downward(
     flow: Shaped[Array, "rows+outputs lanes"],
     branch: Float[Array, "steps width lanes"],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Int, Int8
+from jaxtyping import Bool, Int, Int8
 
 from ldjax.model.model import Dag
 from ldjax.panel import Panel
@@ -17,14 +17,18 @@ def count_tables(
     parents: Int[np.ndarray, "loci slots"],
     prior_weight: float = 1.0,
     backoff: Sequence[float] = (),
+    skipped: Bool[np.ndarray, "loci haplotypes"] | None = None,
 ) -> Dag:
-    """Count the cells that the panel shows for each locus and its parents, however many those are."""
+    """Count the cells that the panel shows for each locus and its parents, however many those are.
+
+    A locus does not count the haplotypes that are `skipped` there.
+    """
     parents = np.asarray(parents, np.int32)
     family = np.concatenate([np.arange(len(parents), dtype=np.int32)[:, None], parents], axis=1)
     size = (family >= 0).sum(axis=1)
     step = max(1, _CHUNK // panel.num_haplotypes)
     found = [
-        _seen_cells(panel.alleles, family[rows[at : at + step], :width])
+        _seen_cells(panel.alleles, family[rows[at : at + step], :width], skipped)
         for width in np.unique(size)
         for rows in [np.flatnonzero(size == width)]
         for at in range(0, len(rows), step)
@@ -43,13 +47,17 @@ def count_tables(
 
 
 def _seen_cells(
-    alleles: Int8[np.ndarray, "loci haplotypes"], family: Int[np.ndarray, "rows members"]
+    alleles: Int8[np.ndarray, "loci haplotypes"],
+    family: Int[np.ndarray, "rows members"],
+    skipped: Bool[np.ndarray, "loci haplotypes"] | None,
 ) -> tuple[Int[np.ndarray, " cells"], Int[np.ndarray, " cells"], Int[np.ndarray, " cells"]]:
     """For each cell seen: its locus, one haplotype that falls in it, and how many do."""
     num_haplotypes = alleles.shape[1]
     shift = num_haplotypes.bit_length()
     code: np.ndarray = np.zeros((len(family), num_haplotypes), np.int32)
-    bits = 0
+    bits = 1
+    if skipped is not None:
+        code += skipped[family[:, 0]]
     for member in [*family.T[1:], family[:, 0]]:
         column = alleles[member]
         width = int(column.max()).bit_length()
@@ -63,4 +71,6 @@ def _seen_cells(
     first = np.ones(keys.shape, bool)
     first[:, 1:] = (keys[:, 1:] ^ keys[:, :-1]) >> shift != 0
     at = np.flatnonzero(first)
-    return family[at // num_haplotypes, 0], keys.ravel()[at] & (2**shift - 1), np.diff(at, append=keys.size)
+    locus, witness = family[at // num_haplotypes, 0], keys.ravel()[at] & (2**shift - 1)
+    kept = slice(None) if skipped is None else ~skipped[locus, witness]
+    return locus[kept], witness[kept], np.diff(at, append=keys.size)[kept]

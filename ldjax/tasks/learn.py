@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool
 
 from ldjax.errors import InputError
 from ldjax.markov.search import Found, search
@@ -11,12 +12,12 @@ from ldjax.markov.settings import Settings
 from ldjax.model.backoff_fit import fit_backoff
 from ldjax.model.graphs import markov_parents
 from ldjax.model.likelihood import haplotype_log_likelihood
-from ldjax.model.model import Dag, Model
+from ldjax.model.model import Model
 from ldjax.model.tables import count_tables
 from ldjax.panel import Genotypes, Panel
 from ldjax.progress import Progress, silent
 from ldjax.scores.counting import relabel
-from ldjax.tasks.learn_phase import complete_panel
+from ldjax.tasks.learn_phase import complete_panel, stand_ins
 
 MAX_ORDER = 100
 _HELD_OUT = 1 / 8
@@ -39,10 +40,11 @@ _RECIPES = {"default": _Recipe(3, 0.3, 2, 0.4, 0.3), "thorough": _Recipe(9, 0.15
 
 def learn(data: Panel | Genotypes, settings: Settings, *, progress: Progress = silent) -> Model:
     """Search for the best graph and, unless the effort is `fast`, for graphs that predict better."""
-    panel = data if isinstance(data, Panel) else complete_panel(data, settings, progress=progress)
+    panel, skipped = _haplotypes(data, settings, progress)
     found = search(panel, settings, progress=progress)
-    predictors = _predictors(panel, settings, found, progress)
-    best = count_tables(panel, found.parents)
+    graphs, backoff = _predictors(panel, settings, found, progress)
+    predictors = tuple(count_tables(panel, parents, backoff=backoff, skipped=skipped) for parents in graphs)
+    best = count_tables(panel, found.parents, skipped=skipped)
     return Model(panel.loci, panel.num_haplotypes, best, found.score, asdict(found.settings), predictors)
 
 
@@ -53,12 +55,12 @@ def learn_baseline(
     if min(order, len(data.loci) - 1) > MAX_ORDER:
         raise InputError(f"the order of a Markov chain must be at most {MAX_ORDER}, not {order}")
     settings = Settings(seed=seed)
-    panel = data if isinstance(data, Panel) else complete_panel(data, settings, progress=progress)
+    panel, skipped = _haplotypes(data, settings, progress)
     parents = markov_parents(panel.loci, order)
-    dag = count_tables(panel, parents)
+    dag = count_tables(panel, parents, skipped=skipped)
     # The searches score from dense tables, which a high order would not fit in.
     fit = haplotype_log_likelihood(
-        replace(dag, prior_weight=0.0), panel.loci.num_alleles, panel.alleles
+        count_tables(panel, parents, 0.0), panel.loci.num_alleles, panel.alleles
     ).sum()
     seen = np.append(relabel(panel.alleles).max(axis=1) + 1.0, 1.0)
     score = float(fit - settings.alpha(panel.num_haplotypes) * (seen[:-1] - 1) @ seen[parents].prod(axis=1))
@@ -66,15 +68,26 @@ def learn_baseline(
     return Model(panel.loci, panel.num_haplotypes, dag, score, described)
 
 
-def _predictors(panel: Panel, asked: Settings, found: Found, progress: Progress) -> tuple[Dag, ...]:
-    """Graphs of the same class and reach, under a lighter penalty.
+def _haplotypes(
+    data: Panel | Genotypes, settings: Settings, progress: Progress
+) -> tuple[Panel, Bool[np.ndarray, "loci haplotypes"] | None]:
+    """What the search needs, and the alleles of it that the tables must not count."""
+    if isinstance(data, Panel):
+        return data, None
+    return complete_panel(data, settings, progress=progress), stand_ins(data)
+
+
+def _predictors(
+    panel: Panel, asked: Settings, found: Found, progress: Progress
+) -> tuple[list[np.ndarray], list[float]]:
+    """Graphs of the same class and reach, under a lighter penalty, and the weights that smooth them.
 
     The first is searched for on all haplotypes. The others each leave some out, which makes them differ and
-    lets those haplotypes fit the smoothing. All tables are then counted on everything.
+    lets those haplotypes fit the smoothing.
     """
     used, count = found.settings, panel.num_haplotypes
     if asked.effort not in _RECIPES or not used.sweeps:
-        return ()
+        return [], []
     recipe, rng = _RECIPES[asked.effort], np.random.default_rng(asked.seed)
     graphs: list[np.ndarray] = []
     light = replace(
@@ -103,4 +116,4 @@ def _predictors(panel: Panel, asked: Settings, found: Found, progress: Progress)
             pairs.append((count_tables(seen, graphs[-1]), count_tables(unseen, graphs[-1])))
     backoff = fit_backoff(pairs, panel.loci.num_alleles)
     progress("searching for predictors", 1.0)
-    return tuple(count_tables(panel, parents, backoff=backoff) for parents in graphs[: recipe.graphs])
+    return graphs[: recipe.graphs], backoff

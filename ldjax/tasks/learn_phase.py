@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int, Int8
+from jaxtyping import Bool, Int, Int8
 
 from ldjax.markov.search import search
 from ldjax.markov.settings import Settings
@@ -14,7 +14,7 @@ from ldjax.model.phase import Ballot, draw
 from ldjax.model.smoothing import DEFAULT_BACKOFF
 from ldjax.model.tables import count_tables
 from ldjax.panel import Genotypes, Panel
-from ldjax.panel.genotypes import ABSENT, MISSING
+from ldjax.panel.genotypes import ABSENT
 from ldjax.progress import Progress, silent
 
 _FOLDS = 3
@@ -45,11 +45,22 @@ def phase_cohort(genotypes: Genotypes, settings: Settings, *, progress: Progress
 def complete_panel(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Panel:
     """Phased haplotypes with every missing allele drawn. Of the settings, the effort and the seed count.
 
-    A person who is diploid anywhere gives two haplotypes, the second drawn where the calls are haploid.
+    A person who is diploid anywhere gives two haplotypes, the second drawn where the calls are haploid: see
+    `stand_ins`.
     """
     if genotypes.why_not_haplotypes() is None:
         return genotypes.to_panel()
     return _panel(genotypes, _alternate(genotypes, settings, progress))
+
+
+def stand_ins(genotypes: Genotypes) -> Bool[np.ndarray, "loci haplotypes"] | None:
+    """The alleles of `complete_panel` that nobody carries, if any: a male's second X outside the PAR, say."""
+    absent = genotypes.calls[:, _present(genotypes)] == ABSENT
+    return absent if absent.any() else None
+
+
+def _present(genotypes: Genotypes) -> Bool[np.ndarray, "people 2"]:
+    return genotypes.diploid[:, None] | [True, False]
 
 
 class _Fold:
@@ -89,7 +100,7 @@ def _alternate(genotypes: Genotypes, settings: Settings, progress: Progress) -> 
     count, order = min(_FOLDS, genotypes.num_people), rng.permutation(genotypes.num_people)
     folds = [_Fold(genotypes, np.sort(order[k::count]), guess, rng) for k in range(count)]
     # Data that is nearly complete and phased starts near its answer.
-    unknown = np.count_nonzero(genotypes.calls == MISSING) / 2 + sum(
+    unknown = np.count_nonzero(genotypes.calls != guess) / 2 + sum(
         np.count_nonzero(fold.ballot.ties != FIXED) for fold in folds if fold.ballot.ties is not None
     )
     share = min(1, unknown / (1 + np.count_nonzero(guess[:, :, 0] != guess[:, :, 1])))
@@ -111,7 +122,7 @@ def _alternate(genotypes: Genotypes, settings: Settings, progress: Progress) -> 
 
 def _first_guess(genotypes: Genotypes, rng: np.random.Generator) -> Int8[np.ndarray, "loci people 2"]:
     """The calls, each missing allele replaced by one of those seen at its locus, or by REF if none was."""
-    guess, present = genotypes.calls.copy(), genotypes.diploid[:, None] | [True, False]
+    guess, present = genotypes.calls.copy(), _present(genotypes)
     for calls in guess:
         if (unknown := (calls < 0) & present).any():
             seen = calls[calls >= 0]
