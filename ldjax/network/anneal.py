@@ -6,7 +6,8 @@ every pass, and none is left in the result.
 """
 
 from functools import partial
-from typing import NamedTuple
+from threading import Lock
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -29,6 +30,7 @@ _ROUNDS_PER_PASS = 4
 # it has no time to mend what the heat would undo.
 _HOT, _PASSES_TO_START_HOT, _COOLING = 3.0, 36, 0.13
 _QUENCH = 0.08
+_COMPILING = Lock()
 _WORK = {"fast": 0.35, "default": 1.0, "thorough": 8.0}
 
 
@@ -95,10 +97,11 @@ def anneal(
             keys = jax.device_put(before[chain][:, seen])
             for time in range(number * _ROUNDS_PER_PASS, (number + 1) * _ROUNDS_PER_PASS):
                 draws = rng.random((layout.length, NUM_DRAWS), np.float32)
-                pool = discover(scorer, band, pool, keys, draws, np.int32(time + 1))
+                pool = _call(discover, time == 0, scorer, band, pool, keys, draws, np.int32(time + 1))
                 if number:
                     key = rng.integers(2**32, size=2, dtype=np.uint32)
-                    keys = sweep(band, pool, keys, movable, key, temperatures[time - _ROUNDS_PER_PASS])
+                    step = time - _ROUNDS_PER_PASS
+                    keys = _call(sweep, step == 0, band, pool, keys, movable, key, temperatures[step])
             for whole, part in zip(state.pool, pool, strict=True):
                 whole[own] = part
             state.keys[:, own] = np.asarray(keys)[:, inner]
@@ -111,12 +114,17 @@ def anneal(
         progress("annealing orderings", number / passes)
         # Ranks, because a key that is drawn between two others again and again runs out of digits.
         before = [state.keys.argsort(kind="stable").argsort().astype(float) for state in states]
-        # The first two passes each meet a new kernel, which every thread would otherwise trace.
-        ahead = int(number < 2)
-        for some in tasks[:ahead], tasks[ahead:]:
-            spread(partial(work, number, before), some)
+        spread(partial(work, number, before), tasks)
     progress("annealing orderings", 1.0)
     return parents.reshape(-1, size, problem.max_parents)[:, : len(problem)]
+
+
+def _call(kernel: Any, first_time: bool, *arguments: Any) -> Any:
+    """Threads take turns to compile a kernel, so that only one of them does the work."""
+    if first_time:
+        with _COMPILING:
+            kernel.lower(*arguments).compile()
+    return kernel(*arguments)
 
 
 def _start(

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from ldjax import noise
+from ldjax.devices import ONE_CORE
 from ldjax.network.pool import Band, Pool
 from ldjax.scores.counting import take
 
@@ -68,7 +69,7 @@ def _move(
     return key, jnp.where(allowed | itself, rows, len(late)), counts
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=ONE_CORE)
 def sweep(
     band: Band,
     pool: Pool,

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from ldjax.devices import ONE_CORE
 from ldjax.network.settings import MIN_GAIN
 from ldjax.scores.bde import UNIT, Scorer, score_additions
 from ldjax.scores.counting import take
@@ -39,6 +40,10 @@ class Band(NamedTuple):
     locus: Int[Array, " loci"]
     first: Int[Array, " loci"]
     allowed: Bool[Array, "loci width"]
+
+
+_Walk = tuple[Array, Array, Array]
+"""The parents to try next, the one just dropped, and the best score so far."""
 
 
 def max_cells(max_alleles: int) -> int:
@@ -84,8 +89,8 @@ def _visit(
     )
     start, known, outside = best_of(among)
 
-    def step(carry: tuple[Array, ...], draw: Array) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
-        parents, dropped, record = carry
+    def step(walk: _Walk, draw: Array) -> tuple[_Walk, tuple[Array, Array]]:
+        parents, dropped, record = walk
         size = (parents != 0).sum()
         own, added = score_additions(
             scorer,
@@ -112,7 +117,6 @@ def _visit(
     parents = pool.members[:, start]
     dropped = jnp.where(draws[3] < _AFRESH + _INTACT, 0, any_parent(parents, draws[4]))
     afresh = draws[3] < _AFRESH
-    first: tuple[Array, ...]
     first = jnp.where(afresh, 0, without(parents, dropped)), dropped, jnp.where(afresh, -jnp.inf, known)
     tried, scores = jax.lax.scan(step, first, draws[5:])[1]
 
@@ -132,7 +136,7 @@ def _visit(
     return pool
 
 
-@partial(jax.jit, donate_argnames="pool")
+@partial(jax.jit, donate_argnames="pool", compiler_options=ONE_CORE)
 def discover(
     scorer: Scorer,
     band: Band,
