@@ -166,9 +166,8 @@ def test_r2_is_the_variance_of_the_allele_probabilities_over_its_greatest_value(
 
 def test_the_passes_lower_for_cuda_and_other_models_do_not_trace_again(monkeypatch):
     def ask(seed):
-        rng = np.random.default_rng(seed)
-        model = random_model(rng, [2] * 7)
-        genotypes = random_genotypes(rng, model.loci, 4, 0.25)
+        model = random_model(np.random.default_rng(seed), [2] * 7)
+        genotypes = random_genotypes(np.random.default_rng(0), model.loci, 4, 0.25)
         impute(model, genotypes), phase(model, genotypes)
 
     ask(0)

@@ -29,7 +29,7 @@ class _Recipe(NamedTuple):
     clique: int
 
 
-_RECIPES = {"fast": _Recipe(5, 100, 6), "default": _Recipe(9, 200, 7), "thorough": _Recipe(24, 600, 8)}
+_RECIPES = {"fast": _Recipe(5, 100, 6), "default": _Recipe(12, 200, 7), "thorough": _Recipe(24, 600, 8)}
 
 
 def phase_cohort(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Genotypes:
