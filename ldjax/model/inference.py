@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int, UInt32
 
-from ldjax.devices import on_cpu, stream
+from ldjax.devices import cores, on_cpu, stream
 from ldjax.model.circuit import MAX_ROWS, Factor, Tree, flatten, padded
 from ldjax.model.evidence import IMPOSSIBLE, Group, bits_for
 from ldjax.model.graphs import MAX_BITS, TooLargeError, greedy_order, parent_lists, perfect_order
@@ -22,8 +22,8 @@ from ldjax.notices import notice
 
 T = TypeVar("T")
 
-_BATCH_CELLS = 2**25
-"""Rows times lanes that one thread holds, at 12 bytes each."""
+_THREAD_CELLS, _ALL_CELLS = 2**25, 2**28
+"""Rows times lanes that one thread holds, and that all hold together, at 12 bytes each."""
 
 
 def over_ensemble(model: Model, work: Callable[[Dag], None], warn: Callable[[str], None] = notice) -> int:
@@ -85,8 +85,9 @@ class Inference:
         tree = Tree([_over_bits(term, first, bits) for term in terms], sum(bits), group.copies)
 
         self.lanes = _lanes(len(group.people), tree.num_rows)
-        width = 32
-        while width * self.lanes < 4096 and 4 * width * max(tree.heights()) < tree.num_rows:
+        # A step should do microseconds of work, but a deep and narrow tree cannot fill a wide one.
+        width, height = 32, max(tree.heights())
+        while width * self.lanes < 4096 and 4 * width * height < tree.num_rows:
             width *= 4
         outputs = dict(zip(first, zip(bits, group.first_state.tolist(), strict=False), strict=True))
         circuit, steps, self._terms = flatten(tree, outputs, width)
@@ -148,7 +149,8 @@ def _zeros(dtype: type, *shape: int) -> jax.Array:
 
 def _lanes(count: int, rows: int) -> int:
     choices = (1, 8, 32, 128) if on_cpu() else (1, 32, 512, 4096)
-    return max(size for size in choices if size == 1 or (size <= 2 * count and size * rows <= _BATCH_CELLS))
+    most = min(2 * count, min(_THREAD_CELLS, _ALL_CELLS // cores()) // max(rows, 1))
+    return max(size for size in choices if size == 1 or size <= most)
 
 
 def _terms(factors: Factors, group: Group) -> list[list[tuple[int, int]]]:
