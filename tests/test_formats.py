@@ -188,7 +188,8 @@ def test_a_truncated_file_is_an_error(folder, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.pvar", "a.psam", "b.info", "b.haps", "c.legend", "c.hap", "c.sample", "d.sample", "f.bim", "g.map"]
+    "name",
+    ["a.pvar", "a.psam", "b.info", "b.haps", "c.legend", "c.hap", "c.sample", "d.sample", "f.bim", "g.map"],
 )
 def test_files_of_a_set_must_agree(folder, name):
     path = folder / name
@@ -235,6 +236,11 @@ def test_every_kind_of_site_in_a_ped(read, caplog):
     assert "left out 2 without a position" in caplog.text
 
 
+def test_headings_above_a_ped_are_not_a_person(read):
+    data = read(ped="FID IID PAT MAT SEX PHENO rs1_a rs1_b; f a 0 0 0 0 A C", map="1 rs1 0 5")
+    assert (data.samples, data.loci.alleles) == (("a",), (("A", "C"),))
+
+
 def test_digits_are_bases_only_in_haploviews_files(read):
     ped = "f a 0 0 0 0 1 2 3 4"
     assert spelt(read(ped=ped, info="a 1; b 2")) == ["A/C", "G/T"]
@@ -276,9 +282,19 @@ def test_pgen_with_three_alleles_and_partial_phase(tmp_path, read):
     assert data.loci.alleles == (("A", "C", "<DEL>"), ("G",))
 
 
+def test_a_pvar_compressed_with_zstd(folder):
+    text = (folder / "a.pvar").read_bytes()
+    (folder / "a.pvar").unlink()
+    # A frame of one stored block.
+    head = b"\x28\xb5\x2f\xfd\x20" + bytes([len(text)]) + (8 * len(text) + 1).to_bytes(3, "little")
+    (folder / "a.pvar.zst").write_bytes(head + text)
+    assert contents(read_genotypes(folder / "a")) == contents(cohort())
+
+
 def test_hapmap_strands_codes_pedigrees_and_duos(read):
     data = read(
-        hmp=f"#@ f c a b 1 0; {DUMP} a b c; rs1 A/G 1 5 - . . . . . . R N A; rs2 C/T 1 6 + . . . . . . TT CT NN"
+        hmp=f"#@ f c a b 1 0; {DUMP} a b c; "
+        "rs1 A/G 1 5 - . . . . . . R N A; rs2 C/T 1 6 + . . . . . . TT CT NN"
     )
     assert (data.samples, spelt(data)) == (("a", "b"), ["C/T .|.", "T|T C/T"])
     data = read(stem="hapmap3_chr10_yri", phased="rsID position_b36 a_A a_B a_b_A; rs1 5 C A C")
@@ -340,6 +356,23 @@ def test_commands_take_other_formats(cli, folder):
         assert cli(*command, "-o", out).status == 0
         assert spelt(as_held_by("f.bed", read_genotypes(out))) == spelt(unphased)
     assert read_genotypes(out).why_not_haplotypes() is None
+
+
+def test_monomorphic_sites_and_haploid_males_survive_a_model(read, tmp_path):
+    ped = "f a 0 0 1 0 A A G G T T; f b 0 0 1 0 C C G G C C; f c 0 0 2 0 A A G G T T"
+    model = ldjax.baseline(read(ped=ped, map="X a 0 1; X b 0 2; X c 0 3"), order=0)
+    ldjax.simulate(model, 2, tmp_path / "drawn.vcf")
+    assert spelt(read_genotypes(tmp_path / "drawn.vcf"))[1] == "G|G G|G"
+    target = read(ped="f a 0 0 1 0 C C; f b 0 0 2 0 A A", map="X a 0 1")
+    ldjax.impute(model, target, tmp_path / "imputed.vcf")
+    assert spelt(read_genotypes(tmp_path / "imputed.vcf"))[:2] == ["C A|A", "G G|G"]
+
+
+def test_hundreds_of_contigs(read):
+    contigs = [f"scaffold-{number}:a" for number in range(300)]
+    files = {"ped": "f a 0 0 0 0" + " A C" * 300, "map": "; ".join(f"{name} . 0 5" for name in contigs[::-1])}
+    assert list(read(**files).loci.contig_names) == contigs
+    assert read({"region": "scaffold-26:a:1-9"}, **files).loci.labels == ("scaffold-26:a:5:A:C",)
 
 
 def test_reading_a_vcf_loads_no_other_reader(write_vcf):

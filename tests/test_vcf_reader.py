@@ -286,13 +286,21 @@ def test_bcf_gives_the_same_as_vcf(shared_data):
 
 
 def test_the_specifications_files_are_read_or_refused_for_a_stated_limit(shared_data):
+    causes = {
+        "body_alt": "1:1900 that ALT does not list",
+        "header_000": "has no samples",
+        "header_001": "no sites to use",
+        "meta_": "has no samples",
+        "ploidy_": "more than two alleles",
+        "zero_length": "6 without a GT field",
+    }
     paths = sorted(shared_data.glob("formats/vcf_spec/*/passed/*.vcf"))
-    refusals = []
+    assert paths
     for path in paths:
-        try:
-            read_genotypes(path)
-        except InputError as error:
-            refusals.append(str(error))
-    limits = "has no samples", "no sites to use", "more than two alleles", "ALT does not list"
-    assert [message for message in refusals if not any(limit in message for limit in limits)] == []
-    assert len(refusals) < len(paths)
+        if cause := next((cause for part, cause in causes.items() if part in path.name), None):
+            with pytest.raises(InputError, match=cause):
+                read_genotypes(path)
+        else:
+            records = [line.split("\t") for line in path.read_text().splitlines() if line[:1] not in "#"]
+            expected = [int(record[1]) for record in records if "GT" in record[8].split(":")]
+            assert sorted(read_genotypes(path).loci.position.tolist()) == sorted(expected)

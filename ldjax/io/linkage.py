@@ -31,6 +31,8 @@ def read_ped(file: InputFile, region: str | None, samples: list[str] | None) -> 
     why = f"{site_file.name}, with {len(sites):,} sites,"
     for line in read_lines(file):
         fields, text = line.split(6, "family, ID, father, mother, sex, phenotype and alleles")
+        if fields[4].lower() in ("sex", "gender"):  # headings, as a spreadsheet invites
+            continue
         everyone.append(Person(*fields[:5]))
         rows.append(symbols.parse_exactly(text, 2 * len(sites), line, why).take(slots))
     people = People.choose(everyone, samples, file)

@@ -25,13 +25,13 @@ def read_impute(file: InputFile, region: str | None, samples: list[str] | None) 
     legend = file.companion(".legend")
     rows = []
     for number, line in enumerate(read_lines(legend)):
-        (name, position, *alleles), _ = line.split(4, "ID, position and two alleles")
-        if number or position.isdecimal():
-            rows.append((name, parse_position(position, line), tuple(alleles)))
+        (name, text, *alleles), _ = line.split(4, "ID, position and two alleles")
+        if number or text.isdecimal():
+            rows.append((name, parse_position(text, line), tuple(alleles)))
     named = {_contig_in(name, position) for name, position, _ in rows} - {None}
     # A legend of 1000 Genomes has rs123:60343:G:A beside 20:60479:C:T.
     fallback = (named.pop() if len(named) == 1 else None) or (None if named else contig_of(file))
-    sites = []
+    sites: list[Site] = []
     for name, position, pair in rows:
         if (contig := _contig_in(name, position) or fallback) is None:
             raise InputError(f"the IDs in {legend.name} name several contigs, but {name} names none")

@@ -79,7 +79,7 @@ def read_table(file: InputFile, region: str | None, samples: list[str] | None) -
 
 
 def _read_cells(file: InputFile) -> tuple[Line, list[str], UInt[np.ndarray, "columns rows"], Symbols]:
-    raw, rows = Symbols(), []
+    raw, rows = Symbols(), list[np.ndarray]()
     records = _records(file)
     top, header = next(records, (Line(file, 1, ""), []))
     header = [_unguarded(name) for name in header]
