@@ -46,7 +46,7 @@ def test_k2_is_unchanged_when_its_memo_overflows(monkeypatch):
     np.testing.assert_array_equal(k2.k2_networks(problem, orderings), expected)
 
 
-def test_operators_match_the_worked_examples_of_larranaga():
+def test_operators_match_worked_examples():
     first, second = np.arange(8), np.array([2, 4, 6, 8, 7, 5, 3, 1]) - 1
     chosen = np.isin(np.arange(1, 9), [2, 3, 6])
     assert (crossover(first, second, chosen) + 1).tolist() == [1, 2, 3, 4, 6, 5, 7, 8]
