@@ -41,6 +41,7 @@ ROWS = {
     "fast": Row("eur_train", ("--effort", "fast"), -312_000, 1 / 50, "FitGMLD"),
     "interval": Row("eur1k_train", ("--graph", "interval"), -50_000, 1 / 2, "FitGMLD"),
     "constrained": Row("eur1k_train", ("--graph", "constrained"), -64_500, 1 / 2, "FitGMLD"),
+    "constrained-eur": Row("eur_train", ("--graph", "constrained"), -371_000, 1 / 5, "FitGMLD"),
 }
 # Loci and haplotypes of the smaller and the larger simulated panel.
 SCALING = {"loci": ((5_000, 600), (50_000, 600)), "haplotypes": ((5_000, 600), (5_000, 6_000))}

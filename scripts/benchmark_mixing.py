@@ -1,20 +1,18 @@
 """Speed and mixing of the samplers, and values and times of the exact constrained search.
 
-    python scripts/benchmark_mixing.py PANELS [--rows rates scaling mixing exact values fit] [--jar FILE]
+    python scripts/benchmark_mixing.py PANELS [--rows rates scaling mixing exact values]
 
 PANELS holds eur_train, eur1k_train, ceu20k and kg10k_train as .vcf.gz; docs/search.md describes them.
-Compilation is left out of all times. Only the row `fit` times a whole process.
+Compilation is left out of all times.
 """
 
 import argparse
-import tempfile
 import time
 from functools import cache
 from itertools import product, repeat
 from pathlib import Path
 
 import numpy as np
-from benchmark_fit import Benchmark
 from measure import Report
 
 import ldjax
@@ -33,7 +31,7 @@ CHAINS_A_CORE = {"decomposable": 16, "interval": 64, "constrained": 64}
 SAME_COST = 1.25
 TIMES_PAPER = 10
 REGION = 100
-# By panel, reach and largest clique; from a separate program in C++.
+# By panel, reach and largest clique; from an independent program.
 EXACT = {
     ("eur1k_train", 2, 4): -81_669.688,
     ("eur1k_train", 4, 5): -68_850.886,
@@ -47,7 +45,6 @@ EXACT = {
     ("kg10k_train", 4, 5): -2_871_488.458,
 }
 EXACT_SECONDS = 6
-FIT_SCORE, FIT_SHARE = -371_000, 1 / 5
 
 
 @cache
@@ -165,18 +162,8 @@ def exact(options: argparse.Namespace) -> None:
     report.row("eur_train, reach 6, cliques of 6", cores(), f"{warm:.1f}", f"{first:.1f}", *judged)
 
 
-def fit(options: argparse.Namespace) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        benchmark = Benchmark(options.panels, options.jar, 1, Path(folder))
-        limit = FIT_SHARE * benchmark.peer_seconds("eur_train")
-        score, first, warm = benchmark.fit(options.panels / "eur_train.vcf.gz", "--graph", "constrained")
-        target = f"above {FIT_SCORE:,} in {limit:.1f} s ({FIT_SHARE:g} x FitGMLD)"
-        holds = score > FIT_SCORE and warm.seconds < limit
-        benchmark.show("eur_train --graph constrained", score, warm, first, target, holds)
-
-
 def main() -> None:
-    rows = {row.__name__: row for row in (rates, scaling, mixing, exact, values, fit)}
+    rows = {row.__name__: row for row in (rates, scaling, mixing, exact, values)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("panels", type=Path)
     parser.add_argument("--rows", nargs="+", choices=rows, default=list(rows))
@@ -190,7 +177,6 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=20, help="mixing: the time of each sampler")
     parser.add_argument("--temperatures", nargs="+", type=float, default=[1, 10, 30, 100], help="mixing")
     parser.add_argument("--classes", nargs="+", choices=CLASSES, default=CLASSES, help="mixing")
-    parser.add_argument("--jar", type=Path, help="fit: JPSGCS.jar; without it, plink1.9 is the yardstick")
     options = parser.parse_args()
     for name in options.rows:
         rows[name](options)

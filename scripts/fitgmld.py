@@ -24,7 +24,7 @@ def run_fitgmld(jar: Path, panel: Panel, folder: Path) -> tuple[Run, float]:
     parameters.write_text(_parameter_file(panel))
     pedigree.write_text(_transposed_pedigree(panel))
     measured = run(["java", "-cp", jar, "FitGMLD", parameters, pedigree, fitted, *ARGUMENTS])
-    parents = _parents(_read_graph(fitted, len(panel.loci)))
+    parents = perfect_parents(_read_graph(fitted, len(panel.loci)))
     return measured, graph_score(panel, parents, Settings().alpha(panel.num_haplotypes))
 
 
@@ -55,7 +55,7 @@ def _read_graph(path: Path, num_loci: int) -> nx.Graph:
     return graph
 
 
-def _parents(graph: nx.Graph) -> np.ndarray:
+def perfect_parents(graph: nx.Graph) -> np.ndarray:
     """Each locus's earlier neighbours in a maximum cardinality search: complete, in a chordal graph."""
     visited_neighbours = np.zeros(len(graph))
     parents = np.full((len(graph), max(degree for _, degree in graph.degree) + 1), -1, np.int32)

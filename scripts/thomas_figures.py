@@ -13,7 +13,7 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
-from fitgmld import _parents
+from fitgmld import perfect_parents
 from matplotlib.figure import Figure
 from measure import Report
 
@@ -154,7 +154,7 @@ def short_graphs(panel: Panel, updates: int, seed: int) -> Iterator[tuple[str, d
     for graph in CLASSES:
         found = nx.empty_graph(len(panel.loci))
         found.add_edges_from(study.edges[f"{graph}-paper"].edges.tolist())
-        annealed[graph] = _parents(found)
+        annealed[graph] = perfect_parents(found)
     yield "the paper's samplers, annealed", annealed | baselines
     yield "ldjax's searches", {g: search(panel, Settings(g, seed=seed)).parents for g in CLASSES} | baselines
 

@@ -1,4 +1,4 @@
-"""Samplers of interval sets, with probability proportional to `exp(score / T)` times a prior.
+"""Thomas's samplers of interval sets, with probability proportional to `exp(score / T)` times a prior.
 
 Ends are whole numbers on a fine grid, so whether two intervals overlap never depends on rounding. An
 interval is `[left, right)`. A constrained one is held less half the minimal overlap at each end, so that
@@ -16,7 +16,7 @@ from jaxtyping import Bool, Float32, Int32
 
 from ldjax import noise
 from ldjax.engine.sampling import Tally, Turn, tally
-from ldjax.markov.bits import along, first_set, to_mask
+from ldjax.markov.bits import along, first_set
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
 
@@ -26,12 +26,6 @@ REACH = NEARBY // 4 - 1
 """Loci that an arm may cover. Intervals that meet are then under `NEARBY / 2` loci apart."""
 CROSSED = {"general": 16, "constrained": 8, "redraw": 20}
 """Left ends of other intervals that one move may take in or give up."""
-CANDIDATES = 8
-JUMPS = 12
-ANYWHERE = 6
-"""Shares of jumps that go anywhere on the line, beside one share for each partner."""
-NEAREST, FURTHEST = 1.0, 6.0
-"""How far a redraw looks, in spacings. It is drawn afresh, since fixed steps would keep ends on a lattice."""
 
 Ends = Int32[Array, "2 loci"]
 
@@ -72,7 +66,7 @@ def general_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]
     locus, kind = noise.among(words[0], problem.loci), words[1] % 4
     left, right = ends[:, locus]
     middle = jnp.where(kind == 0, left + (right - left) // 2, noise.among(words[2], problem.line))
-    length = jnp.where(kind == 1, right - left, _exponential(words[3], problem.mean))
+    length = jnp.where(kind == 1, right - left, exponential(words[3], problem.mean))
     left = middle - length // 2
     threshold = turn.temperature * jnp.log(noise.uniform(words[4]))
     return try_move(problem, ends, locus, jnp.stack([left, left + length]), threshold)
@@ -85,7 +79,7 @@ def constrained_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Ta
     locus, outward = noise.among(words[0], problem.loci), np.array([-1, 1], np.int32)
     root = problem.limits[locus, 1:3]
     arms = (ends[:, locus] - root) * outward
-    moved = arms + jnp.where(words[1:3] & 1, 1, -1) * _exponential(words[1:3], problem.spacing)
+    moved = arms + jnp.where(words[1:3] & 1, 1, -1) * exponential(words[1:3], problem.spacing)
     moved = jnp.where(moved < 0, -1 - moved, moved)
     threshold = turn.temperature * (jnp.log(noise.uniform(words[3])) + (moved - arms).sum() / problem.mean)
     return try_move(problem, ends, locus, root + moved * outward, threshold)
@@ -100,13 +94,13 @@ def try_move(
 ) -> tuple[Ends, Tally]:
     """Move one interval if the gain beats the threshold. Every cap treats a move and its reverse alike."""
     left, right = jnp.stack([ends[:, locus], new], axis=1)
-    near = _nearby(problem, ends, locus, left, right)
+    near = find_nearby(problem, ends, locus, left, right)
     inside = (near.left > left[:, None]) & (near.left < right[:, None]) & (near.left < near.right)
     limit = CROSSED["general" if problem.limits is None else "constrained"]
-    value, crossed, rise, few = _terms(problem, near, locus, left, inside[0] != inside[1], limit)
+    value, crossed, rise, few = score_terms(problem, near, locus, left, inside[0] != inside[1], limit)
     value = jnp.where(left < right, value, problem.alone[locus])
     gain = value[1] - value[0] + jnp.where(along(inside[1], crossed), rise, -rise).sum()
-    capped = ~(near.complete & few & _allowed(problem, locus, new[0], new[1]) & (gain > -jnp.inf))
+    capped = ~(near.complete & few & is_allowed(problem, locus, new[0], new[1]) & (gain > -jnp.inf))
     accepted = ~capped & (gain >= threshold)
     changed = accepted & (near.meeting(left[0], right[0]) != near.meeting(left[1], right[1])).any()
     ends = ends.at[:, locus].set(jnp.where(accepted, new, jnp.stack([left[0], right[0]])))
@@ -115,101 +109,11 @@ def try_move(
     )
 
 
-def jump_and_redraw_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
-    """ldjax's move for general intervals, which must also travel along the line."""
-
-    def jump(ends: Ends, number: Array) -> tuple[Ends, Tally]:
-        return _jump(problem, ends, noise.fold_in(turn.key, number), turn.temperature)
-
-    ends, jumps = jax.lax.scan(jump, ends, jnp.arange(JUMPS))
-    ends, redraws = redraw_step(problem, ends, turn)
-    return ends, jax.tree.map(lambda many, one: many.sum() + one, jumps, redraws)
-
-
-def _jump(problem: Problem, ends: Ends, key: Array, temperature: Array) -> tuple[Ends, Tally]:
-    """A new length from the prior, and a new midpoint: uniform, or under a correlated partner's interval."""
-    words = noise.words(key, (6,))
-    locus = noise.among(words[0], problem.loci)
-    partners = problem.partners[locus]
-    margin = (problem.spacing / 4).astype(jnp.int32)
-    first, last = take(ends.T, partners).T
-    first, width = (
-        jnp.where(partners == locus, 0, first - margin),
-        jnp.where(partners == locus, problem.line, last - first + 2 * margin),
-    )
-    first, width = (
-        jnp.append(part, jnp.full(ANYWHERE, whole)) for part, whole in ((first, 0), (width, problem.line))
-    )
-    pick = noise.among(words[1], len(first))
-    middle, length = first[pick] + noise.among(words[2], width[pick]), _exponential(words[3], problem.mean)
-    left, right = ends[:, locus]
-    middles = jnp.stack([left + (right - left) // 2, middle])[:, None]
-    back, forth = jnp.where((middles >= first) & (middles < first + width), 1 / width, 0).sum(axis=1)
-    threshold = temperature * jnp.log(noise.uniform(words[4]) * forth / back)
-    return try_move(problem, ends, locus, middle - length // 2 + jnp.stack([0, length]), threshold)
-
-
-def redraw_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
-    """ldjax's move: redraw several intervals at once, each from a grid of left and right ends.
-
-    Each end's candidates are evenly spaced around a random centre, with the present end among them, so
-    the grid is as likely from any of its points and may be sampled by the target alone. An interval moves
-    only if its grid is clear of every earlier one's.
-    """
-    movers = min(ends.shape[1] // 24, 64)
-    words = noise.words(turn.key, (movers, 4 + CANDIDATES**2))
-    # Spread evenly along the map, from a random start.
-    locus = (
-        noise.among(words[0, 0], problem.loci) + jnp.arange(movers) * problem.loci // movers
-    ) % problem.loci
-    stride = (
-        2 / CANDIDATES * problem.spacing * NEAREST * (FURTHEST / NEAREST) ** noise.uniform(words[:, 1])
-    ).astype(jnp.int32)
-    own = noise.among(words[:, 2:4], CANDIDATES)
-    grid = (
-        take(ends.T, locus)[..., None]
-        + (np.arange(CANDIDATES, dtype=np.int32) - own[..., None]) * stride[:, None, None]
-    )
-    low, high = grid[:, :, 0].min(axis=1), grid[:, :, -1].max(axis=1)
-    clash = (low[:, None] <= high) & (high[:, None] >= low) | (locus[:, None] == locus)
-    clear = ~(clash & np.tri(movers, k=-1, dtype=bool)).any(axis=1)
-
-    def redraw(locus: Array, grid: Array, own: Array, words: Array, clear: Array) -> tuple[Array, ...]:
-        left, right = grid
-        near = _nearby(problem, ends, locus, left[:1], right[-1:])
-        crossing = clear & (near.left > left[0]) & near.meeting(left[0], right[-1])
-        value, crossed, rise, few = _terms(problem, near, locus, left, crossing, CROSSED["redraw"], clear)
-        opens = along(near.left, crossed)
-        barred = rise == -jnp.inf
-        passed = opens <= jnp.stack([left, right - 1])[..., None]
-        climb, bars = jnp.where(passed & ~barred, rise, 0).sum(axis=2), to_mask(passed & barred)
-        score = jnp.where(bars[0][:, None] == bars[1], (value - climb[0])[:, None] + climb[1], -jnp.inf)
-        score = jnp.where(left[:, None] < right, score, problem.alone[locus])
-        prior = -((right - right[0]) - (left - left[0])[:, None]) / problem.mean
-        weight = score + turn.temperature * (prior + noise.gumbel(words).reshape(score.shape))
-        best = jnp.where(_allowed(problem, locus, left[:, None], right), weight, -jnp.inf).argmax()
-        moves = clear & near.complete & few
-        a, b = jnp.where(moves, jnp.stack([best // CANDIDATES, best % CANDIDATES]), own)
-        changed = (near.meeting(left[a], right[b]) != near.meeting(left[own[0]], right[own[1]])).any()
-        return (
-            jnp.stack([left[a], right[b]]),
-            jnp.where(moves, score[a, b] - score[own[0], own[1]], 0),
-            moves,
-            changed,
-        )
-
-    new, gain, moves, changed = jax.vmap(redraw)(locus, grid, own, words[:, 4:], clear)
-    ends = ends.at[:, jnp.where(moves, locus, ends.shape[1])].set(new.T, mode="drop")
-    return ends, tally(
-        gain, proposals=movers, legal=clear, accepted=moves, changed=changed, capped=clear & ~moves
-    )
-
-
-def _exponential(word: Array, mean: Array) -> Array:
+def exponential(word: Array, mean: Array) -> Array:
     return (-mean * jnp.log(noise.uniform(word))).astype(jnp.int32)
 
 
-def _allowed(problem: Problem, locus: Array, left: Array, right: Array) -> Array:
+def is_allowed(problem: Problem, locus: Array, left: Array, right: Array) -> Array:
     if problem.limits is None:
         middle = left + (right - left) // 2
         return (left <= right) & (middle >= 0) & (middle < problem.line)
@@ -217,7 +121,7 @@ def _allowed(problem: Problem, locus: Array, left: Array, right: Array) -> Array
     return (left >= lowest) & (left <= root_left) & (right >= root_right) & (right <= highest)
 
 
-def _nearby(
+def find_nearby(
     problem: Problem, ends: Ends, locus: Array, left: Int32[Array, " spans"], right: Int32[Array, " spans"]
 ) -> Nearby:
     """All that meet any of some spans. For the constrained class that takes no search."""
@@ -235,7 +139,7 @@ def _nearby(
     return Nearby(others, both[0], jnp.where(used, both[1], both[0]), complete)
 
 
-def _terms(
+def score_terms(
     problem: Problem,
     near: Nearby,
     locus: Array,

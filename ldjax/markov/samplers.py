@@ -11,7 +11,7 @@ from jaxtyping import Float64, Int
 
 from ldjax.engine.sampling import Step, run_chains
 from ldjax.errors import InputError
-from ldjax.markov import chordal, edge_samplers, interval_samplers, pairs
+from ldjax.markov import chordal, edge_samplers, interval_redraws, interval_samplers, pairs
 from ldjax.markov.sampler_settings import SAMPLERS, SamplerSettings
 from ldjax.panel import Panel
 from ldjax.scores.counting import pack, relabel
@@ -26,9 +26,9 @@ STEPS: dict[str, Step[Any]] = {
     "decomposable-paper": edge_samplers.flip_step,
     "decomposable-ldjax": edge_samplers.redraw_step,
     "interval-paper": interval_samplers.general_step,
-    "interval-ldjax": interval_samplers.jump_and_redraw_step,
+    "interval-ldjax": interval_redraws.jump_and_redraw_step,
     "constrained-paper": interval_samplers.constrained_step,
-    "constrained-ldjax": interval_samplers.redraw_step,
+    "constrained-ldjax": interval_redraws.redraw_step,
 }
 
 
