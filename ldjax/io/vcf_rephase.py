@@ -8,7 +8,7 @@ from ldjax.io.output import PathLike
 from ldjax.io.vcf_calls import chosen_cells
 from ldjax.io.vcf_cells import format_cells
 from ldjax.io.vcf_records import Record, VcfFile
-from ldjax.io.vcf_writer import CALLS_PER_PIECE, GT_LINE, write_pieces
+from ldjax.io.vcf_writer import CALLS_PER_PIECE, GT_LINE, PS_LINE, write_pieces
 from ldjax.panel import Genotypes
 from ldjax.panel.region import Region
 
@@ -18,13 +18,13 @@ def write_rephased(
     vcf: VcfFile,
     region: Region | None,
     genotypes: Genotypes,
-    locus_of: dict[int, int | None],
+    locus_of: dict[int, int],
     keep_others: bool,
 ) -> None:
     """Copy the region's records with the calls of `genotypes`, sorted so that they can be indexed.
 
-    `locus_of` leads from a record's number to its locus, or to `None` if the record stays as it is.
-    Records that it does not name are copied if `keep_others`.
+    `locus_of` leads from a record's number to its locus. Records that it does not name are copied as
+    they are if `keep_others`.
     """
 
     def records() -> Iterator[tuple[Record, int | None]]:
@@ -45,6 +45,8 @@ def write_rephased(
         meta.insert(0, b"##fileformat=VCFv4.2")
     if not any(line.startswith(b"##FORMAT=<ID=GT,") for line in meta):
         meta.append(GT_LINE.encode())
+    if genotypes.phase_sets is not None and not any(line.startswith(b"##FORMAT=<ID=PS,") for line in meta):
+        meta.append(PS_LINE.encode())
     step = max(1, CALLS_PER_PIECE // vcf.num_columns)
     batches = iter(lambda: list(islice(ordered, step)), [])
     write_pieces(path, meta, vcf.samples, (partial(_lines, batch, vcf, genotypes) for batch in batches))
@@ -58,24 +60,32 @@ def _lines(batch: list[tuple[Record, int | None]], vcf: VcfFile, genotypes: Geno
         if locus is None:
             keys, cells = record.keys, b"\t".join(chosen_cells(record, vcf))
         else:
-            keys, cells = _with_calls(record, next(calls)[1:], vcf)
+            sets = [] if genotypes.phase_sets is None else genotypes.phase_sets[locus].tolist()
+            keys, cells = _with_calls(record, next(calls)[1:], sets if any(sets) else [], vcf)
         lines.append(b"\t".join([*record.fixed, b":".join(keys), cells]) + b"\n")
     return b"".join(lines)
 
 
-def _with_calls(record: Record, calls: bytes, vcf: VcfFile) -> tuple[list[bytes], bytes]:
-    """The record's FORMAT and cells with new calls, and without PS: a contig is now one phase set."""
-    if record.keys == [b"GT"] and b"." not in calls:
+def _with_calls(record: Record, calls: bytes, sets: list[int], vcf: VcfFile) -> tuple[list[bytes], bytes]:
+    """The record's FORMAT and cells with new calls. PS goes, and comes back last if there are `sets`."""
+    if record.keys == [b"GT"] and b"." not in calls and not sets:
         return record.keys, calls
     at = record.keys.index(b"GT")
     dropped = record.keys.index(b"PS") if b"PS" in record.keys else len(record.keys)
+    keys = [key for key in record.keys if key != b"PS"]
 
     def cells() -> Iterable[bytes]:
-        for cell, call in zip(chosen_cells(record, vcf), calls.split(b"\t"), strict=True):
+        for person, (cell, call) in enumerate(
+            zip(chosen_cells(record, vcf), calls.split(b"\t"), strict=True)
+        ):
             fields = cell.split(b":")
             if call.strip(b"./|"):  # A missing call stays as it was spelt.
                 fields[at] = call
             del fields[dropped : dropped + 1]
+            if sets:
+                fields += [b"."] * (len(keys) - len(fields)) + [
+                    b"%d" % sets[person] if sets[person] else b"."
+                ]
             yield b":".join(fields) or b"."
 
-    return [key for key in record.keys if key != b"PS"], b"\t".join(cells())
+    return keys + [b"PS"] * bool(sets), b"\t".join(cells())

@@ -24,7 +24,7 @@ Piece = Callable[[], bytes]
 
 CALLS_PER_PIECE = 2**18
 GT_LINE = '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">'
-_PS_LINE = '##FORMAT=<ID=PS,Number=1,Type=Integer,Description="Phase set">'
+PS_LINE = '##FORMAT=<ID=PS,Number=1,Type=Integer,Description="Phase set">'
 _IMPUTATION_LINES = (
     '##INFO=<ID=DR2,Number=A,Type=Float,Description="Estimated squared correlation of DS and the true dose">',
     '##INFO=<ID=AF,Number=A,Type=Float,Description="Estimated ALT allele frequencies in these samples">',
@@ -52,7 +52,7 @@ def check_vcf_output(path: PathLike | None, *inputs: object) -> None:
 def write_genotypes(
     path: PathLike, genotypes: Genotypes, dosages: Dosages | None = None, progress: Progress = silent
 ) -> None:
-    meta = [*([] if genotypes.phase_sets is None else [_PS_LINE]), *(_IMPUTATION_LINES if dosages else [])]
+    meta = [*([] if genotypes.phase_sets is None else [PS_LINE]), *(_IMPUTATION_LINES if dosages else [])]
     _write(path, genotypes.loci, genotypes.samples, meta, _pieces(genotypes, dosages), progress)
 
 

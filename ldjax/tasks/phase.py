@@ -1,9 +1,6 @@
 """Putting genotypes in phase."""
 
-from dataclasses import replace
-
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.errors import InputError
 from ldjax.io.formats import reader_for
@@ -16,9 +13,10 @@ from ldjax.io.vcf_writer import check_vcf_output, write_genotypes
 from ldjax.markov.settings import Effort, Settings
 from ldjax.model import phase as inference
 from ldjax.model.model import Model
-from ldjax.panel import MISSING, Genotypes
+from ldjax.panel import Genotypes
 from ldjax.panel.filters import check_maf
 from ldjax.panel.matching import MIN_OVERLAP, match
+from ldjax.panel.phase_transfer import carry_phase
 from ldjax.progress import Progress, silent
 from ldjax.tasks.inputs import ModelSource, Names, Source, as_model, as_names, held_open, read_genotypes
 from ldjax.tasks.learn_phase import phase_cohort
@@ -40,7 +38,7 @@ def phase(
     """Phase genotypes with a model, or else with one learned from them at the given `effort`.
 
     Only the order of alleles within calls changes. Known phase is kept, missing alleles stay missing,
-    and sites that the model lacks stay as they were. `output` keeps a VCF's other fields.
+    and sites that the model lacks gain no phase. `output` keeps a VCF's other fields.
     """
     settings = Settings(effort=effort, seed=seed)
     check_maf(maf)
@@ -53,7 +51,7 @@ def phase(
             target = read_genotypes(source, region=region, samples=samples, maf=maf, loci=loci)
             if not target.loci.has_positions:
                 raise InputError("a table has one value in each cell, so there is nothing to phase")
-            result, _ = _phase(target, model, min_overlap, settings, progress)
+            result = _phase(target, model, min_overlap, settings, progress)
             if output is not None:
                 write_genotypes(output, result, progress=progress)
             return result
@@ -61,34 +59,22 @@ def phase(
         vcf = VcfFile(source, None if samples is None else as_names(samples))
         stretch = vcf.region(region)
         target, numbers = read_vcf(vcf, stretch, maf)
-        result, sites = _phase(target, model, min_overlap, settings, progress)
+        result = _phase(target, model, min_overlap, settings, progress)
         if output is not None:
             progress("writing", 0.0)
-            locus_of: dict[int, int | None] = dict.fromkeys(numbers.tolist())
-            locus_of.update(zip(numbers[sites].tolist(), sites.tolist(), strict=True))
+            locus_of = {number: locus for locus, number in enumerate(numbers.tolist())}
             write_rephased(output, vcf, stretch, result, locus_of, keep_others=maf == 0)
         return result
 
 
 def _phase(
     target: Genotypes, model: Model | None, min_overlap: float, settings: Settings, progress: Progress
-) -> tuple[Genotypes, Int[np.ndarray, " phased"]]:
-    """The target in its own allele codes, and the sites that have been phased."""
+) -> Genotypes:
+    """The target, phased, in its own allele codes."""
     if model is None:
         sites = used = np.arange(len(target.loci))
         before, after = target, phase_cohort(target, settings, progress=progress)
     else:
         before, sites, used = match(target, model.loci, min_overlap)
         after = inference.phase(model, before, seed=settings.seed, progress=progress)
-    given, calls, phased = before.calls[used], target.calls.copy(), target.phased.copy()
-    own = target.calls[sites]
-    swapped = after.calls[used, :, 0] != given[:, :, 0]
-    calls[sites] = np.where(swapped[:, :, None], own[:, :, ::-1], own)
-    # The model cannot order two alleles of which it knows neither.
-    homozygous = (own[:, :, 0] == own[:, :, 1]) & (own[:, :, 0] != MISSING)
-    phased[sites] = (given[:, :, 0] >= 0) | (given[:, :, 1] >= 0) | homozygous
-    phase_sets = None
-    if target.phase_sets is not None and len(sites) < len(target.loci):
-        phase_sets = target.phase_sets.copy()
-        phase_sets[sites] = 0
-    return replace(target, calls=calls, phased=phased, phase_sets=phase_sets), sites
+    return carry_phase(target, sites, before.calls[used], after.calls[used])
