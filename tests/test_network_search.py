@@ -99,7 +99,9 @@ def test_only_better_children_replace_the_worst():
 
 
 def test_k2ga_keeps_every_distinct_optimal_dag_of_all_runs(monkeypatch):
-    panel, met = with_proxies(linked_panel(3, [2] * 10, noise=0.1)), set()
+    # The last four loci are copies on a contig of their own, so any order of them is as good.
+    plain, met = linked_panel(3, [2] * 10, noise=0.1, contig=[0] * 6 + [1] * 4), set()
+    panel = Panel(plain.loci, plain.alleles[[0, 1, 2, 3, 4, 5, 6, 6, 6, 6]])
 
     def recording(*arguments):
         result = k2.k2(*arguments)
@@ -107,7 +109,7 @@ def test_k2ga_keeps_every_distinct_optimal_dag_of_all_runs(monkeypatch):
         return result
 
     monkeypatch.setattr(genetic, "k2", recording)
-    found = search(panel, Settings("k2ga", generations=8, chains=2))
+    found = search(panel, Settings("k2ga", generations=40, chains=2))
     scores = {
         dag: plain_score(panel.alleles, np.array([[*p, *[-1] * (9 - len(p))] for p in dag])) for dag in met
     }
@@ -115,15 +117,15 @@ def test_k2ga_keeps_every_distinct_optimal_dag_of_all_runs(monkeypatch):
     assert len(kept) == len(set(kept)) > 1
     assert set(kept) == {dag for dag, score in scores.items() if score > max(scores.values()) - 1e-9}
     fitness = found.networks.fitness
-    assert fitness.shape == (2, 9, 2)
+    assert fitness.shape == (2, 41, 2)
     assert (np.diff(fitness, axis=1) >= 0).all()
     assert fitness[:, -1, 0].max() == pytest.approx(found.score)
 
     traced = k2.k2._cache_size()
-    again = search(panel, Settings("k2ga", generations=8, chains=2))
+    again = search(panel, Settings("k2ga", generations=40, chains=2))
     np.testing.assert_array_equal(again.networks.dags, found.networks.dags)
     assert k2.k2._cache_size() == traced
-    alone = search(panel, Settings("k2ga", generations=8))
+    alone = search(panel, Settings("k2ga", generations=40))
     np.testing.assert_array_equal(alone.networks.fitness[0], fitness[0])
 
 
