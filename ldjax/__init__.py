@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from ldjax.tasks.impute import impute as impute
     from ldjax.tasks.info import info as info
     from ldjax.tasks.inputs import read_genotypes as read_genotypes
+    from ldjax.tasks.ld import Pairs as Pairs
+    from ldjax.tasks.ld import pair_ld as pair_ld
+    from ldjax.tasks.locus import plot as plot
     from ldjax.tasks.mixing import mixing as mixing
     from ldjax.tasks.mixing_pool import pool_mixing as pool_mixing
     from ldjax.tasks.network import fit_network as fit_network
@@ -38,6 +41,8 @@ if TYPE_CHECKING:
     from ldjax.tasks.score import Scores as Scores
     from ldjax.tasks.score import score as score
     from ldjax.tasks.simulate import simulate as simulate
+    from ldjax.tasks.tags import Tags as Tags
+    from ldjax.tasks.tags import tags as tags
 
 __version__ = "0.1.0"
 
@@ -49,9 +54,11 @@ _EXPORTS = {
     "InputError": "errors",
     "Loci": "panel",
     "Model": "model.model",
+    "Pairs": "tasks.ld",
     "Scores": "tasks.score",
     "Structure": "tasks.network_structure",
     "Study": "markov.mixing_summary",
+    "Tags": "tasks.tags",
     "baseline": "tasks.fit",
     "blocks": "tasks.blocks",
     "demo": "tasks.demo",
@@ -66,13 +73,16 @@ _EXPORTS = {
     "load_model": "io.model_file",
     "mixing": "tasks.mixing",
     "network_figures": "tasks.network_figures",
+    "pair_ld": "tasks.ld",
     "pdag": "tasks.network_structure",
     "phase": "tasks.phase",
+    "plot": "tasks.locus",
     "pool_mixing": "tasks.mixing_pool",
     "read_genotypes": "tasks.inputs",
     "save_model": "io.model_file",
     "score": "tasks.score",
     "simulate": "tasks.simulate",
+    "tags": "tasks.tags",
 }
 
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import ldjax
-from ldjax.cli import fit, mixing, network, use
+from ldjax.cli import fit, ld, mixing, network, use
 from ldjax.cli.runtime import prepare_process
 from ldjax.cli.terminal import show_notices
 from ldjax.errors import InputError
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, genotypes among them
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for group in [fit, use, network, mixing]:
+for group in [fit, use, ld, network, mixing]:
     app.add_typer(group.commands)
 
 

@@ -85,7 +85,7 @@ def info(model: options.ModelPath, as_json: options.Json = False, config: option
 @commands.command()
 def export(
     model: options.ModelPath,
-    format: Annotated[str, Option(metavar="NAME", help="edges, dot, graphml or bif.")] = "edges",
+    format: Annotated[str, Option(metavar="NAME", help="edges, dot, graphml, bif or ld.par.")] = "edges",
     output: options.OptionalOutput = None,
     config: options.Config = None,
 ) -> None:

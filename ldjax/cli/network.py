@@ -1,9 +1,9 @@
-"""Commands for Bayesian networks and blocks."""
+"""Commands for Bayesian networks."""
 
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 import ldjax
 from ldjax.cli import options
@@ -88,35 +88,3 @@ def network_figures(
     with progress_bar() as progress:
         paths = ldjax.network_figures(**options.given(context), progress=progress)
     notice(f"wrote {', '.join(map(str, paths))}")
-
-
-@commands.command()
-def blocks(
-    context: typer.Context,
-    data: Annotated[str, Argument(metavar="INPUT", help="A VCF or BCF file, or a network's model file.")],
-    output: Annotated[
-        str, Option("--output", "-o", metavar="PREFIX", help="Write PREFIX.blocks and PREFIX.blocks.det.")
-    ],
-    rule: Annotated[str, Option(metavar="network", help="What makes a block.")],
-    region: options.Region = None,
-    samples: options.Samples = None,
-    maf: options.Maf = 0.0,
-    ignore_phase: Annotated[bool, Option("--ignore-phase", help="Treat every call as unphased.")] = False,
-    max_kb: Annotated[float, Option(help="The longest block.")] = 500.0,
-    prune: Annotated[
-        float | None,
-        Option(
-            help="Give the paper's association blocks, without the edges below this quantile of strength."
-        ),
-    ] = None,
-    effort: options.Effort = "default",
-    seed: options.Seed = 0,
-    config: options.Config = None,
-) -> None:
-    """Find blocks of LD, and write them in PLINK's layouts."""
-    with progress_bar() as progress:
-        found = ldjax.blocks(**options.given(context), progress=progress)
-    notice(
-        f"wrote {output}.blocks and {output}.blocks.det: {len(found.members):,} blocks hold"
-        f" {sum(map(len, found.members)):,} of {len(found.loci):,} loci"
-    )

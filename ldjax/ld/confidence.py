@@ -1,19 +1,22 @@
 """The 90% interval of D' of Gabriel et al., on Haploview's grid of 101 points."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Float, Int8
 
+from ldjax.devices import ONE_CORE
 from ldjax.ld.markers import Counts
 from ldjax.ld.statistics import FLOOR, estimate
 
 UNDEFINED = -128
 """Both bounds of a pair in which a locus does not vary."""
 _TAIL = 0.05
-_BATCH = 512
-_SLOT_BITS = 22
+_BATCH = 256
+_SLOT_BITS = 21
 # Five counts up to this make one 64-bit key.
 _KEY_BASE = 2**12
 
@@ -23,9 +26,17 @@ class Intervals:
 
     def __init__(self) -> None:
         self._keys = np.zeros(2**_SLOT_BITS, np.uint64)
-        self._bounds = np.full((2**_SLOT_BITS, 2), UNDEFINED, np.int8)
+        self._bounds = np.full((2**_SLOT_BITS, 4), UNDEFINED, np.int8)
 
-    def __call__(self, counts: Counts) -> Int8[np.ndarray, "pairs 2"]:
+    def __call__(self, counts: Counts, first: np.ndarray, second: np.ndarray) -> Int8[np.ndarray, "pairs 2"]:
+        """`first` and `second` say for each pair whether that locus's counted allele is its commonest."""
+        found = self._remembered(counts)
+        # At D = 0 the labels of the alleles decide the side, and PLINK labels by ALT, not by frequency.
+        if len(tied := np.flatnonzero(found[:, 2] > 0)):
+            found[tied] = self._remembered(counts.at(tied).relabelled(first[tied], second[tied]))
+        return found[:, :2]
+
+    def _remembered(self, counts: Counts) -> Int8[np.ndarray, "pairs 4"]:
         if np.max(counts.total, initial=0) >= _KEY_BASE:
             return bounds(counts)
         keys = np.zeros(len(counts.both), np.uint64)
@@ -42,17 +53,18 @@ class Intervals:
         return found
 
 
-def bounds(counts: Counts) -> Int8[np.ndarray, "pairs 2"]:
-    """In float32 and then, where rounding could have moved a bound, in float64."""
+def bounds(counts: Counts) -> Int8[np.ndarray, "pairs 4"]:
+    """The two bounds, whether EM gave D = 0, and padding. Close calls are made again in float64."""
     p, q, d = estimate(counts)
     cells = counts.cells()
     cells, q = np.where(d < 0, cells[[1, 0, 3, 2]], cells), np.where(d < 0, 1 - q, q)
     independent = np.array([p * q, p * (1 - q), (1 - p) * q, (1 - p) * (1 - q)])
     steps = np.array([[1], [-1], [-1], [1]]) * np.minimum(independent[1], independent[2])
     tables = np.concatenate([cells, independent + steps, steps, counts.unresolved[None]])
-    found = np.full((len(d), 2), UNDEFINED, np.int8)
+    found = np.full((len(d), 4), UNDEFINED, np.int8)
+    found[:, 2] = (abs(d) < 1e-12) & (counts.unresolved > 0)
     todo = np.flatnonzero(~np.isnan(d))
-    for dtype, size in (np.float32, _BATCH), (np.float64, _BATCH // 16):
+    for dtype, size in (np.float32, _BATCH), (np.float64, _BATCH // 32):
         if not len(todo):
             break
         batches = tables[:, np.resize(todo, (-(-len(todo) // size), size))].swapaxes(0, 1).astype(dtype, "C")
@@ -65,7 +77,7 @@ def bounds(counts: Counts) -> Int8[np.ndarray, "pairs 2"]:
     return found
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=ONE_CORE)
 def _bounds(tables: Float[Array, "13 pairs"]) -> Float[Array, "3 pairs"]:
     """The lower and upper bounds, and how near either came to moving, as a share of the tail's mass.
 
@@ -75,7 +87,8 @@ def _bounds(tables: Float[Array, "13 pairs"]) -> Float[Array, "3 pairs"]:
     short = np.linspace(1, 0, 101, dtype=tables.dtype)[:, None]
     f = [jnp.maximum(complete[k] - short * steps[k], FLOOR) for k in range(4)]
     logs = sum(cells[k] * jnp.log(f[k]) for k in range(4)) + unresolved * jnp.log(f[0] * f[3] + f[1] * f[2])
-    mass = jnp.cumsum(jnp.exp(logs - logs.max(axis=0)), axis=0)
+    # Twice as fast as cumsum on a CPU.
+    _, mass = jax.lax.scan(lambda a, b: (a + b, a + b), 0 * unresolved, jnp.exp(logs - logs.max(axis=0)))
     below = mass / (_TAIL * mass[-1])
     above = 1 / _TAIL - below
     low, high = (below <= 1).sum(axis=0) - 1, jnp.minimum((above > 1).sum(axis=0) + 1, 100)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +27,17 @@ class Counts(NamedTuple):
     """People who are heterozygous at both loci, in unknown phase."""
 
     def at(self, index: object) -> "Counts":
-        return Counts(*(np.broadcast_to(each, self.both.shape)[index] for each in self))  # type: ignore[call-overload]
+        shape = self.both.shape
+        return Counts(*((x if x.shape == shape else np.broadcast_to(x, shape))[index] for x in self))  # type: ignore[call-overload]
 
-    def cells(self) -> Float[np.ndarray, "4 *pairs"]:
+    def relabelled(self, first: np.ndarray, second: np.ndarray) -> "Counts":
+        """With the commonest allele in place of the minor ones, at the loci that are marked."""
+        total, x, y, both, h = self
+        x, both = np.where(first, total - x, x), np.where(first, y - both - h, both)
+        y, both = np.where(second, total - y, y), np.where(second, x - both - h, both)
+        return Counts(total, x, y, both, h)
+
+    def cells(self) -> Float[np.ndarray, "4 ..."]:
         """Resolved haplotypes: both minor alleles, only the first, only the second, neither."""
         taken = self.both + self.unresolved
         neither = self.total - self.first - self.second + self.both
@@ -60,6 +69,10 @@ class Markers:
     def phased(self) -> bool:
         return bool((self.ploidy == 1).all())
 
+    @cached_property
+    def counts_major(self) -> Bool[np.ndarray, " loci"]:
+        return self.counted == self.major
+
     def take(self, index: Int[np.ndarray, " kept"]) -> "Markers":
         arrays = {name: getattr(self, name) for name in ("major", "counted", "maf", "bits", "phase")}
         kept = {name: array[index] for name, array in arrays.items() if array is not None}
@@ -69,7 +82,7 @@ class Markers:
         """Every pair of a locus in `rows` and one in `columns`, by products of small whole numbers."""
         (x, x_called, x_mixed), (y, y_called, y_mixed) = self._unpack(rows), self._unpack(columns)
         ploidy = self.ploidy.astype(np.float32)
-        both, unresolved = (x / ploidy) @ y.T, np.float32(0)
+        both, unresolved = (x / ploidy) @ y.T, np.zeros((), np.float32)
         if not self.phased:
             unresolved = x_mixed @ y_mixed.T
             both -= unresolved / 2

@@ -43,7 +43,10 @@ def gabriel(markers: Markers, max_bp: float, progress: Progress = silent) -> Mem
         ends, starts = np.arange(at, min(at + _TILE, n)), np.arange(floor, min(at + _TILE, n))
         inside = (starts < ends[:, None]) & (ends[:, None] < stops[starts])
         low, high = np.full((2, *inside.shape), UNDEFINED, np.int8)
-        low[inside], high[inside] = intervals(markers.count(ends, starts).at(inside)).T
+        labels = (
+            np.broadcast_to(markers.counts_major[x], inside.shape)[inside] for x in (ends[:, None], starts)
+        )
+        low[inside], high[inside] = intervals(markers.count(ends, starts).at(inside), *labels).T
         low[high < _HIGH] = -1
         for gap in range(1, len(_SHORT_BLOCKS) + 1):
             near[ends[ends >= floor + gap], gap - 1] = low.diagonal(at - floor - gap)

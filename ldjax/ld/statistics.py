@@ -19,7 +19,7 @@ class Estimate(NamedTuple):
     d: np.ndarray
 
     @property
-    def frequencies(self) -> Float[np.ndarray, "4 *pairs"]:
+    def frequencies(self) -> Float[np.ndarray, "4 ..."]:
         """In the order of `Counts.cells`."""
         p, q, d = self
         return np.array([p * q + d, p * (1 - q) - d, (1 - p) * q - d, (1 - p) * (1 - q) + d])
@@ -36,16 +36,21 @@ class Estimate(NamedTuple):
 
 
 def estimate(counts: Counts) -> Estimate:
-    """By maximum likelihood, which is plain counting for a pair with nothing unresolved."""
-    total = np.maximum(counts.total, 1, dtype=float)
-    first, second, both = counts.first.astype(float), counts.second.astype(float), counts.both.astype(float)
+    """By maximum likelihood, which is plain counting for a pair with nothing unresolved.
+
+    Where D is exactly 0, rounding picks its sign, and so the side on which the interval of D' is sought.
+    The order of operations is Haploview's for counted pairs and PLINK's for the others, to pick alike.
+    """
+    total, cells = np.maximum(counts.total, 1, dtype=float), counts.cells()
+    f = cells / total
+    d = f[0] * f[3] - f[1] * f[2]
     if np.any(counts.unresolved):
-        open_pairs = np.nonzero(counts.unresolved)
-        some = counts.at(open_pairs)
-        both[open_pairs] += _in_coupling(some.cells(), some.unresolved.astype(float))
-    varies = (first > 0) & (first < total) & (second > 0) & (second < total)
-    d = np.where(varies, (both * total - first * second) / total**2, np.nan)
-    return Estimate(first / total, second / total, d)
+        some = np.nonzero(counts.unresolved)
+        share = np.broadcast_to(1 / total, d.shape)[some]
+        f, h = cells[:, counts.unresolved != 0] * share, counts.unresolved[some] * share
+        d[some] = f[0] + _in_coupling(f, h) - (f[0] + f[2] + h) * (f[0] + f[1] + h)
+    p, q = counts.first / total, counts.second / total
+    return Estimate(p, q, np.where((p > 0) & (p < 1) & (q > 0) & (q < 1), d, np.nan))
 
 
 def lod(counts: Counts, found: Estimate) -> np.ndarray:
@@ -64,29 +69,30 @@ def _log_likelihood(cells: np.ndarray, unresolved: np.ndarray, frequencies: np.n
 
 
 def _in_coupling(cells: Float[np.ndarray, "4 pairs"], h: Float[np.ndarray, " pairs"]) -> np.ndarray:
-    """How many of the `h` double heterozygotes have both minor alleles on one haplotype.
+    """How much of the share `h` of double heterozygotes has both minor alleles on one haplotype.
 
     A round of EM maps x to h A / (A + B), with A = (n11 + x)(n22 + x) and B = (n12 + h - x)(n21 + h - x).
     Its fixed points are the roots of a cubic (Hill 1974), so the most likely one needs no iteration.
     """
     n11, n12, n21, n22 = cells
     a = (n11 + n22 - n12 - n21 - 3 * h) / 2
-    b = (n11 * n22 + (n12 + h) * (n21 + h) - h * (n11 + n22)) / 2
-    c = -h * n11 * n22 / 2
-    q, r = (a * a - 3 * b) / 9, (a * (2 * a * a - 9 * b) + 27 * c) / 54
+    b = (n11 * n22 + n12 * n21 + h * (n12 + n21 - n11 - n22 + h)) / 2
+    c = -h * (n11 * n22) / 2
+    q, r = (a * a - 3 * b) * (1 / 9), (2 * (a * a) * a - 9 * a * b + 27 * c) * (1 / 54)
+    third = a * (1 / 3)
     excess = r * r - q * q * q
-    u = -np.copysign(np.cbrt(abs(r) + np.sqrt(np.maximum(excess, 0))), r)
-    x = u + np.divide(q, u, out=np.zeros_like(u), where=u != 0) - a / 3
+    u = -np.copysign(np.float_power(abs(r) + np.sqrt(np.maximum(excess, 0)), 1 / 3), r)
+    x = u + np.divide(q, u, out=np.zeros_like(u), where=u != 0) - third
 
     three = np.flatnonzero((excess <= 0) & (q > 0))
     radius = np.sqrt(q[three])
-    angle = np.arccos(np.clip(r[three] / radius**3, -1, 1))
+    angle = np.arccos(np.clip(r[three] / (q[three] * radius), -1, 1)) * (1 / 3)
     # The middle root is a minimum of the likelihood, unless it is the only one in range.
-    turns = 2 * np.pi * np.array([[0], [-1], [1]])
-    roots = np.clip(-2 * radius * np.cos((angle + turns) / 3) - a[three] / 3, 0, h[three])
+    turns = 2 * np.pi / 3 * np.array([[0], [-1], [1]])
+    roots = np.clip(-2 * radius * np.cos(angle + turns) - third[three], 0, h[three])
     seen = cells[:, None, three]
     filled = seen + np.array([roots, h[three] - roots, h[three] - roots, roots])
-    best = _log_likelihood(seen, h[three], filled).round(9).argmax(axis=0)
+    best = _log_likelihood(seen, h[three], filled).round(12).argmax(axis=0)
     x[three] = roots[best, np.arange(len(three))]
     # A root on the boundary is often double, and then has only half its digits.
     return np.where(x < 1e-6 * h, 0, np.where(x > (1 - 1e-6) * h, h, x))

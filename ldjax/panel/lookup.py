@@ -28,7 +28,7 @@ def find_loci(loci: Loci, names: Iterable[str]) -> Int[np.ndarray, " chosen"]:
         for name in wanted
     }
     if absent := [name for name in wanted if not found[name]]:
-        raise InputError(f"these SNPs are not in the model: {', '.join(absent)}")
+        raise InputError(f"these SNPs are not in the model or data: {', '.join(absent)}")
     ambiguous = [
         f"{name} ({' or '.join(map(loci.describe, hits))})"
         for name, hits in found.items()

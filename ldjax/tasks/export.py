@@ -11,12 +11,13 @@ FORMATS = {
     "dot": "ldjax.io.network_graphs:dot_lines",
     "graphml": "ldjax.io.network_graphs:graphml_lines",
     "bif": "ldjax.io.network_bif:bif_lines",
+    "ld.par": "ldjax.io.ld_par:ld_par_lines",
 }
 """Each names a function from a model to lines of text, which is imported only when it is wanted."""
 
 
 def export(model: ModelSource, output: PathLike | None = None, *, format: str = "edges") -> None:
-    """Write the best-scoring graph to `output`, or else to standard output."""
+    """Write the best-scoring graph, or for `ld.par` the distribution, to `output`, or else print it."""
     if format not in FORMATS:
         raise InputError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
     check_output(output, model)

@@ -45,7 +45,9 @@ def learn(data: Panel | Genotypes, settings: Settings, *, progress: Progress = s
     graphs, backoff = _predictors(panel, settings, found, progress)
     predictors = tuple(count_tables(panel, parents, backoff=backoff, skipped=skipped) for parents in graphs)
     best = count_tables(panel, found.parents, skipped=skipped)
-    return Model(panel.loci, panel.num_haplotypes, best, found.score, asdict(found.settings), predictors)
+    extras = {} if found.intervals is None else {"intervals": found.intervals}
+    used = asdict(found.settings)
+    return Model(panel.loci, panel.num_haplotypes, best, found.score, used, predictors, extras)
 
 
 def learn_baseline(

@@ -1,0 +1,156 @@
+"""The haplotypes of blocks, and their frequencies."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int8
+
+from ldjax.model.frequencies import commonest
+from ldjax.model.model import Model
+from ldjax.panel import ABSENT, MISSING, Genotypes
+
+_LEAST = 5e-5
+"""Rarer haplotypes are not listed."""
+_PRUNE = 1e-3
+"""A person's pair of haplotypes is dropped when it is this much less likely than their best."""
+_MOST_PAIRS = 256
+_BATCH_CALLS = 2**20
+
+
+class Haplotypes(NamedTuple):
+    alleles: Int8[np.ndarray, "haplotypes members"]
+    frequency: Float[np.ndarray, " haplotypes"]
+
+
+def block_haplotypes(source: Genotypes | Model, blocks: Sequence[np.ndarray]) -> list[Haplotypes]:
+    """Counted where phase and calls are known, and otherwise by EM. A model gives its 20 commonest."""
+    if isinstance(source, Model):
+        tops = (commonest(source, block, 20) for block in blocks)
+        return [
+            Haplotypes(t.haplotypes[t.frequency >= _LEAST], t.frequency[t.frequency >= _LEAST]) for t in tops
+        ]
+    # Blocks of like length go together, longest first, so that every step is wide.
+    order = np.argsort([-len(block) for block in blocks], kind="stable")
+    batch = np.cumsum([len(blocks[b]) for b in order]) * source.num_people // _BATCH_CALLS
+    found: dict[int, Haplotypes] = {}
+    for some in np.split(order, np.flatnonzero(np.diff(batch)) + 1) if len(blocks) else ():
+        found.update(zip(some.tolist(), _estimate(source, [blocks[b] for b in some]), strict=True))
+    return [found[b] for b in range(len(blocks))]
+
+
+def _distinct(genotypes: Genotypes, blocks: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each block's distinct people: their block, their number, and by locus two alleles and "unordered"."""
+    loci = np.concatenate(blocks)
+    first, second = np.moveaxis(genotypes.calls[loci], 2, 0)
+    known, starts = genotypes.phased[loci], np.cumsum([0, *map(len, blocks)])
+    if genotypes.phase_sets is not None:  # Only one of a person's sets can anchor a block.
+        sets = np.where(known & (first != second), genotypes.phase_sets[loci], -1)
+        known = sets == np.repeat(np.maximum.reduceat(sets, starts[:-1]), np.diff(starts), axis=0)
+    loose = ~known & (first != second) & (second != ABSENT)
+    swap = loose & (first > second)
+    calls = np.stack([np.where(swap, second, first).T, np.where(swap, first, second).T, loose.T], axis=2)
+    tallies = [
+        Counter(
+            np.ascontiguousarray(calls[:, a:b])
+            .reshape(len(calls), -1)
+            .view(f"V{3 * (b - a)}")
+            .ravel()
+            .tolist()
+        )
+        for a, b in pairwise(starts)
+    ]
+    block = np.repeat(np.arange(len(blocks)), list(map(len, tallies)))
+    rows = np.array([row for tally in tallies for row in tally], f"S{3 * len(blocks[0])}")
+    weight = np.array([count for tally in tallies for count in tally.values()], float)
+    return block, weight, rows.view(np.int8).reshape(len(rows), -1, 3)
+
+
+def _estimate(genotypes: Genotypes, blocks: list[np.ndarray]) -> list[Haplotypes]:
+    """Progressive EM, as in Clayton's SNPHAP: add a locus, refit, and drop each person's unlikely pairs."""
+    block, weight, calls = _distinct(genotypes, blocks)
+    size, r = np.array(list(map(len, blocks))), max(int(calls.max()) + 1, 2)
+    paired = (calls[:, :, 1] == ABSENT).sum(axis=1) == 0
+    # Someone who lacks most of a block says little about it, and has very many pairs.
+    person = np.flatnonzero((calls[:, :, 0] == MISSING).sum(axis=1) <= size[block] / 2)
+    chance, pair = np.ones(len(person)), np.array([block[person]] * 2)
+    spelt, owner = np.zeros((len(blocks), 0), np.int8), np.arange(len(blocks))
+    found = [Haplotypes(np.zeros((0, n), np.int8), np.zeros(0)) for n in size]
+    for at in range(size[0]):
+        if not len(person):
+            break
+        a, b, loose = calls[person, at].T
+        twice = np.flatnonzero((loose > 0) & ((pair[0] != pair[1]) | (a == MISSING)))
+        row = np.sort(np.concatenate([np.arange(len(person)), twice]), kind="stable")
+        new = np.array([a, b])[:, row]
+        new = np.where(np.diff(row, prepend=-1) == 0, new[::-1], new)
+        new[1] = np.where(paired[person[row]], new[1], 0)
+        for slot in 0, 1:
+            if (gaps := new[slot] == MISSING).any():
+                ways = np.where(
+                    gaps,
+                    genotypes.loci.num_alleles[[m[at] for m in blocks if len(m) > at]][block[person[row]]],
+                    1,
+                )
+                row, new, gaps = row.repeat(ways), new.repeat(ways, axis=1), gaps.repeat(ways)
+                new[slot, gaps] = (np.arange(len(row)) - (ways.cumsum() - ways).repeat(ways))[gaps]
+                r = max(r, int(ways.max()))
+        person, chance, codes = person[row], (chance / np.bincount(row))[row], pair[:, row] * r + new
+        seen = np.bincount(codes.ravel()) > 0
+        pair, (parent, allele) = (seen.cumsum() - 1)[codes], np.divmod(np.flatnonzero(seen), r)
+        spelt, owner = np.column_stack([spelt[parent], allele.astype(np.int8)]), owner[parent]
+
+        last = size[block[person]] == at + 1
+        if last.any():
+            _, counts = _em(person[last], pair[:, last], chance[last], weight, paired, len(owner), 40)
+            listed = np.lexsort((-counts.round(9), owner))
+            frequency = counts / np.maximum(np.bincount(owner, counts), 1e-9)[owner]
+            listed = listed[frequency[listed] >= _LEAST]
+            for own in np.split(listed, np.flatnonzero(np.diff(owner[listed])) + 1):
+                found[owner[own[0]]] = Haplotypes(spelt[own], frequency[own])
+            person, pair, chance = person[~last], pair[:, ~last], chance[~last]
+        if len(person):
+            chance, _ = _em(person, pair, chance, weight, paired, len(owner), 3)
+            kept = _likely(person, chance)
+            person, pair, chance = person[kept], pair[:, kept], chance[kept]
+    return found
+
+
+def _em(
+    person: np.ndarray,
+    pair: np.ndarray,
+    chance: np.ndarray,
+    weight: np.ndarray,
+    paired: np.ndarray,
+    haplotypes: int,
+    rounds: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The chance of each pair given its person, and the expected count of each haplotype."""
+    two, weight = paired[person], weight[person]
+
+    def count(rows: np.ndarray, chance: np.ndarray) -> np.ndarray:
+        amount = weight[rows] * chance
+        return np.bincount(pair[0, rows], amount, haplotypes) + np.bincount(
+            pair[1, rows], amount * two[rows], haplotypes
+        )
+
+    unsure = np.bincount(person)[person] > 1
+    rows, sure = np.flatnonzero(unsure), np.flatnonzero(~unsure)
+    settled, own, who, (x, y) = count(sure, np.ones(len(sure))), chance[rows], person[rows], pair[:, rows]
+    for _ in range(rounds if len(rows) else 0):
+        counts = settled + count(rows, own / np.bincount(who, own)[who]) + 1e-12
+        own = counts[x] * np.where(two[rows], counts[y], 1)
+    chance = np.ones(len(person))
+    chance[rows] = own / np.bincount(who, own)[who]
+    return chance, settled + count(rows, chance[rows])
+
+
+def _likely(person: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    starts = np.flatnonzero(np.diff(person, prepend=-1))
+    number = np.diff(starts, append=len(person))
+    kept = chance >= _PRUNE * np.maximum.reduceat(chance, starts).repeat(number)
+    if number.max() > _MOST_PAIRS:
+        kept[np.lexsort((-chance, person))] &= np.arange(len(person)) - starts.repeat(number) < _MOST_PAIRS
+    return kept

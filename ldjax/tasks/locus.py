@@ -1,0 +1,103 @@
+"""The figure of a locus."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from ldjax.errors import InputError
+from ldjax.io.output import PathLike, check_output, replacing
+from ldjax.ld.rules import RULES
+from ldjax.ld.statistics import estimate
+from ldjax.model.model import Model
+from ldjax.network.settings import Settings
+from ldjax.panel.matching import match
+from ldjax.progress import Progress, silent
+from ldjax.tasks import ld_inputs as inputs
+from ldjax.tasks.blocks import find_blocks
+from ldjax.tasks.inputs import ModelSource, Names, Source, as_model
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_LOCI = 5000
+
+
+def plot(
+    data: Source | Model,
+    output: PathLike | None = None,
+    *,
+    model: ModelSource | None = None,
+    rule: str | None = None,
+    statistic: Literal["r2", "dprime"] = "r2",
+    title: str = "",
+    region: str | None = None,
+    samples: Names | None = None,
+    maf: float = 0.0,
+    ignore_phase: bool = False,
+    max_kb: float = 500.0,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> "Figure":
+    """Draw the LD triangle, blocks, and a model's intervals or edges; `output` is PNG, SVG or PDF.
+
+    `rule` is a comma-separated list, or `none`. By default it is `gabriel`, or none for a model alone.
+    """
+    span, settings = inputs.max_bp(max_kb), Settings(seed=seed)
+    inputs.check_choice("statistic", statistic, ["r2", "dprime"])
+    rules = [] if rule in (None, "none") else [name.strip() for name in str(rule).split(",")]
+    for name in rules:
+        inputs.check_choice("rule", name, [*RULES, "network"])
+    if output is not None:
+        inputs.check_choice("the output's suffix", Path(output).suffix.lower(), [".png", ".svg", ".pdf"])
+    check_output(output, data, samples, model)
+    progress("reading", 0.0)
+    source = inputs.read_data_or_model(data, region, samples, maf, ignore_phase)
+    index = inputs.chosen_loci(source, region)
+    if len(index) > MAX_LOCI or np.ptp(source.loci.contig[index]):
+        raise InputError(
+            f"a figure shows one contig and at most {MAX_LOCI:,} loci, but this has {len(index):,} loci"
+            f" on {len(set(source.loci.contig[index])):,}; choose some with --region or --maf"
+        )
+    place = np.full(len(source.loci), -1)
+    place[index] = np.arange(len(index))
+    if isinstance(source, Model):
+        if model is not None:
+            raise InputError("the input is a model already; give genotypes, or leave out --model")
+        fitted: Model | None = source
+        shown = place
+    else:
+        rules, fitted = ["gabriel"] if rule is None else rules, None if model is None else as_model(model)
+        if fitted is not None:
+            shown, matched = np.full(len(fitted.loci), -1), match(source, fitted.loci)
+            shown[matched.loci] = matched.sites
+
+    blocks = {}
+    for name in rules:
+        stored = name == "network" and fitted is not None and fitted.settings["graph"] == "network"
+        origin, where = (fitted, shown) if stored and fitted else (source, place)
+        members = (where[block] for block in find_blocks(origin, name, span, settings, progress=progress))
+        blocks[name] = [(int(b[b >= 0].min()), int(b.max())) for b in members if (b >= 0).sum() > 1]
+    markers = inputs.as_markers(source, index, seed)
+    values = np.full((len(index), len(index)), -1, np.float32)
+    for first, second, counts in markers.window(span):
+        found = estimate(counts)
+        values[first, second] = found.r**2 if statistic == "r2" else found.d_prime
+
+    from ldjax.plots.locus import draw_locus
+
+    edges = intervals = None
+    if fitted is not None:
+        edges = shown[fitted.best.edges]
+        edges = edges[(edges >= 0).all(axis=1)]
+        ends, here = np.asarray(fitted.extras.get("intervals", ())), np.flatnonzero(shown >= 0)
+        # Only a constrained graph's intervals lie on the map.
+        if fitted.settings["graph"] == "constrained" and ends.shape == (len(shown), 2):
+            edges, intervals = None, np.interp(np.column_stack([ends[here], here]), here, shown[here])
+    figure = draw_locus(markers.loci, values, statistic, blocks, edges, intervals, title)
+    if output is not None:
+        from matplotlib import rc_context
+
+        with replacing(output) as aside, rc_context({"pdf.fonttype": 42}):  # Journals refuse Type 3 fonts.
+            figure.savefig(aside, dpi=300, bbox_inches="tight")
+    return figure

@@ -1,0 +1,125 @@
+"""Tag SNPs."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from ldjax.errors import InputError
+from ldjax.io.output import PathLike, write_table, write_text
+from ldjax.ld.tags import best_tags, pairwise_tags
+from ldjax.markov.settings import Effort, Settings
+from ldjax.model.model import Model
+from ldjax.panel import Loci
+from ldjax.panel.lookup import find_loci
+from ldjax.panel.matching import match
+from ldjax.progress import Progress, silent
+from ldjax.tasks import ld_inputs as inputs
+from ldjax.tasks.inputs import Names, Source, as_names, check_whole, read_genotypes
+
+DEFAULT_R2 = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Tags:
+    """Indices refer to `loci`. An r2 is NaN at a locus that does not vary."""
+
+    loci: Loci
+    tags: Int[np.ndarray, " tags"]
+    r2: Float[np.ndarray, " loci"]
+    """What the method reached: with the best tag, or by imputing the model's draws from all tags."""
+    best_tag: Int[np.ndarray, " loci"]
+    """-1 if no tag is within the window."""
+    best_tag_r2: Float[np.ndarray, " loci"]
+    test_r2: Float[np.ndarray, " loci"] | None = None
+
+    def write(self, path: PathLike | None = None) -> None:
+        """A line for every locus."""
+        loci, taken = self.loci, set(self.tags.tolist())
+        figures = {"r2": self.r2, "best_tag_r2": self.best_tag_r2}
+        figures |= {} if self.test_r2 is None else {"test_r2": self.test_r2}
+        rows = (
+            [loci.contig_names[loci.contig[v]], loci.position[v], loci.labels[v], int(v in taken)]
+            + ["NA" if best < 0 else loci.labels[best]]
+            + [f"{each[v]:.4f}".replace("nan", "NA") for each in figures.values()]
+            for v, best in enumerate(self.best_tag.tolist())
+        )
+        write_table(path, ["contig", "position", "id", "is_tag", "best_tag", *figures], rows)
+
+
+def tags(
+    data: Source | Model,
+    output: PathLike | None = None,
+    *,
+    method: Literal["pairwise", "model"] = "pairwise",
+    r2: float | None = None,
+    budget: int | None = None,
+    force: Names | None = None,
+    exclude: Names | None = None,
+    test: Source | None = None,
+    region: str | None = None,
+    samples: Names | None = None,
+    maf: float = 0.0,
+    ignore_phase: bool = False,
+    max_kb: float = 500.0,
+    effort: Effort = "default",
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Tags:
+    """Choose tags until every locus reaches `r2` (0.8) or `budget` is spent; write `output`.tags(.tsv).
+
+    Given a budget and no `r2`, the model method raises the mean r2 instead. `test` is other people, who are
+    imputed from the tags alone. Where a model is needed and `data` is not one, it is fitted.
+    """
+    inputs.check_choice("method", method, ["pairwise", "model"])
+    threshold = DEFAULT_R2 if r2 is None else r2
+    inputs.check_share("r2", threshold)
+    if budget is not None:
+        check_whole("budget", budget, 1, 10**9)
+    span, settings = inputs.max_bp(max_kb), Settings(effort=effort, seed=seed)
+    paths = [] if output is None else [f"{output}.tags", f"{output}.tags.tsv"]
+    inputs.check_outputs(paths, data, samples, force, exclude, test)
+
+    progress("reading", 0.0)
+    source = inputs.read_data_or_model(data, region, samples, maf, ignore_phase)
+    index = inputs.chosen_loci(source, region)
+    markers = inputs.as_markers(source, index, seed)
+    loci, most = markers.loci, budget or len(index)
+    forced, excluded = (_named(loci, names) for names in (force, exclude))
+    if both := [loci.labels[v] for v in np.flatnonzero(forced & excluded)]:
+        raise InputError(f"these SNPs are both forced and excluded: {', '.join(both)}")
+    if forced.sum() > most:
+        raise InputError(f"the budget of {most:,} is less than the {forced.sum():,} forced tags")
+    others = None
+    if test is not None:
+        others = match(read_genotypes(test, region=region, loci=source.loci), source.loci).genotypes
+
+    def widened(mask: np.ndarray) -> np.ndarray:
+        return np.isin(np.arange(len(source.loci)), index[mask])
+
+    if method == "model" or others is not None:
+        from ldjax.ld.tags_model import imputation_r2, model_tags
+        from ldjax.tasks.learn import learn
+
+        model = source if isinstance(source, Model) else learn(source, settings, progress=progress)
+    if method == "model":
+        aim, masks = r2 if budget else threshold, map(widened, (forced, ~excluded))
+        found = model_tags(
+            model, widened(markers.maf > 0), aim, most, next(masks), next(masks), seed, progress
+        )
+        taken, reached = (each[index] for each in found)
+    else:
+        taken, reached = pairwise_tags(markers, span, threshold, most, forced, ~excluded), None
+    best, best_r2 = best_tags(markers, span, taken)
+    result = Tags(loci, np.flatnonzero(taken), best_r2 if reached is None else reached, best, best_r2)
+    if others is not None:
+        result = replace(result, test_r2=imputation_r2(model, others, widened(taken))[index])
+    if paths:
+        write_text(paths[0], (loci.labels[v] for v in result.tags))
+        result.write(paths[1])
+    return result
+
+
+def _named(loci: Loci, names: Names | None) -> np.ndarray:
+    return np.isin(np.arange(len(loci)), [] if names is None else find_loci(loci, as_names(names)))
