@@ -182,7 +182,7 @@ def test_the_config_holds_the_defaults_of_k2ga(cli, write_vcf, tmp_path):
 
 @pytest.mark.parametrize("search", ["auto", "k2ga", "k2"])
 def test_one_locus_of_one_person(search):
-    model = ldjax.fit_network(np.array([[0], [1]]), search=search, generations=2)
+    model = ldjax.fit_network(np.array([[0], [1]]), search=search)
     assert model.score == pytest.approx(np.log(1 / 8))
     assert ldjax.pdag(model).blocks() == ldjax.blocks(model, rule="network").members == []
 

@@ -202,7 +202,8 @@ def test_kernels_lower_for_cuda():
         (50, {"max_parents": 40}, "at most 32"),
         (5, {"search": "tabu"}, "search must be"),
         (5, {"sample_size": float("nan")}, "sample_size"),
-        (5, {"couples": 2}, "replacements"),
+        (5, {"search": "k2ga", "couples": 2}, "replacements"),
+        (5, {"generations": 5}, "only the search k2ga"),
         (5, {"reach": 2.5}, "whole number"),
     ],
 )

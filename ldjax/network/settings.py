@@ -61,6 +61,9 @@ class Settings:
             if not (is_number and low <= value <= high):
                 number = "whole number" if kind is Integral else "number"
                 raise InputError(f"{name} must be a {number} from {low} to {high:,}, not {value!r}")
+        changed = [name for name in GENETIC if getattr(self, name) != getattr(Settings, name)]
+        if changed and self.search != "k2ga":
+            raise InputError(f"only the search k2ga has {', '.join(changed)}, and this one is {self.search}")
         if self.replacements > min(self.population, 2 * self.couples):
             raise InputError(
                 f"replacements ({self.replacements}) can exceed neither the population ({self.population})"
