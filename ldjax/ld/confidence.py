@@ -30,7 +30,8 @@ class Intervals:
 
     def __call__(self, counts: Counts, first: np.ndarray, second: np.ndarray) -> Int8[np.ndarray, "pairs 2"]:
         """`first` and `second` say for each pair whether that locus's counted allele is its commonest."""
-        found = self._remembered(counts)
+        rarer, commoner = np.minimum(counts.first, counts.second), np.maximum(counts.first, counts.second)
+        found = self._remembered(counts._replace(first=rarer, second=commoner))
         # At D = 0 the labels of the alleles decide the side, and PLINK labels by ALT, not by frequency.
         if len(tied := np.flatnonzero(found[:, 2] > 0)):
             found[tied] = self._remembered(counts.at(tied).relabelled(first[tied], second[tied]))

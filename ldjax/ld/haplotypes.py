@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import partial
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,9 +36,14 @@ def block_haplotypes(source: Genotypes | Model, blocks: Sequence[np.ndarray]) ->
     # Blocks of like length go together, longest first, so that every step is wide.
     order = np.argsort([-len(block) for block in blocks], kind="stable")
     batch = np.cumsum([len(blocks[b]) for b in order]) * source.num_people // _BATCH_CALLS
-    found: dict[int, Haplotypes] = {}
-    for some in np.split(order, np.flatnonzero(np.diff(batch)) + 1) if len(blocks) else ():
-        found.update(zip(some.tolist(), _estimate(source, [blocks[b] for b in some]), strict=True))
+    batches = [[blocks[b] for b in some] for some in np.split(order, np.flatnonzero(np.diff(batch)) + 1)]
+    if len(batches) > 1:
+        from ldjax.devices import spread  # Only then, because it imports JAX.
+
+        results = spread(partial(_estimate, source), batches)
+    else:
+        results = [_estimate(source, batches[0])] if len(blocks) else []
+    found = dict(zip(order.tolist(), chain(*results), strict=True))
     return [found[b] for b in range(len(blocks))]
 
 

@@ -1,7 +1,8 @@
 """Haploview's three rules for blocks. Each gives the members of every block, in map order."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from itertools import count
 
 import numpy as np
 from jaxtyping import Int
@@ -13,7 +14,7 @@ from ldjax.progress import Progress, silent
 
 Members = list[Int[np.ndarray, " members"]]
 
-_TILE = 64
+_TILE = 96
 _COMMON = 0.05
 _GAMETE = 0.01 + 1e-8
 # Bounds of D', in hundredths.
@@ -26,27 +27,42 @@ _LEAST_INFORMATIVE = 6
 
 def gabriel(markers: Markers, max_bp: float, progress: Progress = silent) -> Members:
     """Stretches whose ends are in strong LD, as are over 95% of the informative pairs; longest first."""
-    from ldjax.ld.confidence import UNDEFINED, Intervals
+    from ldjax.devices import cores, spread
 
     common = np.flatnonzero(_rounded(markers.maf) >= _COMMON)
-    if len(common) < 2:
+    if (n := len(common)) < 2:
         return []
-    markers = markers.take(common)
-    n, position, stops = len(markers), markers.loci.position, window_stops(markers.loci, max_bp)
+    markers, tiles = markers.take(common), count()
+    position, stops = markers.loci.position, window_stops(markers.loci, max_bp)
+    # A piece must look back a whole window, so short inputs stay in one.
+    parts = int(np.clip(n // (8 * max((stops - np.arange(n)).max(), _TILE)), 1, cores()))
+    pieces = [range(n * k // parts, n * (k + 1) // parts) for k in range(parts)]
+
+    def advance() -> None:
+        progress("finding blocks", min(next(tiles) * _TILE / n, 1))
+
+    first, last = np.concatenate(spread(partial(_candidates, markers, stops, advance), pieces), axis=1)
+    return [common[run] for run in _longest_first(first, last, position[last] - position[first])]
+
+
+def _candidates(markers: Markers, stops: np.ndarray, advance: Callable[[], None], piece: range) -> np.ndarray:
+    """The two ends of every stretch that passes Gabriel's test and ends in `piece`, at least."""
+    from ldjax.ld.confidence import UNDEFINED, Intervals
+
+    n, position = len(markers), markers.loci.position
     intervals, candidates = Intervals(), []
     # Pairs of each kind inside the stretch from each start to the last end that has been seen.
     strong, recombinant = np.zeros((2, n), np.int64)
     near = np.full((n, len(_SHORT_BLOCKS)), -1, np.int8)
-    floor = 0
-    for at in range(0, n, _TILE):
-        progress("finding blocks", at / n)
+    floor = int(np.searchsorted(stops, piece.start, side="right"))
+    for at in range(floor, piece.stop, _TILE):
+        advance()
         ends, starts = np.arange(at, min(at + _TILE, n)), np.arange(floor, min(at + _TILE, n))
         inside = (starts < ends[:, None]) & (ends[:, None] < stops[starts])
         low, high = np.full((2, *inside.shape), UNDEFINED, np.int8)
-        labels = (
-            np.broadcast_to(markers.counts_major[x], inside.shape)[inside] for x in (ends[:, None], starts)
-        )
-        low[inside], high[inside] = intervals(markers.count(ends, starts).at(inside), *labels).T
+        counts, flags = markers.count(ends, starts).at(inside), markers.counts_major
+        labels = flags[ends].repeat(inside.sum(axis=1)), (inside & flags[starts])[inside]
+        low[inside], high[inside] = intervals(counts, *labels).T
         low[high < _HIGH] = -1
         for gap in range(1, len(_SHORT_BLOCKS) + 1):
             near[ends[ends >= floor + gap], gap - 1] = low.diagonal(at - floor - gap)
@@ -72,8 +88,7 @@ def gabriel(markers: Markers, max_bp: float, progress: Progress = silent) -> Mem
         for back in range(size - 1):
             passed &= (near[end - back, : size - 1 - back] > cut).all(axis=1)
         candidates.append(np.array([end[passed] - size + 1, end[passed]], np.int32))
-    first, last = np.concatenate(candidates, axis=1)
-    return [common[run] for run in _longest_first(first, last, position[last] - position[first])]
+    return np.concatenate(candidates, axis=1)
 
 
 def four_gamete(markers: Markers, max_bp: float, progress: Progress = silent) -> Members:
