@@ -8,12 +8,13 @@ from small_models import genotypes_of, model_of, random_genotypes
 
 import ldjax
 from ldjax.errors import InputError
+from ldjax.io.model_checks import check_model
 from ldjax.markov.settings import Settings
 from ldjax.model.backoff_fit import fit_backoff
 from ldjax.model.graphs import markov_parents, parent_lists, perfect_order
 from ldjax.model.likelihood import haplotype_log_likelihood, log_likelihood
 from ldjax.model.simulate import simulate
-from ldjax.model.smoothing import DEFAULT_BACKOFF
+from ldjax.model.smoothing import DEFAULT_BACKOFF, conditional
 from ldjax.model.tables import count_tables
 from ldjax.panel import ABSENT, MISSING, Loci, Panel
 from ldjax.scores.likelihood import graph_score
@@ -116,15 +117,13 @@ def test_known_phase_stands_even_where_the_model_disagrees(truth):
 
 
 @pytest.mark.parametrize("people", [1, 2, 13])
-def test_any_mix_of_calls_gives_a_complete_panel(people):
+def test_any_mix_of_calls_can_be_fitted_and_phased(people):
     rng = np.random.default_rng(people)
-    genotypes = random_genotypes(rng, Loci.evenly_spaced([2, 3, 2, 1, 2, 2]), people, 0.2)
-    genotypes.calls[2, :, 0] = MISSING
-    panel = complete_panel(genotypes, FAST)
-    assert panel.num_haplotypes == people + genotypes.diploid.sum()
-    assert ((panel.alleles >= 0) & (panel.alleles < panel.loci.num_alleles[:, None])).all()
-    for allele in range(3):
-        assert ((panel.alleles == allele).sum(axis=1) >= (genotypes.calls == allele).sum(axis=(1, 2))).all()
+    genotypes = random_genotypes(rng, Loci.evenly_spaced([2, 3, 2, 1, 2, 2]), people, 0.1)
+    model = learn_baseline(genotypes, 1)
+    check_model(model)
+    assert model.num_haplotypes == people + genotypes.diploid.sum()
+    assert np.isfinite(log_likelihood(model, genotypes)).all()
     assert np.array_equal(phase_cohort(genotypes, FAST).calls == ABSENT, genotypes.calls == ABSENT)
 
 
@@ -132,8 +131,21 @@ def test_a_male_counts_once_where_he_is_haploid(truth):
     calls = truth.calls.copy()
     calls[20:, ::2, 1] = ABSENT
     given = replace(truth, calls=calls)
-    for dag in learn(given, FAST).best, learn_baseline(given, 2).best:
-        locus = np.repeat(np.arange(60), np.diff(dag.cell_start))
-        assert np.bincount(locus, dag.cell_counts).tolist() == [600] * 20 + [450] * 40
-        alts = np.bincount(locus, dag.cell_counts * dag.cell_alleles[:, 0])
-        assert np.array_equal(alts, (calls == 1).sum(axis=(1, 2)))
+    model, apart = learn(given, FAST), [learn(given.take(s), FAST) for s in (slice(20), slice(20, 60))]
+    assert model.score == sum(part.score for part in apart)
+    assert np.array_equal(model.best.edges, np.concatenate([apart[0].best.edges, apart[1].best.edges + 20]))
+    locus = np.repeat(np.arange(60), np.diff(model.best.cell_start))
+    assert np.bincount(locus, model.best.cell_counts).tolist() == [600] * 20 + [450] * 40
+    with pytest.raises(InputError, match="one ploidy"):
+        complete_panel(given, FAST)
+
+
+def test_a_barely_called_locus_counts_its_calls_alone(truth, caplog):
+    calls = truth.calls.copy()
+    calls[[5, 9]], calls[9, 0] = MISSING, 0
+    model = learn(replace(truth, calls=calls), FAST)
+    check_model(model)
+    assert "2 loci have too few calls" in caplog.text
+    assert not np.isin(model.best.edges, [5, 9]).any()
+    np.testing.assert_allclose(conditional(model.best, model.loci.num_alleles, 5), [1 / 2, 1 / 2])
+    np.testing.assert_allclose(conditional(model.best, model.loci.num_alleles, 9), [5 / 6, 1 / 6])

@@ -4,7 +4,6 @@ from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
 
 from ldjax.errors import InputError
 from ldjax.markov.search import Found, search
@@ -17,7 +16,8 @@ from ldjax.model.tables import count_tables
 from ldjax.panel import Genotypes, Panel
 from ldjax.progress import Progress, silent
 from ldjax.scores.counting import relabel
-from ldjax.tasks.learn_phase import complete_panel, stand_ins
+from ldjax.tasks.learn_parts import by_parts
+from ldjax.tasks.learn_phase import complete_panel
 
 MAX_ORDER = 100
 _HELD_OUT = 1 / 8
@@ -40,11 +40,18 @@ _RECIPES = {"default": _Recipe(3, 0.3, 2, 0.4, 0.3), "thorough": _Recipe(9, 0.15
 
 def learn(data: Panel | Genotypes, settings: Settings, *, progress: Progress = silent) -> Model:
     """Search for the best graph and, unless the effort is `fast`, for graphs that predict better."""
-    panel, skipped = _haplotypes(data, settings, progress)
+    if isinstance(data, Genotypes):
+        return by_parts(
+            data,
+            lambda part: learn(
+                complete_panel(part, settings, progress=progress), settings, progress=progress
+            ),
+        )
+    panel = data
     found = search(panel, settings, progress=progress)
     graphs, backoff = _predictors(panel, settings, found, progress)
-    predictors = tuple(count_tables(panel, parents, backoff=backoff, skipped=skipped) for parents in graphs)
-    best = count_tables(panel, found.parents, skipped=skipped)
+    predictors = tuple(count_tables(panel, parents, backoff=backoff) for parents in graphs)
+    best = count_tables(panel, found.parents)
     extras = {} if found.intervals is None else {"intervals": found.intervals}
     used = asdict(found.settings)
     return Model(panel.loci, panel.num_haplotypes, best, found.score, used, predictors, extras)
@@ -57,26 +64,22 @@ def learn_baseline(
     if min(order, len(data.loci) - 1) > MAX_ORDER:
         raise InputError(f"the order of a Markov chain must be at most {MAX_ORDER}, not {order}")
     settings = Settings(seed=seed)
-    panel, skipped = _haplotypes(data, settings, progress)
+    if isinstance(data, Genotypes):
+        return by_parts(
+            data,
+            lambda part: learn_baseline(complete_panel(part, settings, progress=progress), order, seed=seed),
+        )
+    panel = data
     parents = markov_parents(panel.loci, order)
-    dag = count_tables(panel, parents, skipped=skipped)
+    dag = count_tables(panel, parents)
     # The searches score from dense tables, which a high order would not fit in.
     fit = haplotype_log_likelihood(
-        count_tables(panel, parents, 0.0), panel.loci.num_alleles, panel.alleles
+        replace(dag, prior_weight=0.0), panel.loci.num_alleles, panel.alleles
     ).sum()
     seen = np.append(relabel(panel.alleles).max(axis=1) + 1.0, 1.0)
     score = float(fit - settings.alpha(panel.num_haplotypes) * (seen[:-1] - 1) @ seen[parents].prod(axis=1))
     described = {"graph": "markov", "order": order, "penalty": settings.penalty, "seed": seed}
     return Model(panel.loci, panel.num_haplotypes, dag, score, described)
-
-
-def _haplotypes(
-    data: Panel | Genotypes, settings: Settings, progress: Progress
-) -> tuple[Panel, Bool[np.ndarray, "loci haplotypes"] | None]:
-    """What the search needs, and the alleles of it that the tables must not count."""
-    if isinstance(data, Panel):
-        return data, None
-    return complete_panel(data, settings, progress=progress), stand_ins(data)
 
 
 def _predictors(
@@ -92,14 +95,19 @@ def _predictors(
         return [], []
     recipe, rng = _RECIPES[asked.effort], np.random.default_rng(asked.seed)
     graphs: list[np.ndarray] = []
+    # Steps cost more under a light penalty when tables may be large, and in the interval classes. Those
+    # searches are cut short, and start cooler so that they refine the best graph and do not melt it.
+    scale = min(1, 3 ** ((6 - (used.max_clique or 0)) / 2)) if asked.effort == "default" else 1
+    scale = scale if used.graph == "decomposable" else 0.2
     light = replace(
         used,
+        temperature=scale**2 * (used.temperature or 0),
         penalty=min(recipe.penalty, used.alpha(count)),
         max_clique=asked.max_clique or max(recipe.clique, used.max_clique or 0),
     )
 
     def search_on(part: Panel, share: float) -> Found:
-        sweeps, done = round(share * (used.sweeps or 0)), len(graphs) / recipe.graphs
+        sweeps, done = round(scale * share * (used.sweeps or 0)), len(graphs) / recipe.graphs
         progress("searching for predictors", done)
         return search(
             part,

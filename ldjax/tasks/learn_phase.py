@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int, Int8
 
+from ldjax.errors import InputError
 from ldjax.markov.search import search
 from ldjax.markov.settings import Settings
 from ldjax.model.evidence import FIXED, LOOSE
@@ -43,24 +44,24 @@ def phase_cohort(genotypes: Genotypes, settings: Settings, *, progress: Progress
 
 
 def complete_panel(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Panel:
-    """Phased haplotypes with every missing allele drawn. Of the settings, the effort and the seed count.
-
-    A person who is diploid anywhere gives two haplotypes, the second drawn where the calls are haploid: see
-    `stand_ins`.
-    """
+    """Phased haplotypes with every missing allele drawn. Of the settings, the effort and the seed count."""
     if genotypes.why_not_haplotypes() is None:
         return genotypes.to_panel()
+    # In both cases the panel would hold alleles that come from no observation.
+    if (genotypes.calls[:, genotypes.diploid, 1] == ABSENT).any():
+        raise InputError(
+            "some people are haploid at some loci and diploid at others; use a region of one ploidy"
+        )
+    if (thin := np.flatnonzero(barely_called(genotypes))).size:
+        first = genotypes.loci.describe(thin[0])
+        raise InputError(f"{len(thin):,} loci have too few calls to fill in the rest; the first is {first}")
     return _panel(genotypes, _alternate(genotypes, settings, progress))
 
 
-def stand_ins(genotypes: Genotypes) -> Bool[np.ndarray, "loci haplotypes"] | None:
-    """The alleles of `complete_panel` that nobody carries, if any: a male's second X outside the PAR, say."""
-    absent = genotypes.calls[:, _present(genotypes)] == ABSENT
-    return absent if absent.any() else None
-
-
-def _present(genotypes: Genotypes) -> Bool[np.ndarray, "people 2"]:
-    return genotypes.diploid[:, None] | [True, False]
+def barely_called(genotypes: Genotypes) -> Bool[np.ndarray, " loci"]:
+    """Loci where drawn alleles would swamp the called: under 5% are called, or under half and under 20."""
+    called, slots = (genotypes.calls >= 0).sum(axis=(1, 2)), (genotypes.calls != ABSENT).sum(axis=(1, 2))
+    return called < np.maximum(slots / 20, np.minimum(slots / 2, 20))
 
 
 class _Fold:
@@ -122,7 +123,7 @@ def _alternate(genotypes: Genotypes, settings: Settings, progress: Progress) -> 
 
 def _first_guess(genotypes: Genotypes, rng: np.random.Generator) -> Int8[np.ndarray, "loci people 2"]:
     """The calls, each missing allele replaced by one of those seen at its locus, or by REF if none was."""
-    guess, present = genotypes.calls.copy(), _present(genotypes)
+    guess, present = genotypes.calls.copy(), genotypes.diploid[:, None] | [True, False]
     for calls in guess:
         if (unknown := (calls < 0) & present).any():
             seen = calls[calls >= 0]
