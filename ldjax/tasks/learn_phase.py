@@ -21,7 +21,8 @@ from ldjax.progress import Progress, silent
 _FOLDS = 3
 _MEMORY = 0.7
 """The share of its weight that a vote keeps from one round to the next."""
-_FIRST_PENALTY, _LAST_PENALTY = 1.0, 0.1
+_FIRST_PENALTY, _LAST_PENALTY = 0.3, 0.1
+"""A heavier start can lock the whole cohort into one wrong phase across a region."""
 
 
 class _Recipe(NamedTuple):
@@ -30,7 +31,7 @@ class _Recipe(NamedTuple):
     clique: int
 
 
-_RECIPES = {"fast": _Recipe(5, 100, 6), "default": _Recipe(12, 200, 7), "thorough": _Recipe(24, 600, 8)}
+_RECIPES = {"fast": _Recipe(5, 100, 6), "default": _Recipe(10, 200, 7), "thorough": _Recipe(24, 600, 8)}
 
 
 def phase_cohort(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Genotypes:
