@@ -102,7 +102,7 @@ def test_finding_loci_by_name(write_vcf):
     records = "1 5 rs1;rs9 A C", "1 7 rs2 A C", "1 7 . A G", "1 9 rs2 A C"
     loci = read_genotypes(write_vcf(*(f"{record} GT 0|1" for record in records))).loci
     assert np.array_equal(find_loci(loci, ["chr1:9", "1:7:A:G", "rs9", "rs1"]), [3, 2, 0])
-    with pytest.raises(InputError, match=r"not in the model: rs7, \.$"):
+    with pytest.raises(InputError, match=r"not in the model or data: rs7, \.$"):
         find_loci(loci, ["rs7", "rs1", "."])
     with pytest.raises(InputError, match=r"rs2 \(1:7:A:C or 1:9:A:C\), 1:7 \("):
         find_loci(loci, ["rs2", "1:7"])
