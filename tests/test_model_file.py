@@ -3,6 +3,7 @@ import os
 import shutil
 import stat
 import threading
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -119,3 +120,12 @@ def test_a_pipe_is_written_in_place(tmp_path):
     os.mkfifo(pipe)
     threading.Thread(target=write_text, args=[pipe, ["line"]], daemon=True).start()
     assert (pipe.read_text(), pipe.is_fifo()) == ("line\n", True)
+
+
+def test_a_file_of_format_1_still_opens(examples):
+    """Never write this file again: it stands for those that users hold. Its data is the bundled example's."""
+    model = load_model(Path(__file__).parent / "data" / "format1.h5")
+    assert (len(model.loci), len(model.best.edges), len(model.predictors)) == (25, 33, 3)
+    assert model.score == pytest.approx(-1299.564847)
+    held_out = ldjax.score(model, examples / "eur1k_test.vcf.gz")
+    assert held_out.mean_log_likelihood == pytest.approx(-1.935634, abs=1e-5)

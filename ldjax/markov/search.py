@@ -36,12 +36,18 @@ class Found:
 
 
 def search(
-    panel: Panel, settings: Settings, *, start: Found | None = None, progress: Progress = silent
+    panel: Panel,
+    settings: Settings,
+    *,
+    start: Found | None = None,
+    afresh: bool = False,
+    progress: Progress = silent,
 ) -> Found:
     """Find a graph of high penalised likelihood.
 
     `start` is an earlier result of the same class on the same loci, perhaps from other haplotypes. The
-    chains then begin there, and keep its reach and largest clique unless `settings` allows more.
+    chains then begin there, and keep its reach and largest clique unless `settings` allows more. With
+    `afresh` they begin as usual, and only those limits and the compiled code carry over.
     """
     if start is not None:
         reach, clique = (
@@ -52,9 +58,9 @@ def search(
         reach, clique = settings.reach or EXACT_REACH[settings.effort], settings.max_clique or EXACT_CLIQUE
         settings = replace(settings, reach=reach, max_clique=clique, chains=1, sweeps=0, temperature=0.0)
     job = prepare(panel, settings, start.room if start else (0, 0))
-    intervals = start.intervals if start else None
+    first, intervals = (start.parents, start.intervals) if start and not afresh else (None, None)
     if settings.graph == "decomposable":
-        parents, chains = search_decomposable(job, start.parents if start else None, progress)
+        parents, chains = search_decomposable(job, first, progress)
     elif settings.method == "exact":
         intervals = best_constrained(job, job.reach, job.max_clique, progress)
         parents = graph_of(intervals, job.max_clique - 1)
@@ -66,7 +72,7 @@ def search(
         intervals, chains = search_intervals(job, constrained, intervals, progress)
         parents = graph_of(intervals, job.max_clique - 1)
     score = float(locus_scores(job.codes, parents, job.alpha).sum())
-    searched = int(searched_loci(job, start.parents if start else None).sum())
+    searched = int(searched_loci(job, first).sum())
     room = max(searched, job.least_room[0]), max(panel.num_haplotypes, job.least_room[1])
     return Found(parents, score, chains, job.resolve(settings), intervals, room)
 

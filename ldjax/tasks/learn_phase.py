@@ -113,11 +113,10 @@ def _alternate(genotypes: Genotypes, settings: Settings, progress: Progress) -> 
         for k, fold in enumerate(folds):
             progress("phasing", (number + k / count) / rounds)
             panel = _panel(genotypes, [other for other in folds if other is not fold] or folds)
-            if found and k == 0:
-                # A graph from poorly phased data can leave blocks unlinked for good, so each round starts
-                # again from the Chow-Liu forest. The rest of `found` keeps the compiled shapes.
-                found = replace(found, parents=None)  # type: ignore[arg-type]
-            found = search(panel, replace(short, penalty=penalty, seed=int(rng.integers(2**32))), start=found)
+            now = replace(short, penalty=penalty, seed=int(rng.integers(2**32)))
+            # A graph from poorly phased data can leave blocks unlinked for good, so each round starts
+            # again from the Chow-Liu forest.
+            found = search(panel, now, start=found, afresh=k == 0)
             # Early votes soon fade, so one graph is enough for them.
             graphs = found.chain_parents if 2 * number >= rounds else [found.parents]
             dags = [count_tables(panel, parents, backoff=DEFAULT_BACKOFF) for parents in graphs]
