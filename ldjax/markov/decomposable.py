@@ -2,17 +2,15 @@
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float64, Int, Int32
+from jaxtyping import Bool, Float64, Int
 
 from ldjax.engine.annealing import anneal
 from ldjax.markov import clique_moves, pairs
-from ldjax.markov.job import Job
+from ldjax.markov.job import Graph, Job
 from ldjax.markov.splice import SPLICED, hosts, splice_trees
 from ldjax.progress import Progress
 from ldjax.scores.counting import pack
 from ldjax.scores.likelihood import locus_scores
-
-Graph = Int32[np.ndarray, "loci slots"]
 
 
 def searched_loci(job: Job, start: Graph | None) -> Bool[np.ndarray, " loci"]:

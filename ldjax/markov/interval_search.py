@@ -2,19 +2,17 @@
 
 import jax
 import numpy as np
-from jaxtyping import Int, Int32
+from jaxtyping import Int
 
 from ldjax.devices import spread
 from ldjax.engine.annealing import anneal
 from ldjax.markov import interval_moves
 from ldjax.markov.interval_moves import KINDS, OPEN, Problem, State
 from ldjax.markov.intervals import Intervals, from_row, row_parents, to_row
-from ldjax.markov.job import Job
+from ldjax.markov.job import Graph, Job
 from ldjax.markov.splice import SPLICED, labels, splice_rows
 from ldjax.progress import Progress
 from ldjax.scores.likelihood import locus_scores
-
-Graph = Int32[np.ndarray, "loci slots"]
 
 # Each round's share of the sweeps, and of the starting temperature. Every chain starts a round from
 # the splice of the round before, so the score never falls.

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import get_args
 
+from ldjax.checks import check_choice, check_number, check_seed, check_whole
 from ldjax.errors import InputError
 from ldjax.markov.sampler_settings import SAMPLERS
-from ldjax.markov.settings import MAX_CHAINS, Effort, GraphClass, is_within
+from ldjax.markov.settings import MAX_CHAINS, Effort, GraphClass
 
 CLASSES: tuple[GraphClass, ...] = get_args(GraphClass)
 """Each holds the next."""
@@ -34,23 +34,19 @@ class Plan:
     part: int
 
     def __post_init__(self) -> None:
-        efforts = *get_args(Effort), "none"
-        if self.effort not in efforts:
-            raise InputError(f"effort must be one of {', '.join(efforts)}, not {self.effort!r}")
+        check_choice("effort", self.effort, (*get_args(Effort), "none"))
         if self.seconds is not None and self.proposals is not None:
             raise InputError("give the length of a run in proposals or in seconds, not both")
-        for name, kind, low, high in (
-            ("chains", Integral, 1, MAX_CHAINS),
-            ("proposals", Integral, 1, 10**12) if self.seconds is None else ("seconds", Real, 0.01, 10**7),
-            ("draws", Integral, 1, 10**6),
-            ("edge_draws", Integral, 0, 10**4),
-            ("temperature", Real, 0.001, 10**6),
-            ("seed", Integral, 0, 2**32 - 1),
-            ("part", Integral, 0, 10**6),
-        ):
-            if not is_within(value := getattr(self, name), kind, low, high):
-                number = "a whole number" if kind is Integral else "a number"
-                raise InputError(f"{name} must be {number} from {low} to {high:,}, not {value!r}")
+        check_whole("chains", self.chains, 1, MAX_CHAINS)
+        if self.seconds is None:
+            check_whole("proposals", self.proposals, 1, 10**12)
+        else:
+            check_number("seconds", self.seconds, 0.01, 10**7)
+        check_whole("draws", self.draws, 1, 10**6)
+        check_whole("edge_draws", self.edge_draws, 0, 10**4)
+        check_number("temperature", self.temperature, 0.001, 10**6)
+        check_seed(self.seed)
+        check_whole("part", self.part, 0, 10**6)
         if self.draws * self.chains > MAX_RECORDS:
             raise InputError(f"draws times chains must be at most {MAX_RECORDS:,}; keep fewer draws")
         if (self.proposals or 0) > self.draws * MAX_THIN:

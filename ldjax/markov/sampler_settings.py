@@ -1,11 +1,11 @@
 """What a user may set in a sampler."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Literal
 
+from ldjax.checks import check_number
 from ldjax.errors import InputError
-from ldjax.markov.settings import Penalty, Settings, is_within
+from ldjax.markov.settings import Penalty, Settings
 
 SAMPLERS = tuple(
     f"{graph}-{moves}"
@@ -28,9 +28,8 @@ class SamplerSettings:
 
     def __post_init__(self) -> None:
         Settings(penalty=self.penalty, max_clique=self.max_clique)
-        for name, low, high in ("mean_length", 0.01, 20), ("overlap", 0, 10):
-            if not is_within(getattr(self, name), Real, low, high):
-                raise InputError(f"{name} must be a number from {low} to {high}, not {getattr(self, name)!r}")
+        check_number("mean_length", self.mean_length, 0.01, 20)
+        check_number("overlap", self.overlap, 0, 10)
         if self.positions not in ("even", "physical"):
             raise InputError(f"positions must be even or physical, not {self.positions!r}")
 

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Literal, get_args
 
+from ldjax.checks import check_choice, check_number, check_seed, check_whole, is_within
 from ldjax.errors import InputError
 
 GraphClass = Literal["decomposable", "interval", "constrained"]
@@ -35,32 +36,25 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, kind in ("graph", GraphClass), ("method", Method), ("effort", Effort):
-            choices = get_args(kind)
-            if getattr(self, name) not in choices:
-                raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
+            check_choice(name, getattr(self, name), get_args(kind))
         if self.method == "exact" and self.graph != "constrained":
             raise InputError(f"the exact method is for the constrained graph class, not {self.graph}")
         if self.penalty not in ("bic", "aic") and not is_within(self.penalty, Real, 0, 1e6):
             raise InputError(f"penalty must be bic, aic or a number from 0 to 1e6, not {self.penalty!r}")
-        if self.temperature is not None and not is_within(self.temperature, Real, 0, 1e6):
-            raise InputError(f"temperature must be a number from 0 to 1e6, not {self.temperature!r}")
+        if self.temperature is not None:
+            check_number("temperature", self.temperature, 0, 10**6)
         for name, low, high in (
             ("reach", 1, 10**9),
             ("max_clique", 2, MAX_CLIQUE),
             ("chains", 1, MAX_CHAINS),
             ("sweeps", 0, 10**7),
-            ("seed", 0, 2**32 - 1),
         ):
-            value = getattr(self, name)
-            if (value is not None or name == "seed") and not is_within(value, Integral, low, high):
-                raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
+            if (value := getattr(self, name)) is not None:
+                check_whole(name, value, low, high)
+        check_seed(self.seed)
 
     def alpha(self, num_haplotypes: int) -> float:
         """The price of one degree of freedom."""
         if self.penalty == "bic":
             return 0.5 * math.log(num_haplotypes)
         return 1.0 if self.penalty == "aic" else float(self.penalty)
-
-
-def is_within(value: object, kind: type, low: float, high: float) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool) and low <= value <= high  # type: ignore[operator]

@@ -19,6 +19,7 @@ from jaxtyping import Float, Int, Shaped, UInt32
 from ldjax.devices import ONE_CORE
 from ldjax.model.circuit import GATHER, MESSAGES, ROOT, Circuit
 from ldjax.noise import mix
+from ldjax.scores.counting import take
 
 DRAWS = 32
 _FIELDS = 32
@@ -54,7 +55,7 @@ def upward(space: Workspace, program: Program, sources: Int[Array, "2 sources la
 
     def fill(t: Array, codes: Array) -> Array:
         factor, source, shift = (_at(row.reshape(-1, _FIELDS), t) for row in program.fields)
-        values = _take(sources.reshape(-1, lanes), jnp.concatenate([source, source + sources.shape[1]]))
+        values = take(sources.reshape(-1, lanes), jnp.concatenate([source, source + sources.shape[1]]))
         shifted = values.astype(jnp.int32) << jnp.tile(shift, 2)[:, None]
         return _add(codes, jnp.concatenate([factor, factor + num_factors]), shifted)
 
@@ -66,10 +67,10 @@ def upward(space: Workspace, program: Program, sources: Int[Array, "2 sources la
         factors, masks = _at(circuit.factors, t), _at(circuit.masks, t)[:, None]
         # Writing the indices to a buffer keeps XLA from fusing their vector code into the scalar gather.
         cells = _put(
-            cells, (_take(codes, factors) ^ (_take(codes, factors + num_factors) & masks))[None], t & 1
+            cells, (take(codes, factors) ^ (take(codes, factors + num_factors) & masks))[None], t & 1
         )
-        *inputs, origin = jnp.split(_take(messages, _at(circuit.messages, t)), 2 * MESSAGES + 1)
-        parts = [*jnp.split(_take(program.table, _at(cells, t & 1)), len(factors) // width), *inputs]
+        *inputs, origin = jnp.split(take(messages, _at(circuit.messages, t)), 2 * MESSAGES + 1)
+        parts = [*jnp.split(take(program.table, _at(cells, t & 1)), len(factors) // width), *inputs]
         zero, one = sum(parts[2::2], parts[0]), sum(parts[3::2], parts[1])
         odds = jnp.exp(-jnp.abs(one - zero))
         gathers = _at(circuit.flags, t)[:, None] & GATHER != 0
@@ -131,10 +132,6 @@ def _at(array: Array | np.ndarray, t: Array) -> Array:
 
 def _put(array: Array, rows: Array, start: Array) -> Array:
     return lax.dynamic_update_slice_in_dim(array, rows, start, 0, allow_negative_indices=False)
-
-
-def _take(array: Array, index: Array) -> Array:
-    return array.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def _add(array: Array, index: Array, rows: Array) -> Array:

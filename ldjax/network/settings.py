@@ -1,9 +1,9 @@
 """What a user may set in a search over Bayesian networks."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Literal, get_args
 
+from ldjax.checks import check_choice, check_number, check_seed, check_whole
 from ldjax.errors import InputError
 
 Search = Literal["auto", "anneal", "exact", "k2ga", "k2"]
@@ -38,29 +38,19 @@ class Settings:
     generations: int = 300
 
     def __post_init__(self) -> None:
-        for name, choices in ("search", get_args(Search)), ("effort", get_args(Effort)):
-            if getattr(self, name) not in choices:
-                raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
-        for name, kind, low, high in (
-            ("sample_size", Real, 0.001, 10_000),
-            ("max_parents", Integral, 1, 255),
-            ("reach", Integral, 1, 255),
-            ("chains", Integral, 1, 64),
-            ("seed", Integral, 0, 2**32 - 1),
-            ("population", Integral, 2, 1000),
-            ("couples", Integral, 1, 500),
-            ("crossover_rate", Real, 0, 1),
-            ("mutation_rate", Real, 0, 1),
-            ("replacements", Integral, 1, 1000),
-            ("generations", Integral, 0, 100_000),
-        ):
-            value = getattr(self, name)
-            if value is None and name in ("max_parents", "reach", "chains"):
-                continue
-            is_number = isinstance(value, kind) and not isinstance(value, bool)
-            if not (is_number and low <= value <= high):
-                number = "whole number" if kind is Integral else "number"
-                raise InputError(f"{name} must be a {number} from {low} to {high:,}, not {value!r}")
+        check_choice("search", self.search, get_args(Search))
+        check_choice("effort", self.effort, get_args(Effort))
+        check_number("sample_size", self.sample_size, 0.001, 10_000)
+        for name, high in ("max_parents", 255), ("reach", 255), ("chains", 64):
+            if (value := getattr(self, name)) is not None:
+                check_whole(name, value, 1, high)
+        check_seed(self.seed)
+        check_whole("population", self.population, 2, 1000)
+        check_whole("couples", self.couples, 1, 500)
+        check_number("crossover_rate", self.crossover_rate, 0, 1)
+        check_number("mutation_rate", self.mutation_rate, 0, 1)
+        check_whole("replacements", self.replacements, 1, 1000)
+        check_whole("generations", self.generations, 0, 100_000)
         changed = [name for name in GENETIC if getattr(self, name) != getattr(Settings, name)]
         if changed and self.search != "k2ga":
             raise InputError(f"only the search k2ga has {', '.join(changed)}, and this one is {self.search}")

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Int
 
+from ldjax.checks import check_choice
 from ldjax.errors import InputError
 from ldjax.io.blocks import block_paths, write_block_haplotypes, write_blocks
 from ldjax.io.output import PathLike
@@ -20,7 +21,7 @@ from ldjax.network.settings import Effort, Settings
 from ldjax.panel import Genotypes, Loci
 from ldjax.progress import Progress, silent
 from ldjax.tasks.inputs import Names, Source
-from ldjax.tasks.ld_inputs import check_choice, check_outputs, max_bp, read_data_or_model
+from ldjax.tasks.ld_inputs import check_outputs, max_bp, read_data_or_model
 
 Rule = Literal["gabriel", "spine", "four-gamete", "network"]
 # A D' between common alleles is then known to about 0.02.

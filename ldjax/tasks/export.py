@@ -2,7 +2,7 @@
 
 from pkgutil import resolve_name
 
-from ldjax.errors import InputError
+from ldjax.checks import check_choice
 from ldjax.io.output import PathLike, check_output, write_text
 from ldjax.tasks.inputs import ModelSource, as_model
 
@@ -18,7 +18,6 @@ FORMATS = {
 
 def export(model: ModelSource, output: PathLike | None = None, *, format: str = "edges") -> None:
     """Write the best-scoring graph, or for `ld.par` the distribution, to `output`, or else print it."""
-    if format not in FORMATS:
-        raise InputError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
+    check_choice("format", format, FORMATS)
     check_output(output, model)
     write_text(output, resolve_name(FORMATS[format])(as_model(model)))

@@ -1,11 +1,12 @@
 """Fitting a model."""
 
+from ldjax.checks import check_seed, check_whole
 from ldjax.io.model_file import save_model
 from ldjax.io.output import PathLike, check_output
 from ldjax.markov.settings import Effort, GraphClass, Method, Penalty, Settings
 from ldjax.model.model import Model
 from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import Names, Source, check_seed, check_whole, read_data
+from ldjax.tasks.inputs import Names, Source, read_data
 
 
 def fit(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int, Int8
 
+from ldjax.checks import check_whole
 from ldjax.errors import InputError
 from ldjax.io.output import PathLike, check_output, write_table
 from ldjax.model.frequencies import commonest
@@ -14,7 +15,7 @@ from ldjax.panel import ABSENT, Genotypes, Loci
 from ldjax.panel.lookup import find_loci
 from ldjax.panel.matching import match
 from ldjax.panel.region import loci_in_region
-from ldjax.tasks.inputs import ModelSource, Names, Source, as_model, as_names, check_whole, read_genotypes
+from ldjax.tasks.inputs import ModelSource, Names, Source, as_model, as_names, read_genotypes
 
 MAX_TOP = 1000
 

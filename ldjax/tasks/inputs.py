@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -106,12 +105,3 @@ def as_names(names: Names) -> list[str]:
     if os.path.exists(names) and not Path(names).is_dir():  # noqa: PTH110
         return read_names(names)
     return [name for part in names.split(",") if (name := part.strip())]
-
-
-def check_whole(name: str, value: int, low: int, high: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or not low <= value <= high:
-        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
-
-
-def check_seed(seed: int) -> None:
-    check_whole("seed", seed, 0, 2**32 - 1)

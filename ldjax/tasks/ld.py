@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from ldjax.checks import check_choice, check_seed
 from ldjax.io.ld_tables import LAYOUTS
 from ldjax.io.output import PathLike, check_output, write_text
 from ldjax.ld.drawn import DRAWS
@@ -16,10 +17,9 @@ from ldjax.model.model import Model
 from ldjax.notices import notice
 from ldjax.panel import Loci
 from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import Names, Source, check_seed
+from ldjax.tasks.inputs import Names, Source
 from ldjax.tasks.ld_inputs import (
     as_markers,
-    check_choice,
     check_share,
     chosen_loci,
     max_bp,

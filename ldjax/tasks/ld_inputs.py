@@ -1,7 +1,7 @@
 """What the functions for pairs, blocks, tags and the locus figure share."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -47,11 +47,6 @@ def max_bp(max_kb: float) -> float:
     if not isinstance(max_kb, Real) or not max_kb > 0:
         raise InputError(f"max_kb must be a positive number, not {max_kb!r}")
     return round(1000 * float(max_kb), 6)
-
-
-def check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
 def check_share(name: str, value: float) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from ldjax.checks import check_choice
 from ldjax.errors import InputError
 from ldjax.io.output import PathLike, check_output, replacing
 from ldjax.ld.rules import RULES
@@ -44,12 +45,12 @@ def plot(
     `rule` is a comma-separated list, or `none`. By default it is `gabriel`, or none for a model alone.
     """
     span, settings = inputs.max_bp(max_kb), Settings(seed=seed)
-    inputs.check_choice("statistic", statistic, ["r2", "dprime"])
+    check_choice("statistic", statistic, ["r2", "dprime"])
     rules = [] if rule in (None, "none") else [name.strip() for name in str(rule).split(",")]
     for name in rules:
-        inputs.check_choice("rule", name, [*RULES, "network"])
+        check_choice("rule", name, [*RULES, "network"])
     if output is not None:
-        inputs.check_choice("the output's suffix", Path(output).suffix.lower(), [".png", ".svg", ".pdf"])
+        check_choice("the output's suffix", Path(output).suffix.lower(), [".png", ".svg", ".pdf"])
     check_output(output, data, samples, model)
     progress("reading", 0.0)
     source = inputs.read_data_or_model(data, region, samples, maf, ignore_phase)

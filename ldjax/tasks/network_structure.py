@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Bool
 
+from ldjax.checks import check_choice, check_whole
 from ldjax.errors import InputError
 from ldjax.io.network_graphs import as_dot
 from ldjax.io.output import PathLike, check_output, table_lines, write_text
@@ -15,7 +16,7 @@ from ldjax.network.associations import association_blocks, associations
 from ldjax.network.pdag import Pdag, group
 from ldjax.network.stored import Networks, networks_of
 from ldjax.panel import Loci
-from ldjax.tasks.inputs import ModelSource, as_model, check_whole
+from ldjax.tasks.inputs import ModelSource, as_model
 
 Classes = Literal["superimposed", "markov"]
 MAX_PAIRED = 2000
@@ -50,8 +51,7 @@ class Structure:
 
     def write(self, output: PathLike | None = None, show: str = "edges") -> None:
         """Write one of `VIEWS` to `output`, or else to standard output."""
-        if show not in VIEWS:
-            raise InputError(f"show must be one of {', '.join(VIEWS)}, not {show!r}")
+        check_choice("show", show, VIEWS)
         write_text(output, VIEWS[show](self))
 
 

@@ -6,6 +6,7 @@ from typing import overload
 import numpy as np
 from jaxtyping import Int8
 
+from ldjax.checks import check_seed, check_whole
 from ldjax.io.output import PathLike
 from ldjax.io.table_writer import is_table_output, write_observations
 from ldjax.io.vcf_writer import check_vcf_output, write_stream
@@ -14,7 +15,7 @@ from ldjax.model.model import Model
 from ldjax.panel import ABSENT, Genotypes
 from ldjax.panel.region import loci_in_region
 from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import ModelSource, as_model, check_seed, check_whole
+from ldjax.tasks.inputs import ModelSource, as_model
 
 MAX_PEOPLE = 1_000_000
 

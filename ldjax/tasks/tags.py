@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Float, Int
 
+from ldjax.checks import check_choice, check_whole
 from ldjax.errors import InputError
 from ldjax.io.output import PathLike, write_table, write_text
 from ldjax.ld.tags import best_tags, pairwise_tags
@@ -16,7 +17,7 @@ from ldjax.panel.lookup import find_loci
 from ldjax.panel.matching import match
 from ldjax.progress import Progress, silent
 from ldjax.tasks import ld_inputs as inputs
-from ldjax.tasks.inputs import Names, Source, as_names, check_whole, read_genotypes
+from ldjax.tasks.inputs import Names, Source, as_names, read_genotypes
 
 DEFAULT_R2 = 0.8
 
@@ -72,7 +73,7 @@ def tags(
     Given a budget and no `r2`, the model method raises the mean r2 instead. `test` is other people, who are
     imputed from the tags alone. Where a model is needed and `data` is not one, it is fitted.
     """
-    inputs.check_choice("method", method, ["pairwise", "model"])
+    check_choice("method", method, ["pairwise", "model"])
     threshold = DEFAULT_R2 if r2 is None else r2
     inputs.check_share("r2", threshold)
     if budget is not None:
