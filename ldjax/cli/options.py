@@ -49,6 +49,20 @@ Samples = Annotated[
 Maf = Annotated[float, Option(help="Leave out sites with a lower minor allele frequency.")]
 Seed = Annotated[int, Option(help="The same seed repeats a run exactly.")]
 Effort = Annotated[str, Option(metavar="fast|default|thorough", help="How long to search.")]
+Window = Annotated[
+    int | None, Option(metavar="LOCI", help="Work on this many loci at a time.  [default: from the data]")
+]
+Device = Annotated[str, Option(metavar="auto|cpu|gpu", help="Where to compute.")]
+Workers = Annotated[
+    int | None, Option(metavar="N", help="Share the windows among N local processes; needs ldjax[dask].")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Share the windows among the workers of this Dask scheduler.")
+]
+Checkpoint = Annotated[
+    str | None,
+    Option(metavar="FOLDER", help="Keep finished windows here until the end.  [default: beside the output]"),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Config = Annotated[
     Path | None,
