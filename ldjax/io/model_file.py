@@ -4,6 +4,7 @@ import dataclasses
 import io
 import json
 import platform
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Any
 
@@ -15,6 +16,7 @@ from ldjax.io.model_checks import check_model
 from ldjax.io.output import PathLike, replacing
 from ldjax.io.source import input_file
 from ldjax.model.model import Dag, Model
+from ldjax.model.stretch_arrays import joined
 from ldjax.panel import Loci
 
 FORMAT = "ldjax model"
@@ -45,6 +47,14 @@ def save_model(model: Model, path: PathLike) -> None:
             _put(extras, name, array)
     with replacing(path) as aside, aside.open("ab") as stream:
         stream.write(image.getbuffer())
+
+
+def write_pieces(pieces: Iterable[Model], output: PathLike | None) -> Model:
+    """Join models of consecutive loci, whose parents are indices into the whole, and write the result."""
+    model = joined(list(pieces))
+    if output is not None:
+        save_model(model, output)
+    return model
 
 
 def load_model(path: PathLike) -> Model:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, Int8
@@ -46,6 +46,13 @@ class Dag:
         return np.stack([self.parents[child, slot], child], axis=1)
 
 
+class Summary(NamedTuple):
+    loci: int
+    haplotypes: int
+    edges: int
+    score: float
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A fitted model of haplotype frequencies."""
@@ -62,6 +69,12 @@ class Model:
     """Graphs chosen to predict new haplotypes, rather than to score well under the penalty."""
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Arrays that one kind of search keeps beside its graph."""
+
+    @property
+    def summary(self) -> Summary:
+        """Figures of the best graph, which a model that is still on disk gives without loading."""
+        edges = int(np.count_nonzero(self.best.parents >= 0))
+        return Summary(len(self.loci), self.num_haplotypes, edges, self.score)
 
     @property
     def ensemble(self) -> tuple[Dag, ...]:

@@ -1,5 +1,6 @@
 """Genotypes as users hold them: partly phased, incomplete, of mixed ploidy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,8 +44,18 @@ class Genotypes:
     def take(self, index: Int[np.ndarray, " kept"] | slice) -> "Genotypes":
         """The same people at some of the loci."""
         sets = None if self.phase_sets is None else self.phase_sets[index]
-        loci = self.loci.take(np.arange(len(self.loci))[index])
-        return Genotypes(loci, self.samples, self.calls[index], self.phased[index], sets)
+        return Genotypes(self.loci.take(index), self.samples, self.calls[index], self.phased[index], sets)
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Genotypes"]) -> "Genotypes":
+        """The same people at consecutive stretches of one map."""
+        sets = None
+        if any(piece.phase_sets is not None for piece in pieces):
+            sets = np.concatenate(
+                [np.zeros(p.phased.shape, np.int32) if p.phase_sets is None else p.phase_sets for p in pieces]
+            )
+        calls, phased = np.concatenate([p.calls for p in pieces]), np.concatenate([p.phased for p in pieces])
+        return cls(Loci.joined([piece.loci for piece in pieces]), pieces[0].samples, calls, phased, sets)
 
     def take_people(self, index: Int[np.ndarray, " kept"] | slice) -> "Genotypes":
         """Some of the people, at the same loci."""

@@ -20,6 +20,6 @@ class Panel:
     def num_haplotypes(self) -> int:
         return self.alleles.shape[1]
 
-    def take(self, index: Int[np.ndarray, " kept"]) -> "Panel":
+    def take(self, index: Int[np.ndarray, " kept"] | slice) -> "Panel":
         """The same haplotypes at some of the loci."""
         return Panel(self.loci.take(index), self.alleles[index])

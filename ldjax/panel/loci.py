@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from jaxtyping import Int
@@ -88,12 +88,21 @@ class Loci:
             (self.contig_names[self.contig[locus]], str(self.position[locus]), *self.alleles[locus])
         )
 
-    def take(self, index: Int[np.ndarray, " kept"]) -> "Loci":
-        return Loci(
-            self.contig_names,
-            self.contig[index],
-            self.position[index],
-            tuple(self.ids[i] for i in index),
-            tuple(self.alleles[i] for i in index),
-            self.has_ref,
+    def take(self, index: Int[np.ndarray, " kept"] | slice) -> "Loci":
+        if isinstance(index, slice):
+            ids, alleles = self.ids[index], self.alleles[index]
+        else:
+            ids, alleles = tuple(self.ids[i] for i in index), tuple(self.alleles[i] for i in index)
+        return Loci(self.contig_names, self.contig[index], self.position[index], ids, alleles, self.has_ref)
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Loci"]) -> "Loci":
+        """Consecutive stretches of one map."""
+        return cls(
+            pieces[0].contig_names,
+            np.concatenate([piece.contig for piece in pieces]),
+            np.concatenate([piece.position for piece in pieces]),
+            tuple(chain.from_iterable(piece.ids for piece in pieces)),
+            tuple(chain.from_iterable(piece.alleles for piece in pieces)),
+            pieces[0].has_ref,
         )

@@ -17,16 +17,46 @@ from ldjax.io.source import InputFile, input_file, read_names
 from ldjax.io.vcf_reader import read_vcf
 from ldjax.io.vcf_records import VcfFile
 from ldjax.model.model import Model
+from ldjax.model.stretch import StoredModel
 from ldjax.panel import Genotypes, Loci, Panel
 from ldjax.panel.arrays import from_haplotypes
 from ldjax.panel.filters import check_maf, find_samples, is_common, report_losses
 from ldjax.panel.region import loci_in_region
+from ldjax.panel.store import Store
 
 Source = PathLike | ArrayLike | Panel | Genotypes | InputFile
 """A file of genotypes in any known format, an array of haplotypes x loci, or data already read."""
 ModelSource = PathLike | Model
 Names = PathLike | Iterable[str]
 """Names, one comma-separated string of them, or a file with one on each line."""
+
+
+@contextmanager
+def open_genotypes(
+    data: Source,
+    *,
+    region: str | None = None,
+    samples: Names | None = None,
+    maf: float = 0.0,
+    loci: Loci | None = None,
+) -> Iterator[Store]:
+    """Check all of the data in one pass, and give it in a form from which any stretch can be fetched."""
+    with held_open(data) as source:
+        if isinstance(source, InputFile) and not reader_for(source):
+            check_maf(maf)
+            vcf = VcfFile(source, None if samples is None else as_names(samples))
+            genotypes, numbers = read_vcf(vcf, vcf.region(region), maf)
+            store = Store.of(genotypes)
+            store.record_numbers = numbers
+        else:
+            store = Store.of(read_genotypes(source, region=region, samples=samples, maf=maf, loci=loci))
+    yield store
+
+
+@contextmanager
+def open_model(model: ModelSource) -> Iterator[StoredModel]:
+    """A model of which any stretch can be fetched, without reading the rest of its file."""
+    yield StoredModel.of(as_model(model))
 
 
 def read_genotypes(
