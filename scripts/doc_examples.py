@@ -1,0 +1,172 @@
+"""Run the examples in README.md and docs/ with the ldjax of this Python.
+
+    python scripts/doc_examples.py [PAGE ...]
+
+docs/development.md says which files an example can count on, and how to mark one that cannot run.
+"""
+
+import argparse
+import gzip
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+DATA = ROOT / "ldjax" / "data"
+BORROWED = "configs", "examples", "ldjax/data", "scripts"
+"""What examples get of a clone. The package's source is left out, so the installed one is what runs."""
+INTERPRETERS = {"sh": ["bash", "-euo", "pipefail"], "python": ["python"]}
+NOT_CODE = "", "json", "text", "toml"
+MARK = re.compile(r"<!-- not run: (.+) -->\s*")
+SEGMENT_SNPS = 48
+MOST_SECONDS = 300
+
+
+class Failure(Exception):
+    """A check failed, and the message says which."""
+
+
+class Example(NamedTuple):
+    page: Path
+    line: int
+    """Of the opening fence, counted from 1."""
+    language: str
+    code: str
+    why_not: str | None
+
+    @property
+    def place(self) -> str:
+        return f"{os.path.relpath(self.page, ROOT)}:{self.line}"
+
+
+def find_examples(page: Path) -> Iterator[Example]:
+    text = page.read_text(encoding="utf-8")
+    for token in MarkdownIt().parse(text):
+        if token.type != "fence" or token.info in NOT_CODE:
+            continue
+        above = ["", *text.split("\n")][token.map[0]]
+        mark = MARK.fullmatch(above.lstrip())
+        example = Example(page, token.map[0] + 1, token.info, token.content, mark and mark[1])
+        if example.language not in INTERPRETERS:
+            raise Failure(f"{example.place}: the language must be one of {[*INTERPRETERS, *NOT_CODE]}")
+        yield example
+
+
+def call(command: Sequence[object], folder: Path, environment: Mapping[str, str], what: str = "") -> str:
+    """Give what the command printed, or fail with the end of that."""
+    words = list(map(str, command))
+    # Not a pipe, which a process that the command leaves behind would hold open.
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+        try:
+            done = subprocess.run(words, cwd=folder, env=environment, timeout=MOST_SECONDS, **streams)
+            trouble = done.returncode and f"exit status {done.returncode}"
+        except subprocess.TimeoutExpired:
+            trouble = f"not done in {MOST_SECONDS} s"
+        log.seek(0)
+        printed = log.read()
+    if trouble:
+        raise Failure(f"{what or shlex.join(words)}: {trouble}\n{printed[-4000:]}")
+    return printed
+
+
+def user_environment(programs: Path, home: Path) -> dict[str, str]:
+    """That of a new user who has activated the environment whose programs are in this folder."""
+    ours = "DASK_", "JAX_", "PYTHON", "VIRTUAL_ENV", "XDG_", "XLA_"
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    return kept | {"HOME": str(home), "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+
+
+def check_pages(pages: Sequence[Path], programs: Path, home: Path, label: str = "") -> list[Failure]:
+    """Run each page in a folder of its own under `home`, and give the failures."""
+    # Python examples share the compiled code that the command line keeps.
+    environment = user_environment(programs, home) | {
+        "JAX_COMPILATION_CACHE_DIR": str(home / ".cache" / "ldjax" / "jax"),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+    template = _lay_out(home / "template", environment)
+    failures = []
+    for number, page in enumerate(pages):
+        start = time.perf_counter()
+        try:
+            if not (examples := list(find_examples(page))):
+                continue
+            _check_page(examples, shutil.copytree(template, home / f"page{number}"), environment)
+        except Failure as failure:
+            failures.append(Failure(f"{label}{failure}"))
+            continue
+        ran, seconds = sum(not each.why_not for each in examples), time.perf_counter() - start
+        name = os.path.relpath(page, ROOT)
+        print(
+            f"{label}{name}: ran {ran} of {len(examples)} examples in {seconds:.0f} s\n", end="", flush=True
+        )
+    return failures
+
+
+def _lay_out(folder: Path, environment: Mapping[str, str]) -> Path:
+    """The files that examples take for the reader's own."""
+    for name in BORROWED:
+        if (ROOT / name).exists():
+            shutil.copytree(ROOT / name, folder / name)
+    shutil.copy(DATA / "eur1k_train.vcf.gz", folder / "panel.vcf.gz")
+    shutil.copy(DATA / "eur1k_test.vcf.gz", folder / "target.vcf.gz")
+    lines = gzip.decompress((folder / "panel.vcf.gz").read_bytes()).splitlines(keepends=True)
+    header = sum(line.startswith(b"#") for line in lines)
+    (folder / "segment.vcf.gz").write_bytes(gzip.compress(b"".join(lines[: header + SEGMENT_SNPS])))
+    call(["ldjax", "fit", "panel.vcf.gz", "-o", "model.h5"], folder, environment)
+    return folder
+
+
+def _check_page(examples: list[Example], folder: Path, environment: Mapping[str, str]) -> None:
+    for example in examples:
+        if example.why_not and example.language == "sh":
+            # A command refuses an unknown option before it gives its help.
+            for line in re.findall(r"^\s*(ldjax .*)", example.code.replace("\\\n", " "), re.MULTILINE):
+                words = [*shlex.split(line, comments=True), "--help"]
+                call(words, folder, environment, f"{example.place}: {line}")
+    runnable = (example for example in examples if not example.why_not)
+    for language, group in groupby(runnable, lambda example: example.language):
+        # Blank lines make the line numbers in errors those of the page.
+        text, neighbours = "", list(group)
+        for example in neighbours:
+            text += "\n" * (example.line - text.count("\n")) + example.code
+        script = folder / f"example.{language}"
+        script.write_text(text, encoding="utf-8")
+        places = ", ".join(example.place for example in neighbours)
+        call([*INTERPRETERS[language], script.name], folder, environment, places)
+
+
+def conclude(pages: Sequence[Path], failures: list[Failure]) -> None:
+    if failures:
+        raise Failure("\n".join(map(str, failures)))
+    for page in pages:
+        for example in find_examples(page):
+            if example.why_not:
+                print(f"Not run, {example.place}: {example.why_not}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("pages", nargs="*", type=Path, default=PAGES, help="all of them by default")
+    pages = parser.parse_args().pages
+    try:
+        with tempfile.TemporaryDirectory() as home:
+            conclude(pages, check_pages(pages, Path(sys.executable).parent, Path(home)))
+    except Failure as failure:
+        sys.exit(str(failure))
+
+
+if __name__ == "__main__":
+    main()
