@@ -19,7 +19,8 @@ from ldjax.model.tables import count_tables
 from ldjax.panel import ABSENT, MISSING, Loci, Panel
 from ldjax.scores.likelihood import graph_score
 from ldjax.tasks.learn import learn, learn_baseline
-from ldjax.tasks.learn_phase import complete_panel, phase_cohort
+from ldjax.tasks.learn_phase import complete_panel
+from ldjax.tasks.learn_rounds import phase_cohort
 
 FAST = Settings(effort="fast")
 

@@ -1,51 +1,76 @@
-"""Haplotypes from a cohort's own genotypes, by alternating draws with the structure search."""
+"""Haplotypes from a cohort's own genotypes, window by window."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int, Int8
 
+from ldjax.checks import check_whole
+from ldjax.engine.runner import Runner
+from ldjax.engine.windows import Window, overlapping
 from ldjax.errors import InputError
-from ldjax.markov.search import search
 from ldjax.markov.settings import Settings
-from ldjax.model.evidence import FIXED, LOOSE
-from ldjax.model.model import Dag
-from ldjax.model.phase import Ballot, draw
-from ldjax.model.smoothing import DEFAULT_BACKOFF
-from ldjax.model.tables import count_tables
-from ldjax.panel import Genotypes, Panel
-from ldjax.panel.genotypes import ABSENT
+from ldjax.panel import ABSENT, Genotypes, Panel
+from ldjax.panel.ligation import Ligation, Turns
+from ldjax.panel.store import Store, spooled
 from ldjax.progress import Progress, silent
 
-_FOLDS = 3
-_MEMORY = 0.7
-"""The share of its weight that a vote keeps from one round to the next."""
-_FIRST_PENALTY, _LAST_PENALTY = 0.3, 0.1
-"""A heavier start can lock the whole cohort into one wrong phase across a region."""
+MAX_PLOIDY_PATTERNS = 16
+_CALLS, _LEAST, _MOST = 2**23, 512, 8192
+"""The default window holds so many calls, within these numbers of loci."""
+_MARGIN = 256
+_BYTES_PER_CALL, _BYTES_PER_JOB = 40, 2**29
 
 
-class _Recipe(NamedTuple):
-    rounds: int
-    sweeps: int
-    clique: int
+class _Part(NamedTuple):
+    """A window's loci of one pattern of ploidy."""
+
+    pattern: bytes
+    turns: Turns
 
 
-_RECIPES = {"fast": _Recipe(5, 100, 6), "default": _Recipe(10, 200, 7), "thorough": _Recipe(24, 600, 8)}
+@contextmanager
+def completed(store: Store, settings: Settings, runner: Runner, window: int | None = None) -> Iterator[Store]:
+    """The same loci with every call in phase and every missing allele drawn.
+
+    Haploid calls stay haploid, and barely called loci keep their missing alleles. The loci of each pattern
+    of ploidy are phased apart. Of the settings, the effort and the seed count.
+    """
+    if store.is_haplotypes:
+        yield store
+        return
+    with spooled(_completed_cores(store, settings, runner, cohort_windows(store, window))) as filled:
+        yield filled
 
 
-def phase_cohort(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Genotypes:
-    """The same calls, with their alleles in phase. Missing alleles stay missing."""
-    ballot = Ballot(genotypes)
-    phased = ballot.result()
-    if ballot.ties is not None:
-        for fold in _alternate(genotypes, settings, progress):
-            phased.calls[:, fold.people] = fold.ballot.result().calls
-    return phased
+def cohort_turns(
+    store: Store, settings: Settings, runner: Runner, window: int | None
+) -> Iterator[tuple[Window, Turns]]:
+    """How each window orders the calls, with their missing alleles left missing."""
+    windows = cohort_windows(store, window)
+    jobs = _jobs(store, settings, windows)
+    found = runner.map(_phase, jobs, stage="phasing", count=len(windows), memory=_memory(store, windows))
+    return zip(windows, found, strict=True)
+
+
+def cohort_windows(store: Store, window: int | None) -> list[Window]:
+    if window is None:
+        window = min(max(_CALLS // store.num_people, _LEAST), _MOST)
+    check_whole("window", window, 1, 10**9)
+    return overlapping(len(store), window, min(_MARGIN, window))
+
+
+def window_seed(seed: int, low: int) -> int:
+    """A seed for the window that starts at a locus. The first window has the run's own."""
+    return (seed + 0x9E3779B1 * low) % 2**32 if low else seed
 
 
 def complete_panel(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Panel:
-    """Phased haplotypes with every missing allele drawn. Of the settings, the effort and the seed count."""
+    """Phased haplotypes with every missing allele drawn, in one window."""
     if genotypes.why_not_haplotypes() is None:
         return genotypes.to_panel()
     # In both cases the panel would hold alleles that come from no observation.
@@ -56,7 +81,7 @@ def complete_panel(genotypes: Genotypes, settings: Settings, *, progress: Progre
     if (thin := np.flatnonzero(barely_called(genotypes))).size:
         first = genotypes.loci.describe(thin[0])
         raise InputError(f"{len(thin):,} loci have too few calls to fill in the rest; the first is {first}")
-    return _panel(genotypes, _alternate(genotypes, settings, progress))
+    return _in_phase(genotypes, _fill(genotypes, settings, 0, progress)[0]).to_panel()
 
 
 def barely_called(genotypes: Genotypes) -> Bool[np.ndarray, " loci"]:
@@ -65,79 +90,74 @@ def barely_called(genotypes: Genotypes) -> Bool[np.ndarray, " loci"]:
     return called < np.maximum(slots / 20, np.minimum(slots / 2, 20))
 
 
-class _Fold:
-    """Some of the people, their current haplotypes, and the votes on their phase."""
+def ploidy_parts(
+    genotypes: Genotypes, kept: Int[np.ndarray, " kept"]
+) -> Iterator[tuple[bytes, Int[np.ndarray, " part"], Genotypes]]:
+    """For each pattern of ploidy among the kept loci: who is haploid, its loci, and its genotypes.
 
-    def __init__(
-        self,
-        genotypes: Genotypes,
-        people: Int[np.ndarray, " some"],
-        guess: Int8[np.ndarray, "loci people 2"],
-        rng: np.random.Generator,
-    ) -> None:
-        self.people, self.ballot, self.rng = people, Ballot(genotypes.take_people(people)), rng
-        self.filled = guess[:, people]
-        """The calls in their written order, with the missing alleles as last drawn."""
-        self.haplotypes = self.filled
-        if self.ballot.ties is not None:
-            swap = (self.ballot.ties == LOOSE) & rng.integers(2, size=self.ballot.ties.shape, dtype=bool)
-            self.haplotypes = np.where(swap[:, :, None], self.filled[:, :, ::-1], self.filled)
-
-    def update(self, dags: list[Dag], memory: float, rough: bool) -> None:
-        """Phase given the filled genotypes, then fill given the phase: far cheaper than both at once."""
-        ballot, written = self.ballot, self.ballot.genotypes.calls
-        ballot.lead *= memory
-        for dag in dags:
-            ballot.poll(dag, self.rng, self.filled, rough=rough)
-        phased = ballot.result()
-        self.haplotypes = draw(dags[0], phased, self.rng) if written.min() < 0 else phased.calls
-        swapped = phased.calls[:, :, :1] != written[:, :, :1]
-        self.filled = np.where(swapped, self.haplotypes[:, :, ::-1], self.haplotypes)
+    In those, each run of the pattern is a contig, so that no edge jumps over another pattern's loci.
+    """
+    haploid = np.packbits(genotypes.calls[kept, :, 1] == ABSENT, axis=1)
+    patterns, pattern = np.unique(haploid.view(f"V{haploid.shape[1]}").ravel(), return_inverse=True)
+    if len(patterns) > MAX_PLOIDY_PATTERNS:
+        raise InputError(
+            f"who is haploid changes from locus to locus in {len(patterns):,} ways, and at most "
+            f"{MAX_PLOIDY_PATTERNS} can be fitted; set the stray haploid calls to missing or fit by region"
+        )
+    breaks = (np.diff(pattern) != 0) | (np.diff(genotypes.loci.contig[kept]) != 0)
+    run = np.concatenate([[0], np.cumsum(breaks)]).astype(np.int32)
+    for number, name in enumerate(patterns):
+        part = genotypes.take(index := kept[pattern == number])
+        loci = replace(part.loci, contig=run[pattern == number], contig_names=("",) * (run[-1] + 1))
+        yield name.tobytes(), index, replace(part, loci=loci)
 
 
-def _alternate(genotypes: Genotypes, settings: Settings, progress: Progress) -> list[_Fold]:
-    """Update each fold in turn under graphs learned from the others, so that no error supports itself."""
-    recipe, rng = _RECIPES[settings.effort], np.random.default_rng(settings.seed)
-    guess = _first_guess(genotypes, rng)
-    count, order = min(_FOLDS, genotypes.num_people), rng.permutation(genotypes.num_people)
-    folds = [_Fold(genotypes, np.sort(order[k::count]), guess, rng) for k in range(count)]
-    # Data that is nearly complete and phased starts near its answer.
-    unknown = np.count_nonzero(genotypes.calls != guess) / 2 + sum(
-        np.count_nonzero(fold.ballot.ties != FIXED) for fold in folds if fold.ballot.ties is not None
-    )
-    share = min(1, unknown / (1 + np.count_nonzero(guess[:, :, 0] != guess[:, :, 1])))
-    rounds, found = max(2, round(recipe.rounds * share**0.25)), None
-    short = Settings(max_clique=recipe.clique, sweeps=recipe.sweeps, chains=2)
-    for number in range(rounds):
-        penalty = _FIRST_PENALTY * (_LAST_PENALTY / _FIRST_PENALTY) ** min(1, 2 * (number + 1) / rounds)
-        for k, fold in enumerate(folds):
-            progress("phasing", (number + k / count) / rounds)
-            panel = _panel(genotypes, [other for other in folds if other is not fold] or folds)
-            now = replace(short, penalty=penalty, seed=int(rng.integers(2**32)))
-            # A graph from poorly phased data can leave blocks unlinked for good, so each round starts
-            # again from the Chow-Liu forest.
-            found = search(panel, now, start=found, afresh=k == 0)
-            # Early votes soon fade, so one graph is enough for them.
-            graphs = found.chain_parents if 2 * number >= rounds else [found.parents]
-            dags = [count_tables(panel, parents, backoff=DEFAULT_BACKOFF) for parents in graphs]
-            fold.update(dags, memory=_MEMORY if number > 1 else 0, rough=number < rounds - 1)
-    progress("phasing", 1.0)
-    return folds
+def _completed_cores(
+    store: Store, settings: Settings, runner: Runner, windows: list[Window]
+) -> Iterator[Genotypes]:
+    jobs, ligations = _jobs(store, settings, windows), defaultdict[bytes, Ligation](Ligation)
+    found = runner.map(_fill, jobs, stage="phasing", count=len(windows), memory=_memory(store, windows))
+    for window, (calls, parts) in zip(windows, found, strict=True):
+        calls = calls[window.core]
+        exchanged = np.zeros(calls.shape[:2], bool)
+        for pattern, turns in parts:
+            rows = turns.locus[(turns.locus >= window.start) & (turns.locus < window.stop)] - window.start
+            exchanged[rows] = ligations[pattern].exchanges(turns, window.start, window.stop)
+        calls = np.where((exchanged & (calls[:, :, 1] != ABSENT))[:, :, None], calls[:, :, ::-1], calls)
+        loci = store.take_loci(slice(window.start, window.stop))
+        yield Genotypes(loci, store.samples, calls, np.broadcast_to(True, exchanged.shape))
 
 
-def _first_guess(genotypes: Genotypes, rng: np.random.Generator) -> Int8[np.ndarray, "loci people 2"]:
-    """The calls, each missing allele replaced by one of those seen at its locus, or by REF if none was."""
-    guess, present = genotypes.calls.copy(), genotypes.diploid[:, None] | [True, False]
-    for calls in guess:
-        if (unknown := (calls < 0) & present).any():
-            seen = calls[calls >= 0]
-            calls[unknown] = rng.choice(seen, np.count_nonzero(unknown)) if len(seen) else 0
-    return guess
+def _jobs(store: Store, settings: Settings, windows: list[Window]) -> Iterator[tuple]:
+    """With only the settings that count, so that a change of the others loses no finished window."""
+    for window in windows:
+        own = Settings(effort=settings.effort, seed=window_seed(settings.seed, window.start))
+        yield store.take(window.span), own, window.low
 
 
-def _panel(genotypes: Genotypes, folds: list[_Fold]) -> Panel:
-    """The folds' haplotypes, in the order of the people."""
-    order = np.argsort(np.concatenate([fold.people for fold in folds]))
-    slots = np.concatenate([fold.haplotypes for fold in folds], axis=1).reshape(len(genotypes.loci), -1)
-    columns = (2 * order[:, None] + np.arange(2)).ravel()
-    return Panel(genotypes.loci, np.take(slots, columns[slots[0, columns] != ABSENT], axis=1))
+def _memory(store: Store, windows: list[Window]) -> int:
+    return _BYTES_PER_JOB + _BYTES_PER_CALL * store.num_people * max(w.high - w.low for w in windows)
+
+
+def _phase(genotypes: Genotypes, settings: Settings, low: int, progress: Progress = silent) -> Turns:
+    from ldjax.tasks.learn_rounds import phase_cohort
+
+    calls = phase_cohort(genotypes, settings, progress=progress).calls
+    return Turns.between(genotypes, calls, low + np.arange(len(calls)))
+
+
+def _fill(
+    genotypes: Genotypes, settings: Settings, low: int, progress: Progress = silent
+) -> tuple[Int8[np.ndarray, "loci people 2"], list[_Part]]:
+    from ldjax.tasks.learn_rounds import fill_cohort
+
+    calls, parts = genotypes.calls.copy(), []
+    for pattern, index, part in ploidy_parts(genotypes, np.flatnonzero(~barely_called(genotypes))):
+        calls[index] = fill_cohort(part, settings, progress=progress)
+        turns = Turns.between(part, calls[index], low + index)
+        parts.append(_Part(pattern, turns._replace(contig=genotypes.loci.contig[index])))
+    return calls, parts
+
+
+def _in_phase(genotypes: Genotypes, calls: Int8[np.ndarray, "loci people 2"]) -> Genotypes:
+    return Genotypes(genotypes.loci, genotypes.samples, calls, np.broadcast_to(True, calls.shape[:2]))

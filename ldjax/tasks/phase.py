@@ -19,7 +19,7 @@ from ldjax.panel.matching import MIN_OVERLAP, match
 from ldjax.panel.phase_transfer import carry_phase
 from ldjax.progress import Progress, silent
 from ldjax.tasks.inputs import ModelSource, Names, Source, as_model, as_names, held_open, read_genotypes
-from ldjax.tasks.learn_phase import phase_cohort
+from ldjax.tasks.learn_rounds import phase_cohort
 
 
 def phase(
