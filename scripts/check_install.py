@@ -20,10 +20,12 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from doc_examples import PAGES, ROOT, Failure, call, check_pages, conclude, user_environment
+from doc_examples import PAGES, ROOT, Failure, Reader, call, conclude, say, user_environment
 
 ALWAYS_IN_SDIST = ".gitignore", "README.md", "pyproject.toml"
 DEMO_FILES = "model.h5", "graph.png"
+SLOW_PAGES = [ROOT / "docs" / "mixing.md"]
+"""These take as long as all the others together, so only the last Python runs them."""
 
 
 def uv(folder: Path, *arguments: object) -> str:
@@ -53,7 +55,7 @@ def compare(archive: Path, held: set[str], tracked: list[str]) -> None:
         raise Failure(f"{archive.name} holds files that git does not track: {sorted(extra)}")
     if lacking := set(tracked) - held:
         raise Failure(f"{archive.name} lacks {sorted(lacking)}")
-    print(f"{archive.name}: {len(held)} files, {archive.stat().st_size / 1000:.0f} kB", flush=True)
+    say(f"{archive.name}: {len(held)} files, {archive.stat().st_size / 1000:.0f} kB")
 
 
 def interpreter(version: str) -> str:
@@ -66,24 +68,20 @@ def interpreter(version: str) -> str:
     return version
 
 
-def check_python(version: str, sources: dict[str, str], home: Path) -> list[Failure]:
+def install(version: str, sources: dict[str, str], home: Path) -> Reader:
     """The environments of one Python share a home folder, and so the compiled code in it."""
     home.mkdir()
-    try:
-        for name, source in sources.items():
-            start, programs = time.perf_counter(), home / name / "bin"
-            uv(home, "venv", "--python", interpreter(version), home / name)
-            uv(home, "pip", "install", "--python", programs / "python", source)
-            environment = user_environment(programs, home)
-            run_demo(programs, home / f"{name}-demo", environment)
-            query = "import importlib.metadata as m; print(m.version('jax'), end='')"
-            jax = call([programs / "python", "-c", query], home, environment)
-            seconds = time.perf_counter() - start
-            done = f"installed the {name} with jax {jax} and ran the demo in {seconds:.0f} s"
-            print(f"Python {version}: {done}\n", end="", flush=True)
-        return check_pages(PAGES, home / "wheel" / "bin", home, f"Python {version}: ")
-    except Failure as failure:
-        return [Failure(f"Python {version}: {failure}")]
+    for name, source in sources.items():
+        start, programs = time.perf_counter(), home / name / "bin"
+        uv(home, "venv", "--python", interpreter(version), home / name)
+        uv(home, "pip", "install", "--python", programs / "python", source)
+        environment = user_environment(programs, home)
+        run_demo(programs, home / f"{name}-demo", environment)
+        query = "import importlib.metadata as m; print(m.version('jax'), end='')"
+        jax = call([programs / "python", "-c", query], home, environment)
+        seconds = time.perf_counter() - start
+        say(f"Python {version}: installed the {name} with jax {jax} and ran the demo in {seconds:.0f} s")
+    return Reader(home / "wheel" / "bin", home, f"Python {version}: ")
 
 
 def run_demo(programs: Path, folder: Path, environment: dict[str, str]) -> None:
@@ -100,13 +98,15 @@ def main() -> None:
     parser.add_argument("--pythons", nargs="+", default=["3.11", "3.12"], metavar="VERSION")
     versions = parser.parse_args().pythons
     try:
-        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(versions)) as pool:
             sources = {
                 "wheel": f"ldjax[dask] @ {build(Path(scratch)).as_uri()}",
                 "repository": f"git+{ROOT.as_uri()}@{git('rev-parse', 'HEAD')[0]}",
             }
-            results = pool.map(lambda each: check_python(each, sources, Path(scratch, each)), versions)
-            conclude(PAGES, [failure for failures in results for failure in failures])
+            readers = list(pool.map(lambda each: install(each, sources, Path(scratch, each)), versions))
+            checks = [(readers[-1], page) for page in SLOW_PAGES]
+            checks += [(reader, page) for reader in readers for page in PAGES if page not in SLOW_PAGES]
+            conclude(PAGES, list(pool.map(lambda check: Reader.check(*check), checks)))
     except Failure as failure:
         sys.exit(str(failure))
 

@@ -89,30 +89,37 @@ def user_environment(programs: Path, home: Path) -> dict[str, str]:
     return kept | {"HOME": str(home), "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
 
 
-def check_pages(pages: Sequence[Path], programs: Path, home: Path, label: str = "") -> list[Failure]:
-    """Run each page in a folder of its own under `home`, and give the failures."""
-    # Python examples share the compiled code that the command line keeps.
-    environment = user_environment(programs, home) | {
-        "JAX_COMPILATION_CACHE_DIR": str(home / ".cache" / "ldjax" / "jax"),
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-    }
-    template = _lay_out(home / "template", environment)
-    failures = []
-    for number, page in enumerate(pages):
-        start = time.perf_counter()
+class Reader:
+    """Tries the examples with one installation, each page in a folder of its own under `home`."""
+
+    def __init__(self, programs: Path, home: Path, label: str = ""):
+        self.home, self.label = home, label
+        # Python examples share the compiled code that the command line keeps.
+        self.environment = user_environment(programs, home) | {
+            "JAX_COMPILATION_CACHE_DIR": str(home / ".cache" / "ldjax" / "jax"),
+            "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        }
+        self.template = _lay_out(home / "template", self.environment)
+
+    def check(self, page: Path) -> bool:
+        """Say how the page did, and give whether it passed."""
+        if not (examples := list(find_examples(page))):
+            return True
+        start, folder = time.perf_counter(), Path(tempfile.mkdtemp(dir=self.home))
+        shutil.copytree(self.template, folder, dirs_exist_ok=True)
         try:
-            if not (examples := list(find_examples(page))):
-                continue
-            _check_page(examples, shutil.copytree(template, home / f"page{number}"), environment)
+            _check_page(examples, folder, self.environment)
         except Failure as failure:
-            failures.append(Failure(f"{label}{failure}"))
-            continue
+            say(f"{self.label}FAILED {failure}")
+            return False
         ran, seconds = sum(not each.why_not for each in examples), time.perf_counter() - start
-        name = os.path.relpath(page, ROOT)
-        print(
-            f"{label}{name}: ran {ran} of {len(examples)} examples in {seconds:.0f} s\n", end="", flush=True
-        )
-    return failures
+        say(f"{self.label}{os.path.relpath(page, ROOT)}: ran {ran} of {len(examples)} in {seconds:.0f} s")
+        return True
+
+
+def say(line: str) -> None:
+    """In one write, so that the lines of threads stay apart."""
+    print(f"{line}\n", end="", flush=True)
 
 
 def _lay_out(folder: Path, environment: Mapping[str, str]) -> Path:
@@ -148,13 +155,13 @@ def _check_page(examples: list[Example], folder: Path, environment: Mapping[str,
         call([*INTERPRETERS[language], script.name], folder, environment, places)
 
 
-def conclude(pages: Sequence[Path], failures: list[Failure]) -> None:
-    if failures:
-        raise Failure("\n".join(map(str, failures)))
+def conclude(pages: Sequence[Path], passed: list[bool]) -> None:
     for page in pages:
         for example in find_examples(page):
             if example.why_not:
-                print(f"Not run, {example.place}: {example.why_not}")
+                say(f"Not run, {example.place}: {example.why_not}")
+    if not all(passed):
+        raise Failure("some examples failed; see above")
 
 
 def main() -> None:
@@ -163,7 +170,8 @@ def main() -> None:
     pages = parser.parse_args().pages
     try:
         with tempfile.TemporaryDirectory() as home:
-            conclude(pages, check_pages(pages, Path(sys.executable).parent, Path(home)))
+            reader = Reader(Path(sys.executable).parent, Path(home))
+            conclude(pages, [reader.check(page) for page in pages])
     except Failure as failure:
         sys.exit(str(failure))
 
