@@ -7,10 +7,10 @@ from itertools import islice
 from ldjax.errors import InputError
 from ldjax.io.filesets import beside, split_name
 from ldjax.io.source import InputFile
-from ldjax.panel import Genotypes
+from ldjax.panel.store import Spool
 
-Reader = Callable[[InputFile, str | None, list[str] | None], Genotypes]
-"""Takes a file, a region and the names of samples."""
+Reader = Callable[[InputFile, str | None, list[str] | None, Spool], None]
+"""Takes a file, a region and the names of samples, and fills the spool in map order."""
 
 _TABLES = (".csv", ".tsv", ".tab", ".txt")
 _VCF_START = re.compile(rb"BCF|(\xef\xbb\xbf)?\s*(##fileformat=VCF|#CHROM)")

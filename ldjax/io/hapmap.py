@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, starmap
 
 import numpy as np
-from jaxtyping import Int, UInt
+from jaxtyping import UInt
 
 from ldjax.io.people import People, Person
 from ldjax.io.sites import Site, choose_sites, contig_of
@@ -14,7 +14,8 @@ from ldjax.io.source import InputFile
 from ldjax.io.symbols import Symbols, number_alleles
 from ldjax.io.text import Line, open_text, parse_position, read_lines
 from ldjax.notices import notice
-from ldjax.panel import ABSENT, Genotypes
+from ldjax.panel import ABSENT, Genotypes, Loci
+from ldjax.panel.store import Spool, block_loci
 
 _UNCALLED = {"N", "?", "."}
 _IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-", "NA": "NN"}
@@ -22,7 +23,7 @@ _CALL = re.compile(r"([ACGTNDI+?.-])/?([ACGTNDI+?.-])?")
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
 
-def read_phased(file: InputFile, region: str | None, samples: list[str] | None) -> Genotypes:
+def read_phased(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
     """Columns NAME_A and NAME_B are one person. A lone NAME_A, as in files of duos, is a haploid one."""
     header = next(read_lines(file))
     columns = header.text.split()[2:]
@@ -34,26 +35,28 @@ def read_phased(file: InputFile, region: str | None, samples: list[str] | None) 
         own.append(column)
     people = People.choose([Person("", name) for name in slots], samples, file)
     contig, layout = contig_of(file), "ID, position and alleles"
-    sites = []
-    for number, line in enumerate(_body(file)):
-        (name, position), _ = line.split(2, layout)
-        sites.append(Site(contig, parse_position(position, line), (), name, number))
-    loci, numbers = choose_sites(sites, region, file)
-
-    symbols = Symbols()
-    rows = {
-        row: symbols.parse_exactly(line.split(2, layout)[1], len(columns), line, "the header")
-        for row, line in _chosen(file, numbers)
-    }
-    codes = np.stack([rows.pop(row) for row in range(len(loci))])
-    haplotypes, alleles = number_alleles(codes, symbols, {*_UNCALLED, "-", "0", "NA"}, loci.ids.__getitem__)
     pairs = np.array([(own[0], own[-1]) for own in slots.values()])[people.index]
-    calls = haplotypes.take(pairs, axis=1)
-    calls[:, pairs[:, 0] == pairs[:, 1], 1] = ABSENT
-    return people.genotypes(replace(loci, alleles=alleles, has_ref=False), calls, True)
+
+    def site(line: Line) -> Site:
+        (name, position), _ = line.split(2, layout)
+        return Site(contig, parse_position(position, line), (), name)
+
+    def decode(loci: Loci, lines: list[Line]) -> Genotypes:
+        symbols, uncalled = Symbols(), {*_UNCALLED, "-", "0", "NA"}
+        rows = [
+            symbols.parse_exactly(line.split(2, layout)[1], len(columns), line, "the header")
+            for line in lines
+        ]
+        haplotypes, alleles = number_alleles(np.stack(rows), symbols, uncalled, loci.ids.__getitem__)
+        calls = haplotypes.take(pairs, axis=1)
+        calls[:, pairs[:, 0] == pairs[:, 1], 1] = ABSENT
+        return people.genotypes(replace(loci, alleles=alleles, has_ref=False), calls, True)
+
+    with choose_sites(map(site, _body(file)), region, file) as sites:
+        people.fill(into, starmap(decode, sites.with_lines(_body(file), block_loci(len(columns)))))
 
 
-def read_dump(file: InputFile, region: str | None, samples: list[str] | None) -> Genotypes:
+def read_dump(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
     header = next(read_lines(file))
     # With tabs between columns, a name may hold a space.
     separator = "\t" if header.text.count("\t") >= 10 else None
@@ -67,45 +70,48 @@ def read_dump(file: InputFile, region: str | None, samples: list[str] | None) ->
     everyone = [pedigree.get(name, Person("", name)) for name in columns[leading:]]
     people = People.choose(everyone, samples, file)
 
-    sites, reverse, trios = [], [], False
-    for number, line in enumerate(_body(file)):
-        fields = line.text.split(separator, leading)
-        if len(fields) <= leading:
-            raise line.error(f"found {len(fields)} of {len(columns):,} columns; is the file truncated?")
-        name, listed, contig, position, strand = (field.strip() for field in fields[:5])
-        pair = tuple(dict.fromkeys(a for a in listed.upper().split("/") if len(a) == 1))
-        sites.append(Site(contig, parse_position(position, line), pair, name, number))
-        reverse.append(strand in ("-", "\N{EN DASH}", "\N{MINUS SIGN}"))
-        trios |= "trios" in fields[9]
-    if trios and not pedigree and samples is None:
-        notice(f"{file.name} holds trios but no pedigree, so all are used; name the parents with --samples")
-    loci, numbers = choose_sites(sites, region, file)
+    turned = 0
 
-    cells, symbols = Symbols(), Symbols()
-    rows = {
-        row: cells.parse_exactly(line.text.split(separator, leading)[-1], len(everyone), line, "the header")
-        for row, line in _chosen(file, numbers)
-    }
-    codes = _split_calls(np.stack([rows.pop(row) for row in range(len(loci))]), cells, symbols, header)
-    calls, alleles = number_alleles(codes, symbols, _UNCALLED, loci.ids.__getitem__, loci.alleles)
-    if (flip := np.array(reverse)[numbers]).any():
-        notice(f"turned the alleles of {np.count_nonzero(flip):,} sites from the - strand to the + strand")
+    def listed() -> Iterator[Site]:
+        trios = False
+        for line in _body(file):
+            fields = line.text.split(separator, leading)
+            if len(fields) <= leading:
+                raise line.error(f"found {len(fields)} of {len(columns):,} columns; is the file truncated?")
+            name, spelt, contig, position = (field.strip() for field in fields[:4])
+            pair = tuple(dict.fromkeys(a for a in spelt.upper().split("/") if len(a) == 1))
+            yield Site(contig, parse_position(position, line), pair, name)
+            trios |= "trios" in fields[9]
+        if trios and not pedigree and samples is None:
+            notice(
+                f"{file.name} holds trios but no pedigree, so all are used; name the parents with --samples"
+            )
+
+    def decode(loci: Loci, lines: list[Line]) -> Genotypes:
+        nonlocal turned
+        cells, symbols, rows, reverse = Symbols(), Symbols(), [], []
+        for line in lines:
+            fields = line.text.split(separator, leading)
+            rows.append(cells.parse_exactly(fields[-1], len(everyone), line, "the header"))
+            reverse.append(fields[4].strip() in ("-", "\N{EN DASH}", "\N{MINUS SIGN}"))
+        codes = _split_calls(np.stack(rows), cells, symbols, header)
+        calls, alleles = number_alleles(codes, symbols, _UNCALLED, loci.ids.__getitem__, loci.alleles)
+        turned += sum(reverse)
         alleles = tuple(
             tuple(name.translate(_COMPLEMENT) for name in own) if turn else own
-            for own, turn in zip(alleles, flip, strict=True)
+            for own, turn in zip(alleles, reverse, strict=True)
         )
-    loci = replace(loci, alleles=alleles, has_ref=False)
-    return people.genotypes(loci, people.pick(calls.reshape(len(loci), -1, 2)), False)
+        loci = replace(loci, alleles=alleles, has_ref=False)
+        return people.genotypes(loci, people.pick(calls.reshape(len(loci), -1, 2)), False)
+
+    with choose_sites(listed(), region, file) as sites:
+        people.fill(into, starmap(decode, sites.with_lines(_body(file), block_loci(len(everyone)))))
+    if turned:
+        notice(f"turned the alleles of {turned:,} sites from the - strand to the + strand")
 
 
 def _body(file: InputFile) -> Iterator[Line]:
     return islice(read_lines(file), 1, None)
-
-
-def _chosen(file: InputFile, numbers: Int[np.ndarray, " loci"]) -> Iterator[tuple[int, Line]]:
-    """The line of each locus, in the file's order."""
-    row_of = {number: row for row, number in enumerate(numbers.tolist())}
-    return ((row_of[number], line) for number, line in enumerate(_body(file)) if number in row_of)
 
 
 def _pedigree(file: InputFile) -> dict[str, Person]:

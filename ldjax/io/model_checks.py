@@ -1,73 +1,91 @@
-"""What must hold of a model that was read from a file. JAX would clamp a bad index silently."""
+"""What must hold of the parts of a model that are read from a file. JAX would clamp a bad index silently.
 
-from graphlib import CycleError, TopologicalSorter
+Each check raises `ValueError` for the first thing that is wrong.
+"""
+
+from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
+from jaxtyping import Int
 
 from ldjax.model.model import Dag, Model
 from ldjax.panel.loci import MAX_ALLELES, Loci
 
 
 def check_model(model: Model) -> None:
-    """Raise `ValueError` for the first thing that is wrong."""
-    _check_loci(model.loci)
-    _require(model.num_haplotypes > 0 and np.isfinite(model.score), "haplotype count and score")
+    """All the checks, on a model that is whole in memory."""
+    loci = model.loci
+    check_places(loci.contig, loci.position, len(loci.contig_names))
+    check_loci(loci)
     for dag in model.best, *model.predictors:
-        _check_graph(dag, len(model.loci))
-        _check_tables(dag, model.loci)
+        check_graph(dag.parents, 0, len(loci))
+        check_tables(dag, 0, loci.num_alleles, 0)
 
 
-def _check_loci(loci: Loci) -> None:
-    count = len(loci)
-    _require(count > 0 and len(loci.ids) == len(loci.alleles) == count, "loci")
-    _require(_integers(loci.contig, count) and _integers(loci.position, count), "loci")
-    _require(loci.contig.min() >= 0 and loci.contig.max() < len(loci.contig_names), "contigs")
-    step = np.diff(loci.contig)
-    _require(((step > 0) | (step == 0) & (np.diff(loci.position) >= 0)).all(), "positions")
-    _require(loci.num_alleles.min() >= 1 and loci.num_alleles.max() <= MAX_ALLELES, "alleles")
-    text = "".join([*loci.contig_names, *loci.ids, *map("".join, loci.alleles)])
-    _require("\t" not in text and "\n" not in text, "names")
+def check_names(names: Iterable[str]) -> None:
+    text = "".join(names)
+    require("\t" not in text and "\n" not in text, "names")
 
 
-def _check_graph(dag: Dag, num_loci: int) -> None:
-    parents = dag.parents
-    _require(np.ndim(parents) == 2 and _integers(parents, num_loci, parents.shape[1]), "parents")
-    _require(((parents >= -1) & (parents < num_loci)).all(), "parents")
+def check_places(contig: Int[np.ndarray, " loci"], position: Int[np.ndarray, " loci"], contigs: int) -> None:
+    require(((contig >= 0) & (contig < contigs)).all(), "contigs")
+    step = np.diff(contig)
+    require(((step > 0) | (step == 0) & (np.diff(position) >= 0)).all(), "positions")
+
+
+def check_loci(loci: Loci) -> None:
+    require(((loci.num_alleles >= 1) & (loci.num_alleles <= MAX_ALLELES)).all(), "alleles")
+    check_names(loci.ids)
+    check_names(chain.from_iterable(set(loci.alleles)))
+
+
+def check_graph(parents: Int[np.ndarray, "loci slots"], start: int, num_loci: int) -> None:
+    """For the loci from `start`, among which there must be no cycle."""
+    require(((parents >= -1) & (parents < num_loci)).all(), "parents")
     used = parents >= 0
     ordered = np.sort(parents, axis=1)
-    _require((used[:, 1:] <= used[:, :-1]).all(), "parents")
-    _require(((ordered[:, 1:] != ordered[:, :-1]) | (ordered[:, 1:] < 0)).all(), "parents")
-    graph: TopologicalSorter[int] = TopologicalSorter()
-    for parent, child in dag.edges.tolist():
-        graph.add(child, parent)
-    try:
-        graph.prepare()
-    except CycleError as error:
-        raise ValueError("its graph has a cycle") from error
+    require((used[:, 1:] <= used[:, :-1]).all(), "parents")
+    require(((ordered[:, 1:] != ordered[:, :-1]) | (ordered[:, 1:] < 0)).all(), "parents")
+    child, slot = np.nonzero((parents >= start) & (parents < start + len(parents)))
+    if _has_cycle(parents[child, slot] - start, child, len(parents)):
+        raise ValueError("its graph has a cycle")
 
 
-def _check_tables(dag: Dag, loci: Loci) -> None:
-    _require(_integers(dag.cell_start, len(loci) + 1), "tables")
-    sizes, cells = np.diff(dag.cell_start), dag.cell_start[-1]
-    _require(dag.cell_start[0] == 0 and (sizes >= 0).all(), "tables")
-    _require(_integers(dag.cell_alleles, cells, dag.parents.shape[1] + 1), "tables")
-    _require(np.shape(dag.cell_counts) == (cells,) and _positive(dag.cell_counts), "counts")
-    family = np.column_stack([np.arange(len(loci)), dag.parents])
-    limits = np.where(family >= 0, loci.num_alleles[family], 1).astype(np.int8)
-    within = (dag.cell_alleles >= 0) & (dag.cell_alleles < np.repeat(limits, sizes, axis=0))
-    _require(within.all(), "tables")
-    _require(np.ndim(dag.prior_weight) == 0 and _positive(dag.prior_weight), "smoothing weights")
-    _require(np.shape(dag.backoff) in ((0,), (2,)) and _positive(dag.backoff), "smoothing weights")
+def _has_cycle(parent: Int[np.ndarray, " edges"], child: Int[np.ndarray, " edges"], count: int) -> bool:
+    """Takes away childless loci until none is left. On lists, that is ten times as fast as graphlib."""
+    if (parent < child).all():
+        return False
+    children = np.bincount(parent, minlength=count)
+    free, left, parents = np.flatnonzero(children == 0).tolist(), children.tolist(), parent.tolist()
+    first = np.searchsorted(child, np.arange(count + 1)).tolist()
+    for v in free:
+        for u in parents[first[v] : first[v + 1]]:
+            left[u] -= 1
+            if not left[u]:
+                free.append(u)
+    return len(free) < count
 
 
-def _integers(array: np.ndarray, *shape: int) -> bool:
-    return np.shape(array) == shape and array.dtype.kind == "i"
+def check_tables(dag: Dag, start: int, num_alleles: Int[np.ndarray, " known"], first: int) -> None:
+    """For the loci from `start`, given the allele counts of those from `first`."""
+    sizes = np.diff(dag.cell_start)
+    require((sizes >= 0).all(), "tables")
+    require(np.ndim(dag.cell_counts) == 1 and _positive(dag.cell_counts), "counts")
+    family = np.column_stack([start + np.arange(len(sizes)), dag.parents])
+    known = (family >= first) & (family < first + len(num_alleles))
+    limits = np.where(family >= 0, np.int8(MAX_ALLELES), np.int8(1))
+    limits[known] = np.minimum(num_alleles, MAX_ALLELES)[family[known] - first]
+    require(dag.cell_alleles.min(initial=0) >= 0, "tables")
+    require((dag.cell_alleles < np.repeat(limits, sizes, axis=0)).all(), "tables")
+    require(np.ndim(dag.prior_weight) == 0 and _positive(dag.prior_weight), "smoothing weights")
+    require(np.shape(dag.backoff) in ((0,), (2,)) and _positive(dag.backoff), "smoothing weights")
+
+
+def require(holds: object, what: str) -> None:
+    if not holds:
+        raise ValueError(f"its {what} are inconsistent")
 
 
 def _positive(values: np.ndarray | float) -> np.bool_:
     return (np.isfinite(values) & (np.asarray(values) > 0)).all()
-
-
-def _require(holds: bool | np.bool_, what: str) -> None:
-    if not holds:
-        raise ValueError(f"its {what} are inconsistent")

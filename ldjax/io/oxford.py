@@ -1,6 +1,7 @@
 """Haplotypes with a line for each site: IMPUTE's hap, legend and sample, and SHAPEIT's haps and sample."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from ldjax.io.source import InputFile
 from ldjax.io.symbols import Symbols
 from ldjax.io.text import Line, parse_position, read_lines
 from ldjax.notices import notice
-from ldjax.panel import ABSENT, MISSING, Genotypes
+from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
+from ldjax.panel.store import Spool, block_loci
 
 # As bcftools writes them: a star marks unknown phase, and a dash the second slot of a haploid call.
 ALLELES = {"0": 0, "1": 1, "0*": 0, "1*": 1, "?": MISSING, ".": MISSING, "NA": MISSING, "-": ABSENT}
@@ -21,26 +23,32 @@ _SAMPLE_HEADINGS = {"id_1", "id", "sample", "sample_id", "iid", "fid"}
 _LAYOUT = "contig, ID, position, two alleles and haplotypes"
 
 
-def read_impute(file: InputFile, region: str | None, samples: list[str] | None) -> Genotypes:
+def read_impute(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
     legend = file.companion(".legend")
-    rows = []
-    for number, line in enumerate(read_lines(legend)):
-        (name, text, *alleles), _ = line.split(4, "ID, position and two alleles")
-        if number or text.isdecimal():
-            rows.append((name, parse_position(text, line), tuple(alleles)))
-    named = {_contig_in(name, position) for name, position, _ in rows} - {None}
+    _read_haplotypes(file, 0, _impute_sites(file, legend), legend, region, samples, into)
+
+
+def read_shapeit(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
+    _read_haplotypes(file, 5, _shapeit_sites(file), file, region, samples, into)
+
+
+def _impute_sites(file: InputFile, legend: InputFile) -> Iterator[Site]:
+    def rows() -> Iterator[tuple[str, int, tuple[str, ...]]]:
+        for number, line in enumerate(read_lines(legend)):
+            (name, text, *alleles), _ = line.split(4, "ID, position and two alleles")
+            if number or text.isdecimal():
+                yield name, parse_position(text, line), tuple(alleles)
+
+    named = {_contig_in(name, position) for name, position, _ in rows()} - {None}
     # A legend of 1000 Genomes has rs123:60343:G:A beside 20:60479:C:T.
     fallback = (named.pop() if len(named) == 1 else None) or (None if named else contig_of(file))
-    sites: list[Site] = []
-    for name, position, pair in rows:
+    for name, position, pair in rows():
         if (contig := _contig_in(name, position) or fallback) is None:
             raise InputError(f"the IDs in {legend.name} name several contigs, but {name} names none")
-        sites.append(Site(contig, position, pair, name, len(sites)))
-    return _read_haplotypes(file, 0, sites, legend, region, samples)
+        yield Site(contig, position, pair, name)
 
 
-def read_shapeit(file: InputFile, region: str | None, samples: list[str] | None) -> Genotypes:
-    sites: list[Site] = []
+def _shapeit_sites(file: InputFile) -> Iterator[Site]:
     fallback = None
     for line in read_lines(file):
         (contig, name, text, *alleles), _ = line.split(5, _LAYOUT)
@@ -49,8 +57,7 @@ def read_shapeit(file: InputFile, region: str | None, samples: list[str] | None)
         if contig in (name, "---", "--") or re.fullmatch(r"rs\d+", contig) or _contig_in(contig, position):
             named = _contig_in(contig, position) or _contig_in(name, position)
             contig = named or (fallback := fallback or contig_of(file))
-        sites.append(Site(contig, position, tuple(alleles), name, len(sites)))
-    return _read_haplotypes(file, 5, sites, file, region, samples)
+        yield Site(contig, position, tuple(alleles), name)
 
 
 def _contig_in(name: str, position: int) -> str | None:
@@ -64,47 +71,53 @@ def _contig_in(name: str, position: int) -> str | None:
 def _read_haplotypes(
     file: InputFile,
     leading: int,
-    sites: list[Site],
+    listed: Iterable[Site],
     site_file: InputFile,
     region: str | None,
     samples: list[str] | None,
-) -> Genotypes:
-    loci, numbers = choose_sites(sites, region, site_file)
-    row_of = dict(zip(numbers.tolist(), range(len(loci)), strict=True))
+    into: Spool,
+) -> None:
+    with choose_sites(listed, region, site_file) as sites:
+        first = next(read_lines(file))
+        width = len(first.split(leading, _LAYOUT)[1].split())
+        everyone, people_file = _read_people(file, first, width)
+        people = People.choose(everyone, samples, people_file)
+        batches = sites.with_lines(_counted_lines(file, sites.total, site_file), block_loci(width))
+        people.fill(into, (_decode(loci, lines, leading, width, people) for loci, lines in batches))
+
+
+def _counted_lines(file: InputFile, expected: int, site_file: InputFile) -> Iterator[Line]:
+    count = 0
+    for line in read_lines(file):
+        count += 1
+        yield line
+    if count != expected:
+        raise InputError(
+            f"{file.name} has {count:,} lines for the {expected:,} sites of {site_file.name}; "
+            "is one of them truncated?"
+        )
+
+
+def _decode(loci: Loci, lines: list[Line], leading: int, width: int, people: People) -> Genotypes:
     symbols = Symbols()
     spelt = [symbols[name] for name in ALLELES]
     unknown = ABSENT - 1
     allele = np.full(len(symbols) + 1, unknown, np.int8)
     allele[spelt] = list(ALLELES.values())
-    starred = symbols["0*"], symbols["1*"]
-
-    first = next(read_lines(file))
-    width = len(first.split(leading, _LAYOUT)[1].split())
-    everyone, people_file = _read_people(file, first, width)
-    people = People.choose(everyone, samples, people_file)
-    calls = np.empty((len(loci), len(people.index), 2), np.int8)
-    phased = np.ones(calls.shape[:2], bool)
-    count = 0
-    for count, line in enumerate(read_lines(file), 1):
-        if (row := row_of.get(count - 1)) is None:
-            continue
-        text = line.split(leading, _LAYOUT)[1]
-        codes = symbols.parse_exactly(text, width, line, "the first line").reshape(1, -1, 2)
-        codes = people.pick(codes)[0]
-        calls[row] = allele.take(codes, mode="clip")
-        if calls[row].min() == unknown:
-            raise line.error(f"{list(symbols)[codes[calls[row] == unknown][0]]!r} is not an allele, 0 or 1")
-        if "*" in text:
-            phased[row] = ~np.isin(codes, starred).any(axis=1)
-    if count != len(sites):
-        raise InputError(
-            f"{file.name} has {count:,} lines for the {len(sites):,} sites of {site_file.name}; "
-            "is one of them truncated?"
-        )
+    rows = [
+        symbols.parse_exactly(line.split(leading, _LAYOUT)[1], width, line, "the first line")
+        for line in lines
+    ]
+    codes = people.pick(np.stack(rows).reshape(len(lines), -1, 2))
+    calls = allele.take(codes, mode="clip")
+    if calls.min() == unknown:
+        at = tuple(np.argwhere(calls == unknown)[0])
+        raise lines[at[0]].error(f"{list(symbols)[codes[at]]!r} is not an allele, 0 or 1")
     if calls.min() == ABSENT:
         swap = calls[:, :, 0] == ABSENT
         calls[swap] = np.column_stack([np.maximum(calls[swap, 1], MISSING), calls[swap, 0]])
-    return people.genotypes(loci, calls, phased)
+    starred = (codes == symbols["0*"]) | (codes == symbols["1*"])
+    return people.genotypes(loci, calls, ~(starred[:, :, 0] | starred[:, :, 1]))
 
 
 def _read_people(file: InputFile, first: Line, width: int) -> tuple[list[Person], InputFile]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from ldjax.io.source import InputFile
 from ldjax.notices import notice
 from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
 from ldjax.panel.filters import EVERYONE, find_samples
+from ldjax.panel.store import Spool
 
 _NOBODY = {"0", "NA", ".", "-9"}
 # Taken for alleles, 0.0 would no longer mean a missing one, and a comma would break a VCF.
@@ -63,41 +64,54 @@ class People:
     def genotypes(
         self, loci: Loci, calls: Int8[np.ndarray, "loci people 2"], phased: np.ndarray | bool
     ) -> Genotypes:
-        """Their calls, from a format that writes a haploid call as a homozygote."""
+        """Their calls at some sites."""
         if odd := sorted(filter(_RESPELT.fullmatch, set().union(*set(loci.alleles)))):
             raise InputError(f"{odd[0]!r} is not an allele; has a spreadsheet changed the file?")
         calls = np.ascontiguousarray(calls)
         if phased is False:
             first, second = calls[:, :, 0], calls[:, :, 1]
             first[:], second[:] = np.minimum(first, second), np.maximum(first, second)
-        for span in loci.contig_slices():
-            self._undouble(loci.contig_names[loci.contig[span.start]], calls[span])
-        flags = np.full(calls.shape[:2], phased) if isinstance(phased, bool) else phased
-        return Genotypes(loci, self.names, calls, flags)
+        return Genotypes(loci, self.names, calls, np.broadcast_to(phased, calls.shape[:2]))
 
-    def _undouble(self, contig: str, calls: Int8[np.ndarray, "loci people 2"]) -> None:
+    def fill(self, spool: Spool, pieces: Iterable[Genotypes]) -> None:
+        """Put their calls in map order, from a format that writes a haploid call as a homozygote."""
+        spool.fill(pieces)
+        spool.sort()
+        for contig, span in zip(spool.contig_names, spool.contig_slices(), strict=True):
+            self._undouble(contig, spool, span)
+
+    def _undouble(self, contig: str, spool: Spool, span: slice) -> None:
         """The calls must bear the contig's name out, since 23 is an autosome in cattle."""
         name = contig.removeprefix("chr").upper()
         if name not in _SEX_LINKED | _SEX_LINKED_IN_HUMANS | _MITOCHONDRIAL:
             return
         who = np.ones_like(self.male) if name in _MITOCHONDRIAL else self.male
-        first, second = calls[:, who, 0], calls[:, who, 1]
-        if not who.any() or (second == ABSENT).any():
+        if not who.any():
             return
-        called = (first >= 0) & (second >= 0)
-        mixed = called & (first != second)
-        zeros = ((first == 0) & called).sum(axis=1) + ((second == 0) & called).sum(axis=1)
-        expected = (zeros * (1 - zeros / np.maximum(2 * called.sum(axis=1), 1))).sum()
-        found = np.count_nonzero(mixed)
+        expected, found = 0.0, 0
+        for piece in spool.pieces(span):
+            first, second = piece.calls[:, who, 0], piece.calls[:, who, 1]
+            if (second == ABSENT).any():
+                return
+            called = (first >= 0) & (second >= 0)
+            zeros = ((first == 0) & called).sum(axis=1) + ((second == 0) & called).sum(axis=1)
+            expected += (zeros * (1 - zeros / np.maximum(2 * called.sum(axis=1), 1))).sum()
+            found += int(np.count_nonzero(called & (first != second)))
         whom = "everyone" if name in _MITOCHONDRIAL else f"{np.count_nonzero(who):,} males"
         if found > expected / 10:
             if name not in _SEX_LINKED_IN_HUMANS:
                 notice(f"reading {whom} as diploid on {contig}, where {found:,} calls are heterozygous")
         elif expected or name not in _SEX_LINKED_IN_HUMANS:
-            calls[:, who, 0] = np.where(mixed, np.int8(MISSING), np.maximum(first, second))
-            calls[:, who, 1] = ABSENT
+            spool.mend(span, lambda piece: _make_haploid(piece.calls, who))
             lost = f", and their {found:,} heterozygous calls as missing" if found else ""
             notice(f"reading {whom} as haploid on {contig}{lost}")
+
+
+def _make_haploid(calls: Int8[np.ndarray, "loci people 2"], who: Bool[np.ndarray, " people"]) -> None:
+    first, second = calls[:, who, 0], calls[:, who, 1]
+    mixed = (first >= 0) & (second >= 0) & (first != second)
+    calls[:, who, 0] = np.where(mixed, np.int8(MISSING), np.maximum(first, second))
+    calls[:, who, 1] = ABSENT
 
 
 def _names(everyone: Sequence[Person], file: InputFile) -> list[str]:

@@ -1,6 +1,8 @@
 """PLINK's binary files, bed and pgen, through pgenlib."""
 
 import os
+from array import array
+from collections.abc import Iterator
 from dataclasses import replace
 from operator import itemgetter
 
@@ -10,18 +12,19 @@ import pgenlib
 from ldjax.errors import InputError
 from ldjax.io.filesets import split_name
 from ldjax.io.people import People, Person
-from ldjax.io.sites import Site, choose_sites
+from ldjax.io.sites import ChosenSites, Site, choose_sites
 from ldjax.io.source import InputFile
 from ldjax.io.symbols import check_allele_counts
 from ldjax.io.text import parse_position, read_lines, read_rows
 from ldjax.panel import MISSING, Genotypes, Loci
+from ldjax.panel.loci import MAX_ALLELES
+from ldjax.panel.store import Spool, block_loci
 
 _MAGIC = b"\x6c\x1b"
 _NO_ALLELE = frozenset({"0", "."})
-_BLOCK_CALLS = 2**17
 
 
-def read_plink(file: InputFile, region: str | None, samples: list[str] | None) -> Genotypes:
+def read_plink(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
     if file.ends(len(_MAGIC))[0] != _MAGIC:
         raise InputError(f"{file.name} is not an uncompressed PLINK bed or pgen file of genotypes")
     order = 1 if split_name(file.path)[1] == ".pgen" else -1
@@ -29,37 +32,45 @@ def read_plink(file: InputFile, region: str | None, samples: list[str] | None) -
     people_file = file.companion(*(".psam", ".fam")[::order])
     everyone = _read_people(people_file)
     people = People.choose(everyone, samples, people_file)
-    sites = _read_bim(site_file) if split_name(site_file.path)[1] == ".bim" else _read_pvar(site_file)
-    loci, numbers = choose_sites(sites, region, site_file)
-    check_allele_counts(loci.num_alleles, lambda v: f"site {loci.ids[v]} of {site_file.name}")
+    offsets = array("Q", [0])
 
-    offsets = np.cumsum([0, *(len(site.alleles) for site in sites)]).astype(np.uintp)
-    calls = np.empty((len(loci), len(people.index), 2), np.int8)
-    phased = np.empty(calls.shape[:2], bool)
-    step = max(1, _BLOCK_CALLS // len(people.index))
+    def counted() -> Iterator[Site]:
+        for site in (_read_bim if split_name(site_file.path)[1] == ".bim" else _read_pvar)(site_file):
+            offsets.append(offsets[-1] + len(site.alleles))
+            yield site
+
+    with choose_sites(counted(), region, site_file) as sites:
+        try:
+            with pgenlib.PgenReader(
+                os.fsencode(file.path),
+                raw_sample_ct=len(everyone),
+                variant_ct=sites.total,
+                sample_subset=people.index.astype(np.uint32),
+                allele_idx_offsets=np.asarray(offsets, np.uintp) if offsets[-1] > 2 * sites.total else None,
+            ) as reader:
+                people.fill(into, _pieces(reader, sites, people, file, site_file))
+        except RuntimeError as error:
+            raise InputError(
+                f"{file.name} is truncated or damaged, or does not go with the {sites.total:,} sites of "
+                f"{site_file.name} and the {len(everyone):,} people of {people_file.name}: {_cause(error)}"
+            ) from error
+
+
+def _pieces(
+    reader: pgenlib.PgenReader, sites: ChosenSites, people: People, file: InputFile, site_file: InputFile
+) -> Iterator[Genotypes]:
+    any_phase = reader.hardcall_phase_present()
+    step = block_loci(len(people.index))
     buffer = np.empty((step, 2 * len(people.index)), np.int32)
-    try:
-        with pgenlib.PgenReader(
-            os.fsencode(file.path),
-            raw_sample_ct=len(everyone),
-            variant_ct=len(sites),
-            sample_subset=people.index.astype(np.uint32),
-            allele_idx_offsets=offsets if offsets[-1] > 2 * len(sites) else None,
-        ) as reader:
-            any_phase = reader.hardcall_phase_present()
-            for start in range(0, len(loci), step):
-                part = slice(start, start + step)
-                wanted = numbers[part].astype(np.uint32)
-                reader.read_alleles_and_phasepresent_list(wanted, buffer, phased[part])
-                calls[part] = np.maximum(buffer[: len(wanted)], MISSING).reshape(len(wanted), -1, 2)
-    except RuntimeError as error:
-        raise InputError(
-            f"{file.name} is truncated or damaged, or does not go with the {len(sites):,} sites of "
-            f"{site_file.name} and the {len(everyone):,} people of {people_file.name}: {_cause(error)}"
-        ) from error
-    if (calls.max(axis=(1, 2)) >= loci.num_alleles).any():
-        raise InputError(f"{file.name} calls an allele that {site_file.name} does not list")
-    return people.genotypes(_without_placeholders(loci, calls), calls, phased if any_phase else False)
+    for span in sites.spans(step):
+        loci = sites.take_loci(span)
+        check_allele_counts(loci.num_alleles, lambda v: f"site {loci.ids[v]} of {site_file.name}")  # noqa: B023
+        phased = np.empty((len(loci), len(people.index)), bool)
+        reader.read_alleles_and_phasepresent_list(sites.arrival[span].astype(np.uint32), buffer, phased)
+        if (buffer[: len(loci)].max(axis=1) >= loci.num_alleles).any():
+            raise InputError(f"{file.name} calls an allele that {site_file.name} does not list")
+        calls = buffer[: len(loci)].astype(np.int8).clip(MISSING, MAX_ALLELES).reshape(len(loci), -1, 2)
+        yield people.genotypes(_without_placeholders(loci, calls), calls, phased if any_phase else False)
 
 
 def _read_people(file: InputFile) -> list[Person]:
@@ -79,50 +90,44 @@ def _read_people(file: InputFile) -> list[Person]:
     return people
 
 
-def _read_bim(file: InputFile) -> list[Site]:
+def _read_bim(file: InputFile) -> Iterator[Site]:
     """The last allele counts as REF, as it does in PLINK 2."""
     rows = read_rows(file, (5, 6), "contig, ID, centimorgans, position and two alleles")
-    return [
-        Site(row[0], parse_position(row[-3], line), (row[-1], row[-2]), row[1], number)
-        for number, (line, row) in enumerate(rows)
-    ]
+    return (Site(row[0], parse_position(row[-3], line), (row[-1], row[-2]), row[1]) for line, row in rows)
 
 
-def _read_pvar(file: InputFile) -> list[Site]:
+def _read_pvar(file: InputFile) -> Iterator[Site]:
     """pgenlib would read the position 1,200 as 1, so it gets only the files that no editor opens."""
     if file.path.suffix.lower() == ".zst":
-        return _read_zstd_pvar(file)
+        yield from _read_zstd_pvar(file)
+        return
     lines = read_lines(file, "##")
     header = next(lines)
     if not header.text.startswith("#"):
-        return _read_bim(file)
+        yield from _read_bim(file)
+        return
     columns, needed = header.text[1:].upper().split(), ("CHROM", "POS", "ID", "REF", "ALT")
     if not set(needed) <= set(columns):
         raise header.error(f"expected the columns {', '.join(needed)}")
     places = [columns.index(name) for name in needed]
     pick, leading, layout = itemgetter(*places), max(places) + 1, ", ".join(needed)
-    sites: list[Site] = []
     for line in lines:
         contig, position, name, ref, alt = pick(line.split(leading, layout)[0])
         if "INFO" not in columns and len(line.text.split()) != len(columns):
             raise line.error(f"expected {len(columns)} columns; no field may hold a space")
-        sites.append(Site(contig, parse_position(position, line), (ref, *alt.split(",")), name, len(sites)))
-    return sites
+        yield Site(contig, parse_position(position, line), (ref, *alt.split(",")), name)
 
 
-def _read_zstd_pvar(file: InputFile) -> list[Site]:
+def _read_zstd_pvar(file: InputFile) -> Iterator[Site]:
     try:
         with pgenlib.PvarReader(os.fsencode(file.path)) as pvar:
-            return [
-                Site(
+            for v in range(pvar.get_variant_ct()):
+                yield Site(
                     pvar.get_variant_chrom(v).decode(),
                     pvar.get_variant_pos(v),
                     tuple([pvar.get_allele_code(v, a).decode() for a in range(pvar.get_allele_ct(v))]),
                     pvar.get_variant_id(v).decode(),
-                    v,
                 )
-                for v in range(pvar.get_variant_ct())
-            ]
     except (RuntimeError, UnicodeDecodeError) as error:
         raise InputError(f"{file.name} is not a pvar file as PLINK writes it: {_cause(error)}") from error
 

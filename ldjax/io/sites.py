@@ -1,12 +1,13 @@
-"""From a file's list of sites to loci in map order."""
+"""A file's list of sites, and the lines that hold their calls."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.io.source import InputFile
 from ldjax.notices import notice
@@ -14,7 +15,9 @@ from ldjax.panel import Loci
 from ldjax.panel.filters import report_losses
 from ldjax.panel.loci import UNNAMED_CONTIG
 from ldjax.panel.region import Region
+from ldjax.panel.spooled_loci import BLOCK_LOCI, SpooledLoci
 
+T = TypeVar("T")
 _IN_FILE_NAME = re.compile(r"(?<![A-Za-z])chr(?:\d+[A-Z]?|[XYZW])(?![A-Za-z0-9])")
 
 
@@ -23,41 +26,56 @@ class Site(NamedTuple):
     position: int
     alleles: tuple[str, ...]
     id: str
-    number: int
-    """Its place in the file, counted from 0."""
 
 
-def map_order(sites: Sequence[Site], declared: Sequence[str] = ()) -> tuple[Loci, np.ndarray | slice]:
-    """Sort in a way that the order of the records cannot affect: contigs as declared, then by name."""
-    used = {site.contig for site in sites}
-    undeclared = sorted(used.difference(declared), key=natural_key)
-    rank = {name: i for i, name in enumerate([*filter(used.__contains__, declared), *undeclared])}
-    keys = [(rank[site.contig], site.position, site.alleles, site.id) for site in sites]
-    order = sorted(range(len(sites)), key=keys.__getitem__)
-    contig, positions, alleles, ids = zip(*(keys[i] for i in order), strict=True)
-    loci = Loci(tuple(rank), np.array(contig, np.int32), np.array(positions, np.int64), ids, alleles)
-    return loci, slice(None) if order == list(range(len(sites))) else np.array(order)
+def as_loci(
+    contigs: Sequence[str], positions: Sequence[int], alleles: Sequence[tuple[str, ...]], ids: Sequence[str]
+) -> Loci:
+    """The columns of some sites, in the file's order."""
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(contigs))}
+    contig = np.fromiter(map(numbers.__getitem__, contigs), np.int32, len(contigs))
+    return Loci(tuple(numbers), contig, np.array(positions, np.int64), tuple(ids), tuple(alleles))
 
 
-def choose_sites(
-    sites: Sequence[Site], region: str | None, file: InputFile
-) -> tuple[Loci, Int[np.ndarray, " loci"]]:
-    """The placed sites of a region, and the number of each in the file."""
-    where = file.name
-    if region is not None and sites:
-        contigs = dict.fromkeys(site.contig for site in sites)
-        if list(contigs) == [UNNAMED_CONTIG] and (name := Region.contig_in(region)):
-            sites, contigs = [site._replace(contig=name) for site in sites], {name: None}
-            notice(f"{file.name} names no contig; taking it to be {name}")
-        stretch = Region.parse(region, contigs)
-        sites = [site for site in sites if stretch.holds(site.contig, site.position)]
-        where = f"that region of {where}"
-    # PLINK marks an unplaced site with 0, and one to be skipped with a minus sign.
-    placed = [site for site in sites if site.position > 0]
-    lost = Counter({"without a position above 0": len(sites) - len(placed)})
-    report_losses(len(placed), lost, f"there are no sites to use in {where}")
-    loci, order = map_order(placed)
-    return loci, np.array([site.number for site in placed])[order]
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, size)), [])
+
+
+class ChosenSites(SpooledLoci):
+    """In the file's order, with `arrival` as the number of each there."""
+
+    total: int
+    """How many the file lists."""
+
+    def with_lines(self, lines: Iterable[T], size: int) -> Iterator[tuple[Loci, list[T]]]:
+        """The sites, `size` at a time, with their lines. All of `lines`, one for each site, get read."""
+        numbered = enumerate(lines)
+        for span in self.spans(size):
+            wanted = set(self.arrival[span].tolist())
+            own = (line for number, line in numbered if number in wanted)
+            yield self.take_loci(span), list(islice(own, len(wanted)))
+        deque(numbered, 0)
+
+
+@contextmanager
+def choose_sites(sites: Iterable[Site], region: str | None, file: InputFile) -> Iterator[ChosenSites]:
+    """The placed sites of a region."""
+    with closing(ChosenSites()) as chosen:
+        chosen.fill_loci(as_loci(*zip(*batch, strict=True)) for batch in batched(sites, BLOCK_LOCI))
+        chosen.total, where = len(chosen), file.name
+        if region is not None and chosen.total:
+            if chosen.contig_names == (UNNAMED_CONTIG,) and (name := Region.contig_in(region)):
+                chosen.contig_names = (name,)
+                notice(f"{file.name} names no contig; taking it to be {name}")
+            chosen.keep(Region.parse(region, chosen.contig_names).select(chosen))
+            where = f"that region of {where}"
+        # PLINK marks an unplaced site with 0, and one to be skipped with a minus sign.
+        placed = np.flatnonzero(chosen.position > 0)
+        lost = Counter({"without a position above 0": len(chosen) - len(placed)})
+        report_losses(len(placed), lost, f"there are no sites to use in {where}")
+        chosen.keep(placed)
+        yield chosen
 
 
 def contig_of(file: InputFile) -> str:
@@ -67,8 +85,3 @@ def contig_of(file: InputFile) -> str:
         return UNNAMED_CONTIG
     notice(f"taking the contig {min(found)} from the name of {file.name}")
     return min(found)
-
-
-def natural_key(name: str) -> tuple[list[str | int], str]:
-    """Puts chr2 before chr10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]{1,18})", name))], name

@@ -15,6 +15,7 @@ from ldjax.errors import InputError
 from ldjax.io.bgzf import END_MARKER, is_bgzf
 from ldjax.io.filesets import beside, split_name
 from ldjax.io.output import PathLike
+from ldjax.panel.scratch import discard, temporary_disk
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,15 @@ def input_file(path: PathLike) -> Iterator[InputFile]:
         if name != "-" and source.is_file():
             yield _not_empty(InputFile(source, name))
             return
-        with tempfile.NamedTemporaryFile(prefix="ldjax-") as copy:
-            shutil.copyfileobj(stream, copy)
-            copy.flush()
+        with temporary_disk():
+            copy = tempfile.NamedTemporaryFile(prefix="ldjax-")  # noqa: SIM115
+        try:
+            with temporary_disk():
+                shutil.copyfileobj(stream, copy)
+                copy.flush()
             yield _not_empty(InputFile(Path(copy.name), "standard input" if name == "-" else name))
+        finally:
+            discard(copy)
 
 
 def read_names(path: PathLike) -> list[str]:

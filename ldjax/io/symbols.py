@@ -6,10 +6,9 @@ import numpy as np
 from jaxtyping import Int8, UInt
 
 from ldjax.errors import InputError
-from ldjax.io.sites import natural_key
 from ldjax.io.text import Line
 from ldjax.panel import MISSING
-from ldjax.panel.loci import MAX_ALLELES
+from ldjax.panel.loci import MAX_ALLELES, natural_key
 
 _BLANKS = bytes(range(33))
 _BLOCK_CELLS = 2**17

@@ -11,16 +11,18 @@ import numpy as np
 from jaxtyping import UInt
 
 from ldjax.errors import InputError
-from ldjax.io.sites import natural_key
 from ldjax.io.source import InputFile
 from ldjax.io.symbols import Symbols, check_allele_counts, number_alleles
 from ldjax.io.text import NOT_UTF8, Line, open_text
 from ldjax.notices import notice
 from ldjax.panel import ABSENT, Genotypes, Loci
 from ldjax.panel.filters import find_samples, report_losses
-from ldjax.panel.loci import VARIABLES_CONTIG
+from ldjax.panel.loci import VARIABLES_CONTIG, natural_key
 from ldjax.panel.region import loci_in_region
+from ldjax.panel.store import Spool
 
+MAX_CELLS = 100_000_000
+"""A table is read whole."""
 _MISSING = {"", ".", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A"}
 _ID_HEADING = re.compile(r"#?(i?id|(sample|subject|person|individual|haplotype)([ _.-]?(id|name))?)", re.I)
 _PLACE_HEADINGS = {"pos", "position", "bp"}
@@ -31,7 +33,7 @@ _FEWEST_ROWS_OF_IDS = 5
 """Four rows may differ just by showing the four bases."""
 
 
-def read_table(file: InputFile, region: str | None, samples: list[str] | None) -> Genotypes:
+def read_table(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
     """Each row counts as one haploid person, and the columns lie at positions 1, 2, ..."""
     top, header, codes, symbols = _read_cells(file)
     names = list(symbols)
@@ -75,7 +77,7 @@ def read_table(file: InputFile, region: str | None, samples: list[str] | None) -
     table = Genotypes(loci, rows, calls, np.ones(values.shape, bool))
     if samples is not None:
         table = table.take_people(find_samples(samples, rows))
-    return table if region is None else table.take(loci_in_region(loci, region))
+    into.fill([table if region is None else table.take(loci_in_region(loci, region))])
 
 
 def _read_cells(file: InputFile) -> tuple[Line, list[str], UInt[np.ndarray, "columns rows"], Symbols]:
@@ -94,6 +96,8 @@ def _read_cells(file: InputFile) -> tuple[Line, list[str], UInt[np.ndarray, "col
                 "the first line must name the variables, and each later one give them all"
             )
         rows.append(raw.encode((cells + [""] * (len(header) - len(cells)))[: len(header)]))
+        if len(rows) * len(header) > MAX_CELLS:
+            raise InputError(f"{file.name} has over {MAX_CELLS:,} cells, the limit for a table")
     if not rows:
         raise InputError(f"{file.name} has no rows of data below its line of names")
     if re.fullmatch(r"(grand )?(totals?|sum):?", next(filter(None, map(_tidy, last[1])), ""), re.I):

@@ -1,21 +1,21 @@
 """The GT and PS fields of many records at once."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int8, Int32, UInt8
+from jaxtyping import Bool, Int8, Int32, UInt8, UInt16, UInt32
 
 from ldjax.errors import InputError
-from ldjax.io.vcf_records import Record, VcfFile
+from ldjax.io.vcf_records import Batch, Record, VcfFile
 from ldjax.panel import ABSENT, MISSING
 from ldjax.panel.loci import MAX_ALLELES
 
 # VCF 4.4 allows a phase mark before the first allele too.
 _CALL = re.compile(rb"[|/]?(\d+|\.)(?:([|/])(\d+|\.))?")
 _TAB, _COLON, _BAR, _SLASH, _DOT, _ZERO = b"\t:|/.0"
+_PLAIN, _PLAIN_MASK = np.frombuffer(b"0|0\t\xfe\xff\xfe\xff", "<u4")
 
 
 class Calls(NamedTuple):
@@ -23,34 +23,35 @@ class Calls(NamedTuple):
     phased: Bool[np.ndarray, "records people"]
 
 
-def parse_calls(records: Sequence[Record], vcf: VcfFile) -> Calls:
+def parse_calls(batch: Batch, vcf: VcfFile) -> Calls:
     """The chosen people's calls.
 
     Nearly every call is one or two single characters, which four bytes decide. Those are read as
     arrays, and the rest one by one.
     """
-    first, mark, second, end = _leading_bytes(records, vcf)
-    first_allele, first_valid = _allele(first)
-    second_allele, second_valid = _allele(second)
-    phased = mark == _BAR
-    diploid = (phased | (mark == _SLASH)) & second_valid & ((end == _TAB) | (end == _COLON))
-    haploid = (mark == _TAB) | (mark == _COLON)
-    second_allele[haploid] = ABSENT
-    alleles = np.stack([first_allele, second_allele], axis=2)
-
-    unusual = ~(first_valid & (diploid | haploid))
-    unusual[[record.keys[0] != b"GT" for record in records]] = True
+    words, plain = _leading_bytes(batch, vcf)
+    # A cast to bytes keeps the low half of each pair, and is several times faster than a stride.
+    halves = words.view("<u2").reshape(*words.shape, 2)
+    if plain:
+        alleles = (halves.astype(np.uint8) & 1).view(np.int8)
+        phased, unusual = np.broadcast_to(True, words.shape), np.zeros((len(words), 1), bool)
+    else:
+        alleles, phased, unusual = _short_calls(halves)
+    if moved := {keys for keys in set(batch.formats) if keys.split(b":")[0] != b"GT"}:
+        unusual = unusual | np.array([[keys in moved] for keys in batch.formats])
+        unusual, phased = np.broadcast_to(unusual, words.shape), phased.copy()
     for row in np.flatnonzero(unusual.any(axis=1)).tolist():
-        texts = field_values(records[row], b"GT", vcf)
+        record = batch.record(row)
+        texts = field_values(record, b"GT", vcf)
         for person in np.flatnonzero(unusual[row]).tolist():
             try:
                 alleles[row, person], phased[row, person] = _parse_call(texts[person])
             except ValueError as error:
-                raise InputError(f"{vcf.file.name} at {records[row].place}: {error}") from error
+                raise InputError(f"{vcf.file.name} at {record.place}: {error}") from error
 
-    beyond = alleles.max(axis=(1, 2)) >= [len(record.alleles) for record in records]
-    if beyond.any():
-        place = records[int(beyond.argmax())].place
+    counts = np.fromiter(map(len, batch.alleles), int, len(words))
+    if alleles.max() >= counts.min() and (beyond := alleles.max(axis=(1, 2)) >= counts).any():
+        place = batch.record(int(beyond.argmax())).place
         raise InputError(f"{vcf.file.name} calls an allele at {place} that ALT does not list")
     return Calls(alleles, phased)
 
@@ -73,34 +74,58 @@ def field_values(record: Record, key: bytes, vcf: VcfFile) -> list[bytes]:
     return [fields[at] or b"." if at < len(fields) else b"." for fields in cells]
 
 
-def _leading_bytes(records: Sequence[Record], vcf: VcfFile) -> UInt8[np.ndarray, "4 records people"]:
-    """The first four bytes from where each chosen cell starts."""
-    shape = len(records), vcf.num_columns
-    text = np.frombuffer(b"\t".join([*(record.cells for record in records), b"\t\t\t"]), np.uint8)
-    lengths = np.array([len(record.cells) + 1 for record in records])
-    tabs = text[:-3] == _TAB
-    if (lengths == 4 * shape[1]).all() and tabs[3::4].all() and np.count_nonzero(tabs) == len(tabs) // 4:
-        words = text[:-3].view(np.uint32)
-    else:
-        ends = np.flatnonzero(tabs)
+def _leading_bytes(batch: Batch, vcf: VcfFile) -> tuple[UInt32[np.ndarray, "records people"], bool]:
+    """The first four bytes from where each chosen cell starts, and whether all cells are like 0|1."""
+    shape = len(batch.cells), vcf.num_columns
+    text = np.frombuffer(b"\t".join([*batch.cells, b"\t\t\t"]), np.uint8)
+    lengths = np.fromiter(map(len, batch.cells), int, shape[0]) + 1
+    even = plain = False
+    if (lengths == 4 * shape[1]).all():
+        words = text[:-3].view("<u4")
+        # The bits that all words have, and those that any has.
+        common, joint = np.bitwise_and.reduce(words), np.bitwise_or.reduce(words)
+        plain = common & _PLAIN_MASK == joint & _PLAIN_MASK == _PLAIN
+        even = plain or (
+            common >> 24 == joint >> 24 == _TAB and np.count_nonzero(text[:-3] == _TAB) == len(words)
+        )
+    if not even:
+        ends = np.flatnonzero(text[:-3] == _TAB)
         counts = np.diff(np.searchsorted(ends, np.cumsum(lengths)), prepend=0)
         if ragged := np.flatnonzero(counts != shape[1]).tolist():
             raise InputError(
-                f"{vcf.file.name} is truncated or malformed: {records[ragged[0]].place} has "
+                f"{vcf.file.name} is truncated or malformed: {batch.record(ragged[0]).place} has "
                 f"{counts[ragged[0]]:,} sample columns, and the header {shape[1]:,}"
             )
-        at_each_byte = np.ndarray((len(text) - 3,), np.uint32, text, strides=(1,))
+        at_each_byte = np.ndarray((len(text) - 3,), "<u4", text, strides=(1,))
         words = at_each_byte[np.concatenate([[0], ends[:-1] + 1])]
     words = words.reshape(shape)
-    if len(vcf.columns) < vcf.num_columns:
-        words = words.take(vcf.columns, axis=1)
-    return np.ascontiguousarray(words[:, :, None].view(np.uint8).transpose(2, 0, 1))
+    return words.take(vcf.columns, axis=1) if len(vcf.columns) < vcf.num_columns else words, bool(plain)
 
 
-def _allele(character: UInt8[np.ndarray, "..."]) -> tuple[Int8[np.ndarray, "..."], Bool[np.ndarray, "..."]]:
-    """The allele that a character stands for, and whether it stands for one."""
-    digit = character - np.uint8(_ZERO)
-    return np.maximum(digit.view(np.int8), MISSING), (digit < 10) | (character == _DOT)
+def _short_calls(
+    halves: UInt16[np.ndarray, "records people 2"],
+) -> tuple[
+    Int8[np.ndarray, "records people 2"],
+    Bool[np.ndarray, "records people"],
+    Bool[np.ndarray, "records people"],
+]:
+    """Alleles, phase, and which cells start with something else. A half is a character and the next."""
+    characters = halves.astype(np.uint8)
+    digits = characters - np.uint8(_ZERO)
+    first_valid, second_valid = _parted(((digits < 10) | (characters == _DOT)).view(np.uint8))
+    mark, end = _parted((halves >> 8).astype(np.uint8))
+    phased = mark == _BAR
+    diploid = (phased | (mark == _SLASH)) & second_valid.view(bool) & ((end == _TAB) | (end == _COLON))
+    haploid = (mark == _TAB) | (mark == _COLON)
+    alleles = digits.view(np.int8).clip(MISSING, MAX_ALLELES)
+    if haploid.any():
+        alleles[:, :, 1][haploid] = ABSENT
+    return alleles, phased, ~(first_valid.view(bool) & (diploid | haploid))
+
+
+def _parted(pairs: UInt8[np.ndarray, "... 2"]) -> tuple[UInt8[np.ndarray, "..."], UInt8[np.ndarray, "..."]]:
+    both = pairs.view("<u2")[..., 0]
+    return both.astype(np.uint8), (both >> 8).astype(np.uint8)
 
 
 @lru_cache(maxsize=2**16)

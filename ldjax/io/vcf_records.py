@@ -5,12 +5,17 @@ faster, keeps each field exactly as it was written, and notices every truncated 
 """
 
 import codecs
+import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import lru_cache
+from itertools import chain, compress
+from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 from isal import igzip
@@ -24,6 +29,9 @@ from ldjax.panel.region import Region
 FIXED_COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 _CONTIG_LINE = re.compile(rb"##contig=<(?:.*?,)??ID=([^,>]+)")
 
+BATCH_BYTES = 2**20
+"""Small enough for the arrays of a batch to stay in the processor's cache."""
+_HASH, _QUOTE = b'#"'
 _QUOTED_CELL = re.compile(rb'(?<![^\t])"((?:[^"\t]|"")*)"(?![^\t])')
 
 
@@ -42,6 +50,25 @@ class Record(NamedTuple):
     @property
     def place(self) -> str:
         return f"{self.contig}:{self.position}"
+
+
+class Batch(NamedTuple):
+    """Consecutive records, column by column, which spares making an object for each."""
+
+    contig: Sequence[str]
+    position: Sequence[int]
+    alleles: Sequence[tuple[str, ...]]
+    ids: Sequence[str]
+    formats: Sequence[bytes]
+    cells: Sequence[bytes]
+    columns: Sequence[list[bytes]]
+
+    def record(self, row: int) -> Record:
+        contig, position, alleles, name, keys, cells, columns = (column[row] for column in self)
+        return Record(contig, position, alleles, name, columns[:8], keys.split(b":"), cells)  # type: ignore
+
+    def only(self, kept: Sequence[bool]) -> "Batch":
+        return self if all(kept) else Batch(*(list(compress(column, kept)) for column in self))  # type: ignore
 
 
 class VcfFile:
@@ -70,42 +97,57 @@ class VcfFile:
             from ldjax.io.htslib import indexed_contigs
 
             return Region.parse(text, indexed_contigs(self.file))
-        return Region.parse(text, dict.fromkeys(record.contig for record in self.records()))
+        names = (line[: line.find(b"\t")] for line in chain.from_iterable(self._body(self._lines())))
+        return Region.parse(text, [name.decode(errors="replace") for name in dict.fromkeys(names)])
 
     def records(self, region: Region | None = None, *, verbatim: bool = False) -> Iterator[Record]:
+        for batch in self.batches(region, verbatim=verbatim):
+            yield from map(batch.record, range(len(batch.cells)))
+
+    def batches(self, region: Region | None = None, *, verbatim: bool = False) -> Iterator[Batch]:
         """In file order. `verbatim` forgoes the index, because htslib writes numbers in its own way."""
         if region is not None and self._indexed and not verbatim:
             from ldjax.io.htslib import htslib_lines
 
-            lines = htslib_lines(self.file, region)
+            groups = _grouped(htslib_lines(self.file, region))
         else:
-            lines = self._lines()
-        for line in lines:
-            # Joined files repeat the header, and theirs might list other samples.
-            if line.startswith(b"#CHROM") and line != self._column_line:
-                raise InputError(f"{self.file.name} has a second #CHROM line, which differs from the first")
-            if not line.startswith(b"#"):
-                record = self._split(line)
-                # An index also gives deletions that start before the region and reach into it.
-                if region is None or region.holds(record.contig, record.position):
-                    yield record
+            groups = self._lines()
+        for batch in map(self._split, self._body(groups)):
+            # An index also gives deletions that start before the region and reach into it.
+            if region is not None:
+                batch = batch.only(list(map(region.holds, batch.contig, batch.position)))
+            if batch.cells:
+                yield batch
 
-    def _lines(self) -> Iterator[bytes]:
-        """Without blank ones or line ends."""
+    def _body(self, groups: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
+        for lines in groups:
+            if _HASH in map(itemgetter(0), lines):
+                # Joined files repeat the header, and theirs might list other samples.
+                if any(line.startswith(b"#CHROM") and line != self._column_line for line in lines):
+                    raise InputError(
+                        f"{self.file.name} has a second #CHROM line, which differs from the first"
+                    )
+                lines = [line for line in lines if line[0] != _HASH]
+            if lines:
+                yield lines
+
+    def _lines(self) -> Iterator[list[bytes]]:
+        """A batch at a time, without blank ones or line ends."""
         with self.file.reading(), (igzip.open if self._gzipped else open)(self.file.path, "rb") as stream:
             start = stream.read(4)
             if start.startswith(b"BCF"):
                 from ldjax.io.htslib import htslib_lines
 
-                yield from htslib_lines(self.file)
+                yield from _grouped(htslib_lines(self.file))
             elif start.removeprefix(codecs.BOM_UTF8).lstrip()[:1] in (b"#", b'"', b""):
                 stream.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)
-                yield from _unquoted(filter(None, map(bytes.rstrip, stream)))
+                with closing(_read_ahead(stream)) as groups:
+                    yield from _unquoted(groups)
 
     def _header(self) -> tuple[list[bytes], list[str]]:
         meta: list[bytes] = []
-        with closing(self._lines()) as lines:  # type: ignore[type-var]
-            for line in lines:
+        with closing(self._lines()) as groups:  # type: ignore[type-var]
+            for line in chain.from_iterable(groups):
                 if line.startswith(b"#CHROM"):
                     self._column_line = line
                     return meta, self._sample_names(line)
@@ -140,32 +182,79 @@ class VcfFile:
             raise InputError(f"{self.file.name} names these samples more than once: {', '.join(repeated)}")
         return columns[9:]
 
-    def _split(self, line: bytes) -> Record:
+    def _split(self, lines: list[bytes]) -> Batch:
         try:
-            *fixed, keys, cells = line.split(b"\t", 9)
-            contig, position, name, ref, alt, _, _, _ = fixed
-            if not (position.isdigit() and len(position) < 19 and contig and ref and alt):
+            columns = [line.split(b"\t", 9) for line in lines]
+            contig, position, names, ref, alt, _, _, _, formats, cells = zip(*columns, strict=True)
+            if not (b"".join(position).isdigit() and max(map(len, position)) < 19 and all(contig)):
                 raise ValueError
-            alleles = (ref.decode(),) if alt == b"." else (ref.decode(), *alt.decode().strip('"').split(","))
-            return Record(
-                contig.decode(), int(position), alleles, name.decode() or ".", fixed, keys.split(b":"), cells
-            )
+            ids = _decoded(names)
+            ids = [name or "." for name in ids] if "" in ids else ids
+            alleles = list(map(_alleles, ref, alt))
+            return Batch(_decoded(contig), list(map(int, position)), alleles, ids, formats, cells, columns)
         except ValueError as error:
+            # The first line that fails alone gives the message.
+            for line in lines if len(lines) > 1 else ():
+                self._split([line])
             raise InputError(
-                f"{self.file.name} is truncated or malformed at {line[:40].decode(errors='replace')!r}: "
+                f"{self.file.name} is truncated or malformed at {lines[0][:40].decode(errors='replace')!r}: "
                 "a record is UTF-8 text, with tabs between columns, a whole number in POS, and samples"
             ) from error
 
 
-def _unquoted(lines: Iterable[bytes]) -> Iterator[bytes]:
+def _decoded(column: Sequence[bytes]) -> list[str]:
+    if column.count(column[0]) == len(column):
+        return [column[0].decode()] * len(column)
+    return b"\t".join(column).decode().split("\t")
+
+
+@lru_cache(maxsize=1024)
+def _alleles(ref: bytes, alt: bytes) -> tuple[str, ...]:
+    if not (ref and alt):
+        raise ValueError
+    return (ref.decode(),) if alt == b"." else (ref.decode(), *alt.decode().strip('"').split(","))
+
+
+def _read_ahead(stream: IO[bytes]) -> Generator[list[bytes], None, None]:
+    """Another thread decompresses the next batch while this one is parsed."""
+    with ThreadPoolExecutor(1) as thread:
+
+        def read() -> tuple[bytes, bytes]:
+            return stream.read(BATCH_BYTES), stream.readline()
+
+        text, rest = read()
+        while text:
+            coming = thread.submit(read)
+            lines = io.BytesIO(text).readlines()
+            if text.endswith(b"\n"):
+                lines.append(rest)
+            else:
+                lines[-1] += rest
+            yield list(filter(None, map(bytes.rstrip, lines)))
+            text, rest = coming.result()
+
+
+def _grouped(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+    group, size = [], 0
+    for line in filter(None, lines):
+        group.append(line)
+        if (size := size + len(line)) >= BATCH_BYTES:
+            yield group
+            group, size = [], 0
+    yield group
+
+
+def _unquoted(groups: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
     """A spreadsheet quotes each cell that holds a comma or a quote, and the header always has some."""
     quoted = False
-    for line in lines:
-        quoted = quoted or line.startswith(b'"#')
-        if quoted and b'"' in line:
-            line = _QUOTED_CELL.sub(lambda cell: cell[1].replace(b'""', b'"'), line).rstrip()
-        if line:
-            yield line
+    for lines in groups:
+        if quoted or _QUOTE in map(itemgetter(0), lines):
+            for row, line in enumerate(lines):
+                quoted = quoted or line.startswith(b'"#')
+                if quoted and _QUOTE in line:
+                    lines[row] = _QUOTED_CELL.sub(lambda cell: cell[1].replace(b'""', b'"'), line).rstrip()
+            lines = list(filter(None, lines))
+        yield lines
 
 
 def _has_current_index(path: Path) -> bool:

@@ -12,6 +12,19 @@ PER_LOCUS = {"intervals": (0, 0), "network/dags": (1, -1), "network/strengths": 
 """Extras that run along the loci: on which axis, and what fills unused slots. Others come whole."""
 
 
+def axis_of_loci(name: str, shape: tuple[int, ...], num_loci: int) -> int | None:
+    axis = PER_LOCUS[name][0] if name in PER_LOCUS else len(shape)
+    return axis if shape[axis : axis + 1] == (num_loci,) else None
+
+
+def part_of_extra(
+    name: str, shape: tuple[int, ...], num_loci: int, start: int, stop: int
+) -> tuple[slice, ...]:
+    """The index that picks some loci from an extra."""
+    axis = axis_of_loci(name, shape, num_loci)
+    return () if axis is None else (*[slice(None)] * axis, slice(start, stop))
+
+
 def cut(dag: Dag, start: int, stop: int) -> Dag:
     """The families of some loci, with parents numbered as before."""
     cells = slice(dag.cell_start[start], dag.cell_start[stop])

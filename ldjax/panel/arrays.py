@@ -1,6 +1,6 @@
 """Data from users' arrays, in which rows are haplotypes or people and columns are loci."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Int8
@@ -10,6 +10,10 @@ from ldjax.errors import InputError
 from ldjax.notices import notice
 from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
 from ldjax.panel.loci import MAX_ALLELES, Loci
+from ldjax.panel.store import block_loci
+
+_FEWEST_COLUMNS = 64
+"""Taking fewer from each row would waste most of what the processor fetches."""
 
 
 def from_haplotypes(
@@ -20,12 +24,25 @@ def from_haplotypes(
     Alleles are 0, 1, 2, ...; -1, NaN or a masked entry is missing. Give the `loci` (a model's, say),
     or `positions` on one contig, or neither for positions 1, 2, ...
     """
-    alleles = _allele_codes(haplotypes, ("haplotypes", "loci"), MISSING).T
-    highest = alleles.max(axis=1)
-    if loci is None and highest.max() == 2 and (highest == 2).mean() > 0.25:
+    return Genotypes.joined(list(haplotype_pieces(haplotypes, loci, positions)))
+
+
+def haplotype_pieces(
+    haplotypes: ArrayLike, loci: Loci | None = None, positions: ArrayLike | None = None
+) -> Iterator[Genotypes]:
+    """As `from_haplotypes`, a few columns at a time, so that the array is never copied whole."""
+    array = _numbers(haplotypes, ("haplotypes", "loci"))
+    rows, columns = array.shape
+    places, samples, threes, highest = _places(loci, positions, columns), _names(None, rows), 0, 0
+    step = max(block_loci(rows), _FEWEST_COLUMNS)
+    for start in range(0, columns, step):
+        alleles = np.ascontiguousarray(_allele_codes(array[:, start : start + step], MISSING, start).T)
+        calls = np.stack([alleles, np.full_like(alleles, ABSENT)], axis=2)
+        tops = alleles.max(axis=1)
+        threes, highest = threes + int(np.count_nonzero(tops == 2)), max(highest, tops.max())
+        yield Genotypes(_loci_of(tops, places, start), samples, calls, np.ones(alleles.shape, bool))
+    if loci is None and highest == 2 and threes > columns / 4:
         notice("taking 0, 1 and 2 for three alleles; if they are dosages, use ldjax.from_genotypes")
-    calls = np.stack([alleles, np.full_like(alleles, ABSENT)], axis=2)
-    return _wrap(calls, True, loci, positions, None)
 
 
 def from_genotypes(
@@ -40,61 +57,80 @@ def from_genotypes(
 
     The second slot of a haploid call is -2. `phased` is one flag, or an array of people x loci.
     """
-    codes = _allele_codes(calls, ("people", "loci", "2"), ABSENT)
+    codes = _allele_codes(_numbers(calls, ("people", "loci", "2")), ABSENT)
     if codes.shape[2] != 2 or (codes[:, :, 0] == ABSENT).any():
         raise InputError("a call must have two slots, and only the second may be -2 (haploid)")
     flags = np.asarray(phased)
     if flags.dtype != bool or flags.shape not in ((), codes.shape[:2]):
         raise InputError("phased must be True, False or a Boolean array of people x loci")
-    return _wrap(codes.transpose(1, 0, 2), flags.T, loci, positions, samples)
+    own = _loci_of(codes.max(axis=(0, 2)), _places(loci, positions, codes.shape[1]))
+    flags = np.broadcast_to(flags, codes.shape[:2]).T.copy()
+    return Genotypes(own, _names(samples, len(codes)), np.ascontiguousarray(codes.transpose(1, 0, 2)), flags)
 
 
-def _allele_codes(values: ArrayLike, axes: tuple[str, ...], lowest: int) -> Int8[np.ndarray, "..."]:
+def _numbers(values: ArrayLike, axes: tuple[str, ...]) -> np.ma.MaskedArray:
     try:
-        masked: np.ma.MaskedArray = np.ma.asarray(values)
+        masked: np.ma.MaskedArray = np.ma.masked_array(values, subok=False)
     except ValueError as error:
         raise InputError("the rows of the array differ in length") from error
     if masked.dtype.kind not in "biuf":
         raise InputError(f"alleles must be numbers, not {masked.dtype}")
     if masked.ndim != len(axes) or masked.size == 0:
         raise InputError(f"expected an array of {' x '.join(axes)}, not one of shape {masked.shape}")
-    array = np.asarray(masked.data)
+    return masked
+
+
+def _allele_codes(masked: np.ma.MaskedArray, lowest: int, first_column: int = 0) -> Int8[np.ndarray, "..."]:
+    array = np.ascontiguousarray(masked.data)
+    if (
+        array.dtype.kind != "f"
+        and not np.ma.is_masked(masked)
+        and lowest <= array.min() <= array.max() < MAX_ALLELES
+    ):
+        return array.astype(np.int8)
     missing = np.ma.getmaskarray(masked) | np.isnan(array)
     array = np.where(missing, 0, array)
     wrong = (array < lowest) | (array >= MAX_ALLELES)
     if array.dtype.kind == "f":
         wrong |= array != np.floor(array)
     if wrong.any():
+        where = np.argwhere(wrong)[0]
+        where[1] += first_column
         raise InputError(
             f"alleles must be whole numbers from 0 to {MAX_ALLELES - 1}, or -1 for missing, "
-            f"but the array holds {array[wrong][0]} at {np.argwhere(wrong)[0].tolist()}"
+            f"but the array holds {array[wrong][0]} at {where.tolist()}"
         )
     return np.where(missing, np.int8(MISSING), array.astype(np.int8))
 
 
-def _wrap(
-    calls: Int8[np.ndarray, "loci people 2"],
-    phased: ArrayLike,
-    loci: Loci | None,
-    positions: ArrayLike | None,
-    samples: Sequence[str] | None,
-) -> Genotypes:
-    num_loci, num_people, _ = calls.shape
-    calls = np.ascontiguousarray(calls)
-    needed = calls.max(axis=(1, 2)).astype(int) + 1
+def _places(loci: Loci | None, positions: ArrayLike | None, columns: int) -> Loci | np.ndarray:
+    """The loci of the columns, or else their positions."""
     if loci is None:
-        # A column of zeros is still a site at which another haplotype may differ.
-        loci = Loci.numbered(np.maximum(needed, 2).tolist(), _positions(positions, num_loci))
-    elif positions is not None:
+        return _positions(positions, columns)
+    if positions is not None:
         raise InputError("give loci or positions, not both")
-    if len(loci) != num_loci:
-        raise InputError(f"the array has {num_loci:,} columns, but there are {len(loci):,} loci")
-    if len(over := np.flatnonzero(needed > loci.num_alleles)):
-        raise InputError(f"column {over[0]} holds allele {needed[over[0]] - 1}, which its locus lacks")
-    names = tuple(map(str, range(num_people) if samples is None else samples))
-    if not len(names) == len(set(names)) == num_people or not all(name.isprintable() for name in names):
-        raise InputError(f"samples must be {num_people:,} different, printable names")
-    return Genotypes(loci, names, calls, np.broadcast_to(phased, calls.shape[:2]).copy())
+    if len(loci) != columns:
+        raise InputError(f"the array has {columns:,} columns, but there are {len(loci):,} loci")
+    return loci
+
+
+def _loci_of(highest: Int8[np.ndarray, " columns"], places: Loci | np.ndarray, start: int = 0) -> Loci:
+    """For the columns from `start`, given the highest allele in each."""
+    span = slice(start, start + len(highest))
+    if not isinstance(places, Loci):
+        # A column of zeros is still a site at which another haplotype may differ.
+        return Loci.numbered(np.maximum(highest + 1, 2).tolist(), places[span])
+    loci = places.take(span)
+    if len(over := np.flatnonzero(highest >= loci.num_alleles)):
+        raise InputError(f"column {start + over[0]} holds allele {highest[over[0]]}, which its locus lacks")
+    return loci
+
+
+def _names(samples: Sequence[str] | None, count: int) -> tuple[str, ...]:
+    names = tuple(map(str, range(count) if samples is None else samples))
+    if not len(names) == len(set(names)) == count or not all(name.isprintable() for name in names):
+        raise InputError(f"samples must be {count:,} different, printable names")
+    return names
 
 
 def _positions(positions: ArrayLike | None, num_loci: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Genotypes as users hold them: partly phased, incomplete, of mixed ploidy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +37,11 @@ class Genotypes:
         return self.calls.shape[1]
 
     @property
+    def all_phased(self) -> bool:
+        # One flag may stand for all, as a view without strides.
+        return bool((self.phased if any(self.phased.strides) else self.phased[:1, :1]).all())
+
+    @property
     def diploid(self) -> Bool[np.ndarray, " people"]:
         """Who has two alleles at some locus."""
         return (self.calls[:, :, 1] != ABSENT).any(axis=0)
@@ -60,31 +65,16 @@ class Genotypes:
     def take_people(self, index: Int[np.ndarray, " kept"] | slice) -> "Genotypes":
         """Some of the people, at the same loci."""
         sets = None if self.phase_sets is None else self.phase_sets[:, index]
-        samples = tuple(self.samples[i] for i in np.arange(self.num_people)[index])
+        samples = (
+            self.samples[index]
+            if isinstance(index, slice)
+            else tuple(self.samples[i] for i in np.arange(self.num_people)[index])
+        )
         return Genotypes(self.loci, samples, self.calls[:, index], self.phased[:, index], sets)
 
     def why_not_haplotypes(self) -> str | None:
         """What keeps these calls from being complete, phased haplotypes; `None` if nothing does."""
-        first, second = self.calls[:, :, 0], self.calls[:, :, 1]
-        ordered = first != second
-        if self.calls.min(initial=0) < 0:
-            if missing := np.count_nonzero(self.calls == MISSING):
-                return f"{missing:,} missing alleles"
-            haploid = second == ABSENT
-            if mixed := np.count_nonzero(haploid.any(axis=0) & ~haploid.all(axis=0)):
-                return f"{mixed:,} people who are haploid at some loci and diploid at others"
-            ordered &= ~haploid
-        if unphased := np.count_nonzero(ordered & ~self.phased):
-            return f"{unphased:,} unphased heterozygotes"
-        if self.phase_sets is not None:
-            split = np.zeros(self.num_people, bool)
-            for span in self.loci.contig_slices():
-                sets, counted = self.phase_sets[span], ordered[span]
-                low = sets.min(axis=0, where=counted, initial=np.iinfo(np.int32).max)
-                split |= low < sets.max(axis=0, where=counted, initial=np.iinfo(np.int32).min)
-            if split.any():
-                return f"{np.count_nonzero(split):,} people with more than one phase set on a contig"
-        return None
+        return why_not_haplotypes([self])
 
     def to_panel(self) -> Panel:
         """The haplotypes, person by person: two for a diploid and one for a haploid."""
@@ -93,3 +83,36 @@ class Genotypes:
         slots = self.calls.reshape(len(self.loci), -1)
         present = slots[0] != ABSENT
         return Panel(self.loci, slots if present.all() else np.compress(present, slots, axis=1))
+
+
+def why_not_haplotypes(pieces: Iterable[Genotypes]) -> str | None:
+    """For consecutive stretches of one map. The count is of the first piece that shows a flaw."""
+    was_haploid, contig = None, None
+    limits = np.iinfo(np.int32)
+    for piece in pieces:
+        first, second = piece.calls[:, :, 0], piece.calls[:, :, 1]
+        haploid = np.zeros((1, piece.num_people), bool)
+        if piece.calls.min(initial=0) < 0:
+            if missing := np.count_nonzero(piece.calls == MISSING):
+                return f"{missing:,} missing alleles"
+            haploid = second == ABSENT
+        was_haploid = haploid[0] if was_haploid is None else was_haploid
+        if mixed := np.count_nonzero((haploid != was_haploid).any(axis=0)):
+            return f"{mixed:,} people who are haploid at some loci and diploid at others"
+        if piece.all_phased and piece.phase_sets is None:
+            continue
+        ordered = (first != second) & ~was_haploid
+        if unphased := np.count_nonzero(ordered & ~piece.phased):
+            return f"{unphased:,} unphased heterozygotes"
+        if piece.phase_sets is not None:
+            split = np.zeros(piece.num_people, bool)
+            for span in piece.loci.contig_slices():
+                if contig != (contig := piece.loci.contig[span.start]):
+                    low, high = np.int32(limits.max), np.int32(limits.min)
+                sets, counted = piece.phase_sets[span], ordered[span]
+                low = np.minimum(low, sets.min(axis=0, where=counted, initial=limits.max))
+                high = np.maximum(high, sets.max(axis=0, where=counted, initial=limits.min))
+                split |= low < high
+            if split.any():
+                return f"{np.count_nonzero(split):,} people with more than one phase set on a contig"
+    return None

@@ -1,9 +1,10 @@
 """The loci that data and models describe."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, pairwise
 
 import numpy as np
@@ -46,7 +47,7 @@ class Loci:
             contig=np.zeros(count, np.int32),
             position=position,
             ids=(".",) * count,
-            alleles=tuple(tuple(map(str, range(r))) for r in num_alleles),
+            alleles=tuple(map(_numbers_below, num_alleles)),
         )
 
     def __len__(self) -> int:
@@ -63,8 +64,7 @@ class Loci:
 
     def contig_slices(self) -> list[slice]:
         """The run of loci on each contig that has any."""
-        bounds = [0, *(np.flatnonzero(np.diff(self.contig)) + 1).tolist(), len(self)]
-        return [slice(start, stop) for start, stop in pairwise(bounds) if stop > start]
+        return contig_runs(self.contig)
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -73,14 +73,7 @@ class Loci:
         names = [
             name if name != "." and uses[name] == 1 else self.describe(v) for v, name in enumerate(self.ids)
         ]
-        taken: set[str] = set()
-        copies: Counter[str] = Counter()
-        for v, name in enumerate(tuple(names)):
-            while names[v] in taken:
-                copies[name] += 1
-                names[v] = f"{name}#{copies[name] + 1}"
-            taken.add(names[v])
-        return tuple(names)
+        return tuple(made_unique(names))
 
     def describe(self, locus: int) -> str:
         """contig:position:REF:ALT, with a colon between ALT alleles too."""
@@ -106,3 +99,31 @@ class Loci:
             tuple(chain.from_iterable(piece.alleles for piece in pieces)),
             pieces[0].has_ref,
         )
+
+
+def made_unique(names: Iterable[str]) -> Iterator[str]:
+    """The second of one name gets #2, and so on."""
+    taken: set[str] = set()
+    copies: Counter[str] = Counter()
+    for name in names:
+        label = name
+        while label in taken:
+            copies[name] += 1
+            label = f"{name}#{copies[name] + 1}"
+        taken.add(label)
+        yield label
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Puts chr2 before chr10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]{1,18})", name))], name
+
+
+def contig_runs(contig: Int[np.ndarray, " loci"]) -> list[slice]:
+    bounds = [0, *(np.flatnonzero(np.diff(contig)) + 1).tolist(), len(contig)]
+    return [slice(start, stop) for start, stop in pairwise(bounds) if stop > start]
+
+
+@cache
+def _numbers_below(count: int) -> tuple[str, ...]:
+    return tuple(map(str, range(count)))

@@ -1,16 +1,21 @@
 """Where loci lie, for data and models that are too large to hold at once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Int
 
 from ldjax.errors import InputError
-from ldjax.panel.loci import VARIABLES_CONTIG, Loci
-from ldjax.panel.lookup import find_loci
+from ldjax.panel.labels import Labels
+from ldjax.panel.loci import VARIABLES_CONTIG, Loci, contig_runs
+from ldjax.panel.lookup import Candidates, find_loci
 from ldjax.panel.region import Region
+
+SCAN_LOCI = 2**15
+"""How many loci a scan of the whole map holds at a time."""
 
 
 class LocusMap(ABC):
@@ -24,6 +29,21 @@ class LocusMap(ABC):
     @abstractmethod
     def take_loci(self, span: slice) -> Loci: ...
 
+    def take_ids(self, span: slice) -> Sequence[str]:
+        return self.take_loci(span).ids
+
+    def labels(self, span: slice) -> tuple[str, ...]:
+        """Unique in the whole map, unlike those of `take_loci`. The first call reads every ID."""
+        return self._labels.of(span)
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return Labels(self)
+
+    def place(self, locus: int) -> tuple[int, int]:
+        """Its contig's number and its position."""
+        return int(self.contig[locus]), int(self.position[locus])
+
     def __len__(self) -> int:
         return len(self.position)
 
@@ -33,12 +53,12 @@ class LocusMap(ABC):
 
     def contig_slices(self) -> list[slice]:
         """The run of loci on each contig that has any."""
-        bounds = [0, *(np.flatnonzero(np.diff(self.contig)) + 1).tolist(), len(self)]
-        return [slice(start, stop) for start, stop in pairwise(bounds) if stop > start]
+        return contig_runs(self.contig)
 
-    def spans(self, size: int) -> Iterator[slice]:
-        """All the loci, `size` at a time."""
-        return (slice(start, min(start + size, len(self))) for start in range(0, len(self), size))
+    def spans(self, size: int | None = None, within: slice = slice(None)) -> Iterator[slice]:
+        """The loci `within` a stretch, `size` at a time."""
+        (low, high), size = self.bounds(within), size or SCAN_LOCI
+        return (slice(start, min(start + size, high)) for start in range(low, high, size))
 
     def bounds(self, span: slice) -> tuple[int, int]:
         start, stop, step = span.indices(len(self))
@@ -46,24 +66,37 @@ class LocusMap(ABC):
             raise ValueError("a stretch is a slice without a step")
         return start, max(start, stop)
 
+    def first_from(self, contig: int, position: int = 0) -> int:
+        """The first locus at or past a place, by bisection."""
+        return bisect_left(range(len(self)), (contig, position), key=self.place)
+
     def around(self, where: str | slice | None, flank: int = 0) -> slice:
         """The loci of a region or slice (`None` for all), and up to `flank` more each side on its contig."""
         start, stop = self._region(where) if isinstance(where, str) else self.bounds(where or slice(None))
         if flank and stop > start:
-            low = int(np.searchsorted(self.contig, self.contig[start]))
-            high = int(np.searchsorted(self.contig, self.contig[stop - 1], "right"))
+            low, high = self.first_from(self.place(start)[0]), self.first_from(self.place(stop - 1)[0] + 1)
             start, stop = max(low, start - flank), min(high, stop + flank)
         return slice(start, stop)
 
     def find(self, names: Iterable[str]) -> Int[np.ndarray, " chosen"]:
         """Loci in the order named: by ID, contig:position or contig:position:REF:ALT."""
-        return find_loci(self.take_loci(slice(None)), names)
+        wanted = list(map(str, names))
+        candidates = Candidates(wanted, self.contig_names)
+        placed = np.concatenate(
+            [[], *(np.arange(self.first_from(c, p), self.first_from(c, p + 1)) for c, p in candidates.places)]
+        ).astype(int)
+        index, pieces = [placed[:0]], [self.take_loci(slice(0, 0))]
+        for span in self.spans():
+            here = placed[(placed >= span.start) & (placed < span.stop)]
+            if len(here := np.union1d(here, span.start + candidates.among(self.take_ids(span)))):
+                index.append(here)
+                pieces.append(self.take_loci(slice(here[0], here[-1] + 1)).take(here - here[0]))
+        return np.concatenate(index)[find_loci(Loci.joined(pieces), wanted)]
 
     def _region(self, text: str) -> tuple[int, int]:
         region = Region.parse(text, self.contig_names)
-        number = self.contig_names.index(region.contig)
-        low, high = np.searchsorted(self.contig, [number, number + 1]).tolist()
-        start, stop = np.searchsorted(self.position[low:high], [region.start, region.end + 1]).tolist()
-        if start == stop:
+        contig = self.contig_names.index(region.contig)
+        start, stop = self.first_from(contig, region.start), self.first_from(contig, region.end + 1)
+        if start >= stop:
             raise InputError(f"there are no loci in region {text}")
-        return low + start, low + stop
+        return start, stop

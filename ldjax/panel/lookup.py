@@ -1,14 +1,36 @@
 """Finding loci by the names that users give them."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Int
 
 from ldjax.errors import InputError
 from ldjax.panel.loci import Loci
-from ldjax.panel.region import find_contig
+from ldjax.panel.region import chr_alias, find_contig
+
+
+class Candidates:
+    """The IDs and places that some names could mean, so that `find_loci` need see no other loci."""
+
+    def __init__(self, names: Sequence[str], contig_names: Sequence[str]):
+        self._ids = {*names, *(chr_alias(name) for name in names if ":" in name)} - {"."}
+        numbers = {name: number for number, name in enumerate(contig_names)}
+        self.places = {
+            (numbers[contig], int(found[1]))
+            for name in self._ids
+            for found in re.finditer(r":([0-9]{1,19})", name)
+            if (contig := name[: found.start()]) in numbers
+        }
+
+    def among(self, ids: Sequence[str]) -> Int[np.ndarray, " found"]:
+        if self._ids.isdisjoint(ids) and ";" not in "".join(ids):
+            return np.zeros(0, int)
+        return np.flatnonzero(
+            [name in self._ids or not self._ids.isdisjoint(name.split(";")) for name in ids]
+        )
 
 
 def find_loci(loci: Loci, names: Iterable[str]) -> Int[np.ndarray, " chosen"]:

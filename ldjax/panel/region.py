@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Int
@@ -10,6 +11,9 @@ from jaxtyping import Int
 from ldjax.errors import InputError
 from ldjax.notices import notice
 from ldjax.panel.loci import Loci
+
+if TYPE_CHECKING:
+    from ldjax.panel.locus_map import LocusMap
 
 _END = 2**62
 _SPAN = re.compile(r"(?P<contig>.+):(?P<start>\d[\d,]*)(?P<dash>-(?P<end>\d[\d,]*)?)?")
@@ -52,7 +56,7 @@ class Region:
     def holds(self, contig: str, position: int) -> bool:
         return contig == self.contig and self.start <= position <= self.end
 
-    def select(self, loci: Loci) -> Int[np.ndarray, " kept"]:
+    def select(self, loci: "Loci | LocusMap") -> Int[np.ndarray, " kept"]:
         """The loci inside."""
         on_contig = loci.contig == loci.contig_names.index(self.contig)
         return np.flatnonzero(on_contig & (loci.position >= self.start) & (loci.position <= self.end))
@@ -60,8 +64,11 @@ class Region:
 
 def find_contig(name: str, contigs: Collection[str]) -> str | None:
     """The exact name if it is there, else the name with `chr` added or removed."""
-    alias = name.removeprefix("chr") if name.startswith("chr") else f"chr{name}"
-    return next((candidate for candidate in (name, alias) if candidate in contigs), None)
+    return next((candidate for candidate in (name, chr_alias(name)) if candidate in contigs), None)
+
+
+def chr_alias(name: str) -> str:
+    return name.removeprefix("chr") if name.startswith("chr") else f"chr{name}"
 
 
 def loci_in_region(loci: Loci, text: str) -> Int[np.ndarray, " kept"]:

@@ -1,22 +1,33 @@
 """Genotypes of which any stretch can be fetched."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property, reduce
 
 import numpy as np
 from jaxtyping import Bool, Int
 
-from ldjax.panel.genotypes import Genotypes
+from ldjax.panel.genotypes import Genotypes, why_not_haplotypes
 from ldjax.panel.loci import Loci
 from ldjax.panel.locus_map import LocusMap
+from ldjax.panel.packed import Packed
+from ldjax.panel.scratch import Shelf
+from ldjax.panel.spooled_loci import BLOCK_LOCI, SpooledLoci
+
+BLOCK_CALLS = 2**19
+
+
+def block_loci(people: int) -> int:
+    """How many loci to handle at a time."""
+    return max(1, min(BLOCK_LOCI, BLOCK_CALLS // people))
 
 
 class Store(LocusMap):
     """Genotypes in map order. Any thread may fetch them; what it gets may be shared, so must not change."""
 
     samples: tuple[str, ...]
+    has_phase_sets: bool
     record_numbers: Int[np.ndarray, " loci"] | None = None
     """For a VCF, which of the region's records each locus came from, counted from 0."""
 
@@ -25,7 +36,11 @@ class Store(LocusMap):
         return _InMemory(genotypes)
 
     @abstractmethod
-    def take(self, span: slice) -> Genotypes: ...
+    def take(self, span: slice, people: slice = slice(None)) -> Genotypes: ...
+
+    def pieces(self, span: slice = slice(None)) -> Iterator[Genotypes]:
+        """The loci of `span`, a few at a time."""
+        return map(self.take, self.spans(block_loci(self.num_people), span))
 
     @property
     def num_people(self) -> int:
@@ -34,16 +49,13 @@ class Store(LocusMap):
     @cached_property
     def is_haplotypes(self) -> bool:
         """Whether the calls are complete, phased and, for each person, of one ploidy throughout."""
-        return self.take(slice(None)).why_not_haplotypes() is None
+        return why_not_haplotypes(self.pieces()) is None
 
     @cached_property
     def diploid(self) -> Bool[np.ndarray, " people"]:
         """Who has two alleles at some locus."""
-        return self.take(slice(None)).diploid
-
-    @cached_property
-    def has_phase_sets(self) -> bool:
-        return self.take(slice(0, 1)).phase_sets is not None
+        first = self.take(slice(0, 1)).diploid
+        return first if first.all() else reduce(np.logical_or, (piece.diploid for piece in self.pieces()))
 
 
 class _InMemory(Store):
@@ -51,15 +63,78 @@ class _InMemory(Store):
         loci = genotypes.loci
         self.contig_names, self.contig, self.position = loci.contig_names, loci.contig, loci.position
         self.has_ref, self.samples, self._genotypes = loci.has_ref, genotypes.samples, genotypes
+        self.has_phase_sets = genotypes.phase_sets is not None
 
-    def take(self, span: slice) -> Genotypes:
-        return self._genotypes.take(span)
+    def take(self, span: slice, people: slice = slice(None)) -> Genotypes:
+        return self._genotypes.take(span).take_people(people)
 
     def take_loci(self, span: slice) -> Loci:
         return self._genotypes.loci.take(span)
 
 
+class Spool(SpooledLoci, Store):
+    """Packed genotypes in a scratch file. A reader fills it, and then may sort, filter and mend it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._calls: Shelf[Packed] = Shelf()
+        self._plain, self.has_phase_sets = True, False
+
+    def fill(self, pieces: Iterable[Genotypes]) -> None:
+        self.fill_loci(map(self._add_calls, pieces))
+        self._rows = self.arrival.copy()
+
+    def keep(self, index: Int[np.ndarray, " kept"]) -> None:
+        super().keep(index)
+        self._rows = self._rows[index]
+
+    def mend(self, span: slice, change: Callable[[Genotypes], None]) -> None:
+        """Have `change` alter the calls of `span` in place, piece after piece."""
+        first = len(self._calls)
+        for piece in self.pieces(span):
+            change(piece)
+            self._add_calls(piece)
+        self._rows[span] = np.arange(first, len(self._calls))
+
+    def take(self, span: slice, people: slice = slice(None)) -> Genotypes:
+        rows = self._rows[span]
+        blocks = list(self._calls.fetch(rows))
+        samples = self.samples[people]
+        shape = len(rows), len(samples)
+        calls = np.empty((*shape, 2), np.int8)
+        sets = np.empty(shape, np.int32) if self.has_phase_sets else None
+        uniform = [flag for flag in (True, False) if all(block.phased is flag for block, _, _ in blocks)]
+        phased = np.broadcast_to(uniform[0], shape) if uniform else np.empty(shape, bool)
+        for block, inside, place in blocks:
+            calls[place] = block.calls(inside, people)
+            if not uniform:
+                phased[place] = block.flags(inside, people)
+            if sets is not None:
+                sets[place] = block.phase_sets(inside, people)
+        return Genotypes(self.take_loci(span), samples, calls, phased, sets)
+
+    @cached_property
+    def is_haplotypes(self) -> bool:
+        return self._plain or super().is_haplotypes
+
+    def close(self) -> None:
+        super().close()
+        self._calls.close()
+
+    def _add_calls(self, piece: Genotypes) -> Loci:
+        self.samples = piece.samples
+        self.has_phase_sets |= piece.phase_sets is not None
+        step = block_loci(piece.num_people)
+        for start in range(0, len(piece.loci), step):
+            block = Packed.of(piece.take(slice(start, start + step)))
+            self._plain &= block.is_plain
+            self._calls.add(block, block.planes.shape[1])
+        return piece.loci
+
+
 @contextmanager
 def spooled(pieces: Iterable[Genotypes]) -> Iterator[Store]:
     """A store of consecutive stretches of one map."""
-    yield Store.of(Genotypes.joined(list(pieces)))
+    with closing(Spool()) as spool:
+        spool.fill(pieces)
+        yield spool

@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 
 from ldjax.checks import check_choice
 from ldjax.io.output import PathLike, check_output, write_text
-from ldjax.tasks.inputs import ModelSource, as_model
+from ldjax.tasks.inputs import ModelSource, open_model
 
 FORMATS = {
     "edges": "ldjax.io.edges:edge_lines",
@@ -13,11 +13,16 @@ FORMATS = {
     "bif": "ldjax.io.network_bif:bif_lines",
     "ld.par": "ldjax.io.ld_par:ld_par_lines",
 }
-"""Each names a function from a model to lines of text, which is imported only when it is wanted."""
+"""Each names a function from a model to lines of text, which is imported only when it is wanted.
+
+The edges are streamed. The other formats get the whole model.
+"""
 
 
 def export(model: ModelSource, output: PathLike | None = None, *, format: str = "edges") -> None:
     """Write the best-scoring graph, or for `ld.par` the distribution, to `output`, or else print it."""
     check_choice("format", format, FORMATS)
     check_output(output, model)
-    write_text(output, resolve_name(FORMATS[format])(as_model(model)))
+    lines_of = resolve_name(FORMATS[format])
+    with open_model(model) as stored:
+        write_text(output, lines_of(stored if format == "edges" else stored.take(slice(None))))

@@ -1,28 +1,43 @@
 """What a model holds, in a few figures."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from ldjax.tasks.inputs import ModelSource, as_model
+from ldjax.tasks.inputs import ModelSource, open_model
 
 
 def info(model: ModelSource) -> dict[str, Any]:
     """Figures of the best-scoring graph, and the settings of the search, as JSON values."""
-    model = as_model(model)
-    loci, edges = model.loci, model.best.edges
-    spans = np.abs(np.diff(loci.position[edges], axis=1))
-    return {
-        "graph": model.settings.get("graph"),
-        "score": float(model.score),
-        "loci": len(loci),
-        "contigs": len(loci.contig_slices()),
-        "haplotypes": int(model.num_haplotypes),
-        "edges": len(edges),
-        "isolated_loci": len(loci) - len(np.unique(edges)),
-        "most_parents": int((model.best.parents >= 0).sum(axis=1).max()),
-        "median_edge_bp": int(np.median(spans)) if len(edges) else 0,
-        "longest_edge_bp": int(spans.max(initial=0)),
-        "predictors": len(model.predictors),
-        "settings": dict(model.settings),
-    }
+    with open_model(model) as stored:
+        lengths: Counter[int] = Counter()
+        joined, most_parents = np.zeros(len(stored), bool), 0
+        for span in stored.spans():
+            edges = stored.edges(span)
+            joined[edges] = True
+            most_parents = max(most_parents, np.bincount(edges[:, 1] - span.start).max(initial=0))
+            lengths.update(np.abs(np.diff(stored.position[edges], axis=1)).ravel().tolist())
+        return {
+            "graph": stored.settings.get("graph"),
+            "score": float(stored.score),
+            "loci": len(stored),
+            "contigs": len(stored.contig_slices()),
+            "haplotypes": int(stored.num_haplotypes),
+            "edges": lengths.total(),
+            "isolated_loci": int(np.count_nonzero(~joined)),
+            "most_parents": int(most_parents),
+            "median_edge_bp": _median(lengths),
+            "longest_edge_bp": max(lengths, default=0),
+            "predictors": stored.num_predictors,
+            "settings": dict(stored.settings),
+        }
+
+
+def _median(counts: Counter[int]) -> int:
+    if not counts:
+        return 0
+    values, total = sorted(counts), counts.total()
+    reached = np.cumsum([counts[value] for value in values])
+    low, high = np.searchsorted(reached, [(total - 1) // 2, total // 2], "right")
+    return (values[low] + values[high]) // 2

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +14,14 @@ from ldjax.io.filesets import calls_file
 from ldjax.io.formats import reader_for
 from ldjax.io.output import PathLike
 from ldjax.io.source import InputFile, input_file, read_names
-from ldjax.io.vcf_reader import read_vcf
+from ldjax.io.vcf_reader import spool_vcf
 from ldjax.io.vcf_records import VcfFile
 from ldjax.model.model import Model
-from ldjax.model.stretch import StoredModel
+from ldjax.model.stretch import LazyModel, StoredModel
 from ldjax.panel import Genotypes, Loci, Panel
-from ldjax.panel.arrays import from_haplotypes
+from ldjax.panel.arrays import haplotype_pieces
 from ldjax.panel.filters import check_maf, find_samples, is_common, report_losses
-from ldjax.panel.region import loci_in_region
-from ldjax.panel.store import Store
+from ldjax.panel.store import Spool, Store
 
 Source = PathLike | ArrayLike | Panel | Genotypes | InputFile
 """A file of genotypes in any known format, an array of haplotypes x loci, or data already read."""
@@ -41,22 +40,45 @@ def open_genotypes(
     loci: Loci | None = None,
 ) -> Iterator[Store]:
     """Check all of the data in one pass, and give it in a form from which any stretch can be fetched."""
-    with held_open(data) as source:
-        if isinstance(source, InputFile) and not reader_for(source):
-            check_maf(maf)
-            vcf = VcfFile(source, None if samples is None else as_names(samples))
-            genotypes, numbers = read_vcf(vcf, vcf.region(region), maf)
-            store = Store.of(genotypes)
-            store.record_numbers = numbers
-        else:
-            store = Store.of(read_genotypes(source, region=region, samples=samples, maf=maf, loci=loci))
-    yield store
+    check_maf(maf)
+    names = None if samples is None else as_names(samples)
+    if isinstance(data, Genotypes) and names is None and not maf:
+        store = Store.of(data)
+        yield store if region is None else Store.of(store.take(store.around(region)))
+        return
+    with closing(Spool()) as spool:
+        with held_open(data) as source:
+            if not isinstance(source, InputFile):
+                _from_memory(source, region, names, loci, spool)
+            elif reader := reader_for(source):
+                reader(source, region, names, spool)
+            else:
+                vcf = VcfFile(source, names)
+                spool_vcf(vcf, vcf.region(region), maf, spool)
+                maf = 0.0
+        if maf:
+            kept = np.flatnonzero(np.concatenate([is_common(piece.calls, maf) for piece in spool.pieces()]))
+            lost = Counter({f"with MAF below {maf}": len(spool) - len(kept)})
+            report_losses(len(kept), lost, "there are no sites to use")
+            spool.keep(kept)
+        yield spool
 
 
 @contextmanager
 def open_model(model: ModelSource) -> Iterator[StoredModel]:
     """A model of which any stretch can be fetched, without reading the rest of its file."""
-    yield StoredModel.of(as_model(model))
+    if isinstance(model, LazyModel) and model.opener is not None:
+        opened = model.opener()
+    elif isinstance(model, Model):
+        opened = nullcontext(StoredModel.of(model))
+    elif isinstance(model, str | os.PathLike):
+        from ldjax.io.model_file import open_model_file
+
+        opened = open_model_file(model)
+    else:
+        raise InputError(f"expected a model or the path of one, not {type(model).__name__}")
+    with opened as stored:
+        yield stored
 
 
 def read_genotypes(
@@ -71,30 +93,26 @@ def read_genotypes(
 
     `loci` says what the columns of a bare array are.
     """
-    check_maf(maf)
-    names = None if samples is None else as_names(samples)
-    with held_open(data) as source:
-        if not isinstance(source, InputFile):
-            genotypes = _from_memory(source, region, names, loci)
-        elif reader := reader_for(source):
-            genotypes = reader(source, region, names)
-        else:
-            vcf = VcfFile(source, names)
-            return read_vcf(vcf, vcf.region(region), maf).genotypes
-    kept = np.flatnonzero(is_common(genotypes.calls, maf))
-    lost = Counter({f"with MAF below {maf}": len(genotypes.loci) - len(kept)})
-    report_losses(len(kept), lost, "there are no sites to use")
-    return genotypes.take(kept) if lost.total() else genotypes
+    with open_genotypes(data, region=region, samples=samples, maf=maf, loci=loci) as store:
+        return store.take(slice(None))
 
 
-def _from_memory(data: Source, region: str | None, names: list[str] | None, loci: Loci | None) -> Genotypes:
+def _from_memory(
+    data: Source, region: str | None, names: list[str] | None, loci: Loci | None, into: Spool
+) -> None:
     if isinstance(data, Panel):
-        genotypes = from_haplotypes(data.alleles.T, loci=data.loci)
-    else:
-        genotypes = data if isinstance(data, Genotypes) else from_haplotypes(data, loci=loci)  # type: ignore[arg-type]
-    if names is not None:
-        genotypes = genotypes.take_people(find_samples(names, genotypes.samples))
-    return genotypes if region is None else genotypes.take(loci_in_region(genotypes.loci, region))
+        data, loci = data.alleles.T, data.loci
+    pieces = Store.of(data).pieces() if isinstance(data, Genotypes) else haplotype_pieces(data, loci)  # type: ignore[arg-type]
+    into.fill(pieces if names is None else _of_people(pieces, names))
+    if region is not None:
+        into.keep(np.arange(*into.bounds(into.around(region))))
+
+
+def _of_people(pieces: Iterable[Genotypes], names: list[str]) -> Iterator[Genotypes]:
+    index = None
+    for piece in pieces:
+        index = find_samples(names, piece.samples) if index is None else index
+        yield piece.take_people(index)
 
 
 def read_data(
@@ -118,11 +136,8 @@ def held_open(data: Source) -> Iterator[Source]:
 def as_model(model: ModelSource) -> Model:
     if isinstance(model, Model):
         return model
-    if not isinstance(model, str | os.PathLike):
-        raise InputError(f"expected a model or the path of one, not {type(model).__name__}")
-    from ldjax.io.model_file import load_model
-
-    return load_model(model)
+    with open_model(model) as stored:
+        return stored.take(slice(None))
 
 
 def as_names(names: Names) -> list[str]:

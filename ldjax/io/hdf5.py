@@ -1,0 +1,111 @@
+"""Writing HDF5 files of arrays that grow, on a disk that may fill up."""
+
+import io
+import math
+import os
+from typing import Any
+
+import h5py
+import numpy as np
+
+CHUNK_BYTES = 2**16
+"""The least that a query reads of an array."""
+CACHE_BYTES = 2**20
+"""For each array."""
+_FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
+
+
+def put(group: h5py.Group, name: str, values: Any) -> None:
+    array = np.asarray(values)
+    if array.ndim and array.size:
+        group.create_dataset(name, data=array, chunks=(min(len(array), 2**16), *array.shape[1:]), **_FILTERS)
+    else:
+        # Inside the object's header, whose checksum then covers it.
+        layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        layout.set_layout(h5py.h5d.COMPACT)
+        group.create_dataset(name, data=array, dcpl=layout)
+
+
+class GrowingArrays:
+    def __init__(self, file: h5py.File):
+        self._file = file
+        self._open: dict[str, h5py.Dataset] = {}
+
+    def length(self, name: str) -> int:
+        return len(self._open[name]) if name in self._open else 0
+
+    def append(self, name: str, array: np.ndarray, axis: int = 0, fill: int = 0) -> None:
+        """Along one axis. Along the others the longest part sets the size, and `fill` pads the rest."""
+        if name not in self._open:
+            chunks = [1 if i == axis else max(size, 1) for i, size in enumerate(array.shape)]
+            chunks[axis] = max(1, CHUNK_BYTES // (math.prod(chunks) * array.itemsize))
+            self._open[name] = self._file.create_dataset(
+                name,
+                (0,) * array.ndim,
+                array.dtype,
+                maxshape=(None,) * array.ndim,
+                chunks=tuple(chunks),
+                fillvalue=fill,
+                **_FILTERS,
+            )
+        dataset = self._open[name]
+        starts = [size if i == axis else 0 for i, size in enumerate(dataset.shape)]
+        stops = np.add(starts, array.shape).tolist()
+        dataset.resize(np.maximum(dataset.shape, stops).tolist())
+        if array.size:
+            dataset[tuple(map(slice, starts, stops))] = array.astype(
+                dataset.dtype, casting="same_kind", copy=False
+            )
+
+
+class Unfailing(io.RawIOBase):
+    """A file on which no write seems to fail, since after one that does HDF5 cannot close, or crashes.
+
+    From the first failure on, it keeps what is written in memory. Call `check` after each step.
+    """
+
+    def __init__(self, descriptor: int):
+        self._descriptor, self._at, self._size = descriptor, 0, 0
+        self._error: OSError | None = None
+        self._unwritten: list[tuple[int, bytes]] = []
+
+    def check(self) -> None:
+        if self._error is not None:
+            raise self._error
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._at = offset + (0, self._at, self._size)[whence]
+        return self._at
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        count = len(rest)
+        while rest and self._error is None:
+            try:
+                rest = rest[os.pwrite(self._descriptor, rest, self._at + count - len(rest)) :]
+            except OSError as error:
+                # Its traceback would keep a view of memory that belongs to HDF5.
+                self._error = error.with_traceback(None)
+        if rest:
+            self._unwritten.append((self._at + count - len(rest), bytes(rest)))
+        self._at += count
+        self._size = max(self._size, self._at)
+        return count
+
+    def readinto(self, buffer: Any) -> int:
+        view = memoryview(buffer).cast("B")
+        view[:] = os.pread(self._descriptor, len(view), self._at).ljust(len(view), b"\0")
+        for start, data in self._unwritten:
+            low, high = max(start, self._at), min(start + len(data), self._at + len(view))
+            if low < high:
+                view[low - self._at : high - self._at] = data[low - start : high - start]
+        self._at += len(view)
+        return len(view)
+
+    def truncate(self, size: int | None = None) -> int:
+        self._size = self._at if size is None else size
+        try:
+            os.ftruncate(self._descriptor, self._size)
+        except OSError as error:
+            self._error = self._error or error
+        return self._size

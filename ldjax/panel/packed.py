@@ -1,0 +1,76 @@
+"""Calls in as few bits as they need."""
+
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int8, Int32, UInt8
+
+from ldjax.panel.genotypes import ABSENT, Genotypes
+from ldjax.panel.scratch import Index
+
+
+class Packed(NamedTuple):
+    """A block of loci. Complete calls of two alleles take one bit for each allele."""
+
+    people: int
+    ploidy: int
+    lowest: int
+    planes: UInt8[np.ndarray, "bits loci bytes"]
+    """Each allele less the `lowest`, its highest bit first."""
+    phased: bool | UInt8[np.ndarray, "loci bytes"]
+    sets: bytes | None
+
+    @classmethod
+    def of(cls, genotypes: Genotypes) -> "Packed":
+        calls, flags, sets = genotypes.calls, genotypes.phased, genotypes.phase_sets
+        ploidy = 1 if (calls[0, :, 1] == ABSENT).all() and (calls[:, :, 1] == ABSENT).all() else 2
+        codes = np.ascontiguousarray(calls[:, :, :ploidy], np.int8).reshape(len(calls), -1)
+        lowest = min(int(codes.min()), 0)
+        bits = (int(codes.max()) - lowest).bit_length()
+        codes = codes.view(np.uint8) + np.uint8(-lowest) if lowest else codes.view(np.uint8)
+        planes = [codes] if bits <= 1 else [codes & (1 << bit) for bit in reversed(range(bits))]
+        phased = genotypes.all_phased or (bool(flags.any()) and np.packbits(flags, axis=1))
+        return cls(
+            genotypes.num_people,
+            ploidy,
+            lowest,
+            np.stack([np.packbits(plane, axis=1) for plane in planes]),
+            phased,
+            None if sets is None else zlib.compress(np.ascontiguousarray(sets, np.int32).data, 1),
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        """Complete, diploid and in one phase."""
+        return self.ploidy == 2 and self.lowest == 0 and self.phased is True and self.sets is None
+
+    def calls(self, rows: Index, people: slice) -> Int8[np.ndarray, "rows people 2"]:
+        codes, *others = self._unpacked(self.planes[:, rows], people, self.ploidy)
+        for plane in others:
+            codes += codes
+            codes += plane
+        alleles = codes.view(np.int8)
+        if self.lowest:
+            alleles += self.lowest
+        if self.ploidy == 1:
+            alleles = np.stack([alleles, np.full_like(alleles, ABSENT)], axis=2)
+        return alleles.reshape(len(alleles), -1, 2)
+
+    def flags(self, rows: Index, people: slice) -> bool | Bool[np.ndarray, "rows people"]:
+        if isinstance(self.phased, bool):
+            return self.phased
+        return self._unpacked(self.phased[rows], people, 1).view(bool)
+
+    def phase_sets(self, rows: Index, people: slice) -> int | Int32[np.ndarray, "rows people"]:
+        if self.sets is None:
+            return 0
+        return np.frombuffer(zlib.decompress(self.sets), np.int32).reshape(-1, self.people)[rows, people]
+
+    def _unpacked(
+        self, bits: UInt8[np.ndarray, "... bytes"], people: slice, width: int
+    ) -> UInt8[np.ndarray, "... bits"]:
+        """The `width` bits of each of some consecutive people."""
+        start, stop, _ = people.indices(self.people)
+        byte, skipped = divmod(width * start, 8)
+        return np.unpackbits(bits[..., byte:], axis=-1, count=skipped + width * (stop - start))[..., skipped:]
