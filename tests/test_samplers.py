@@ -185,7 +185,9 @@ def test_the_samplers_lower_for_cuda(name):
     arguments = sampler.problem, states, np.zeros((2, 2), np.uint32), np.int32(0), np.int32(1), np.float32(1)
     assert (
         "custom_call"
-        not in jax.export.export(stretch, platforms=["cuda"])(sampler.step, *arguments).mlir_module()
+        not in jax.export.export(jax.jit(stretch, static_argnums=0), platforms=["cuda"])(
+            sampler.step, *arguments
+        ).mlir_module()
     )
 
 

@@ -12,6 +12,7 @@ from ldjax.cli import fit, ld, mixing, network, use
 from ldjax.cli.runtime import prepare_process
 from ldjax.cli.terminal import show_notices
 from ldjax.errors import InputError
+from ldjax.io.output import writing
 
 app = typer.Typer(
     add_completion=False,
@@ -46,7 +47,8 @@ def run(arguments: list[str]) -> int:
             try:
                 app(arguments, prog_name="ldjax")
             finally:
-                sys.stdout.flush()
+                with writing("standard output"):
+                    sys.stdout.flush()
     except SystemExit as stop:
         return int(stop.code or 0)
     except BrokenPipeError:
@@ -55,7 +57,7 @@ def run(arguments: list[str]) -> int:
         print(f"ldjax: error: {error}", file=sys.stderr)
         return 1
     except MemoryError:
-        print("ldjax: error: out of memory; try a smaller --region", file=sys.stderr)
+        print("ldjax: error: out of memory; try a smaller --window or --region", file=sys.stderr)
         return 1
     return 0
 

@@ -54,6 +54,7 @@ def mixing(
     ] = "default",
     seed: options.Seed = 0,
     part: Annotated[int, Option(help="This run's number, among runs for mixing-pool.")] = 0,
+    device: options.Device = "auto",
     config: options.Config = None,
 ) -> None:
     """Compare how the samplers of each graph class mix."""

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from ldjax.cli.config import apply_config
+from ldjax.cli.runtime import keep_off_gpus
 from ldjax.io.output import check_output
 
 
@@ -52,7 +53,7 @@ Effort = Annotated[str, Option(metavar="fast|default|thorough", help="How long t
 Window = Annotated[
     int | None, Option(metavar="LOCI", help="Work on this many loci at a time.  [default: from the data]")
 ]
-Device = Annotated[str, Option(metavar="auto|cpu|gpu", help="Where to compute.")]
+Device = Annotated[str, Option(metavar="auto|cpu|gpu", callback=keep_off_gpus, help="Where to compute.")]
 Workers = Annotated[
     int | None, Option(metavar="N", help="Share the windows among N local processes; needs ldjax[dask].")
 ]

@@ -37,6 +37,13 @@ def prepare_process() -> None:
             signal.signal(number, _stop)
 
 
+def keep_off_gpus(device: str) -> str:
+    """JAX would otherwise open every GPU, even for a run on the CPU."""
+    if device == "cpu" and "jax" not in sys.modules:
+        os.environ["JAX_PLATFORMS"] = "cpu"
+    return device
+
+
 def _stop(number: int, frame: object) -> None:
     """Unwind the stack, which removes unfinished files, on Ctrl-C or at a scheduler's time limit."""
     stop = KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number)

@@ -10,18 +10,18 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array, lax
-from jaxtyping import Float32, Int32, UInt32
 
 from ldjax import noise
-from ldjax.devices import ONE_CORE, spread
-from ldjax.engine.batches import Batches
+from ldjax.devices import lanes, spread
+from ldjax.engine.batches import Batches, steady_sum
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Float32, Int32, UInt32
 
 
 class Scored(Protocol):
     @property
-    def total(self) -> Float32[Array, ""]:
-        """The score, up to a constant."""
+    def terms(self) -> Float32[Array, " terms"]:
+        """What adds up to the score, up to a constant."""
 
 
 State = TypeVar("State", bound=Scored)
@@ -41,7 +41,6 @@ def temperature_at(done: Float32[Array, ""]) -> Float32[Array, ""]:
     return jnp.where(done < 1 - QUENCH, cooling(done), 0.0)
 
 
-@partial(jax.jit, static_argnums=0, compiler_options=ONE_CORE)
 def advance(
     step: Step[State],
     problem: Any,
@@ -49,17 +48,19 @@ def advance(
     keys: UInt32[Array, "chains 2"],
     span: Int32[Array, "3"],
     temperature: Float32[Array, ""],
-) -> tuple[State, State]:
+) -> tuple[tuple[State, State], None]:
     """Move a batch of chains, each a present and a best state. `span` is start, stop and total steps."""
 
     def move(index: Array, both: tuple[State, State], key: Array) -> tuple[State, State]:
         state, best = both
         state = step(problem, state, noise.fold_in(key, index), temperature * temperature_at(index / span[2]))
-        return state, jax.tree.map(partial(jnp.where, state.total >= best.total), state, best)
+        no_worse = steady_sum(_terms(state) - _terms(best)) >= 0
+        return state, jax.tree.map(partial(jnp.where, no_worse), state, best)
 
-    return lax.fori_loop(
-        span[0], span[1], lambda index, both: jax.vmap(partial(move, index))(both, keys), chains
-    )
+    def move_all(index: Array, both: tuple[State, State]) -> tuple[State, State]:
+        return jax.vmap(partial(move, index))(both, keys)
+
+    return lax.fori_loop(span[0], span[1], move_all, chains), None
 
 
 def anneal(
@@ -74,21 +75,26 @@ def anneal(
     progress: Progress = silent,
 ) -> tuple[list[State], State]:
     """Run independent chains from `start`: where they end, best first, and the best state that any saw."""
-    batches: Batches[tuple[State, State]] = Batches(chains, seed)
-    states = batches.copies((start, start))
 
-    def run(first: int, stop: int, batch: int) -> tuple[State, State]:
-        span = np.array([first, stop, steps], np.int32)
-        moved = advance(step, problem, states[batch], batches.keys[batch], span, np.float32(temperature))
-        return jax.block_until_ready(moved)
+    def numbers(first: int, stop: int) -> tuple[np.ndarray, np.float32]:
+        return np.array([first, stop, steps], np.int32), np.float32(temperature)
 
     progress("annealing", 0.0)
-    run(0, 0, 0)  # compile once, not in every thread
+    batches = Batches(advance, step, problem, (start, start), numbers(0, 0), chains=chains, seed=seed)
     done, length = 0, 1
     while done < steps:
         stop, began = min(done + length, steps), time.perf_counter()
-        states = spread(partial(run, done, stop), range(batches.count))
-        done, length = stop, max(1, int(length * min(16, SEGMENT / (time.perf_counter() - began))))
+        spread(partial(batches.advance, numbers(done, stop)), range(batches.count), most=lanes())
+        seconds = (time.perf_counter() - began) / -(-batches.count // lanes())
+        done, length = stop, max(1, int(length * min(16, SEGMENT / seconds)))
         progress("annealing", done / steps)
-    ends, bests = zip(*(batches.chain(states, number) for number in range(chains)), strict=True)
-    return sorted(ends, key=lambda end: -end.total), max(bests, key=lambda best: best.total)
+    ends, bests = zip(*map(batches.chain, range(chains)), strict=True)
+    return sorted(ends, key=_score, reverse=True), max(bests, key=_score)
+
+
+def _score(state: Scored) -> float:
+    return float(np.sum(_terms(state), dtype=np.float64))
+
+
+def _terms(state: Any) -> Array:
+    return state.terms if hasattr(state, "terms") else state.total

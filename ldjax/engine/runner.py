@@ -1,28 +1,61 @@
 """Running the jobs of a long task, such as its windows."""
 
 import inspect
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ldjax.devices import cores
+from ldjax.devices.placement import at, here
+from ldjax.engine import choice
+from ldjax.engine.crew import Crew, Outcome
+from ldjax.engine.fingerprints import fingerprint, source_fingerprint
+from ldjax.notices import notice
 from ldjax.progress import Progress, silent
 
+if TYPE_CHECKING:
+    from ldjax.engine.cluster import Cluster
+
 Result = TypeVar("Result")
+Job = tuple[Any, ...]
+
+_MOST_ON_CLUSTER = 4096
+"""Jobs that are out at once. A thread waits for each."""
+
+
+class Shelf(Protocol):
+    """Where finished jobs are kept."""
+
+    def load(self, key: str) -> Any | None: ...
+
+    def save(self, key: str, value: Any) -> None: ...
 
 
 class Runner:
-    """Runs jobs on local threads."""
+    """Runs jobs on this process's cores and devices, or on a cluster.
 
-    def __init__(self, progress: Progress = silent):
-        self.progress = progress
-        self._pool = ThreadPoolExecutor(cores())
+    Jobs are taken from their iterables in the caller's thread, and the pool only runs them. So maps that
+    feed each other share the pool and cannot block it.
+    """
+
+    def __init__(
+        self, progress: Progress = silent, shelf: Shelf | None = None, cluster: "Cluster | None" = None
+    ):
+        self.progress, self._shelf, self._cluster = progress, shelf, cluster
+        self._place, self._crew = here(), Crew()
+        self._pool = ThreadPoolExecutor(_MOST_ON_CLUSTER if cluster else cores())
+        self._said: set[str] = set()
+        self._allocations = choice.allocations()
+        self.device_named = False
 
     def map(
         self,
         work: Callable[..., Result],
-        jobs: Iterable[tuple[Any, ...]],
+        jobs: Iterable[Job],
         *,
         stage: str,
         count: int,
@@ -30,22 +63,79 @@ class Runner:
         keep: bool = True,
     ) -> Iterator[Result]:
         """Yield `work(*job)` for each of `count` jobs, in order. `memory` is one job's peak, in bytes."""
-        if count == 1:
+        if count == 1 and self._cluster is None:
             told = {"progress": self.progress} if "progress" in inspect.signature(work).parameters else {}
             yield from (work(*job, **told) for job in jobs)
             return
-        waiting: deque[Future[Result]] = deque()
+        maker = self._maker if keep and count > 1 and self._shelf else None
+        waiting: deque[Future[Outcome]] = deque()
         source, done = iter(jobs), 0
         self.progress(stage, 0.0)
-        while True:
-            while len(waiting) <= cores() and (job := next(source, None)) is not None:
-                waiting.append(self._pool.submit(work, *job))
-            if not waiting:
-                return
-            result = waiting.popleft().result()
-            done += 1
-            self.progress(stage, done / max(count, done))
-            yield result
+        try:
+            while True:
+                width = self._width(count, memory)
+                # Half as many again are queued, so that a slow job or a slow reader idles nobody.
+                waiting.extend(
+                    self._pool.submit(self._finish, work, job, width, memory, maker)
+                    for job in islice(source, max(width + -(-width // 2) - len(waiting), 0))
+                )
+                if not waiting:
+                    return
+                self._tell(waiting[0].result().notices)
+                done += 1
+                self.progress(stage, done / max(count, done))
+                if count > 1 and (self._cluster or "jax" in sys.modules):
+                    self.name_device()  # A long run should not wait for its end to say so.
+                yield waiting.popleft().result().result
+        finally:
+            for future in waiting:
+                future.cancel()
+
+    def name_device(self) -> None:
+        """Say, once, where the run computes."""
+        if not self.device_named:
+            self.device_named = True
+            notice(f"device: {self._cluster or choice.described(self._allocations)}")
 
     def close(self) -> None:
+        """Jobs that still run end at their next check."""
+        self._crew.stop.set()
         self._pool.shutdown(wait=False, cancel_futures=True)
+
+    @cached_property
+    def _maker(self) -> str:
+        """All that decides a job's result besides the job."""
+        from importlib.metadata import version
+
+        with at(self._place):
+            platform = self._cluster.platform if self._cluster else choice.platform()
+        return fingerprint((source_fingerprint(), version("jax"), version("numpy"), platform))
+
+    def _width(self, count: int, memory: int) -> int:
+        if self._cluster is None:
+            return self._crew.fitting(min(cores(), count), memory)
+        return self._crew.fitting(self._cluster.capacity(), memory if self._cluster.is_local else 0)
+
+    def _finish(
+        self, work: Callable[..., Any], job: Job, slots: int, memory: int, maker: str | None
+    ) -> Outcome:
+        if self._shelf is None or maker is None:
+            return self._compute(work, job, slots, memory)
+        key = fingerprint((maker, work, job))
+        if (outcome := self._shelf.load(key)) is None:
+            outcome = self._compute(work, job, slots, memory)
+            self._shelf.save(key, outcome)
+        return outcome
+
+    def _compute(self, work: Callable[..., Any], job: Job, slots: int, memory: int) -> Outcome:
+        if self._cluster is None:
+            return self._crew.run(work, job, self._place, slots, memory)
+        with self._crew.admitted(memory if self._cluster.is_local else 0):
+            return self._cluster.run(work, job, memory, self._crew.stop)
+
+    def _tell(self, notices: Iterable[str]) -> None:
+        """Each text once, or every window would repeat it."""
+        for text in notices:
+            if text not in self._said:
+                self._said.add(text)
+                notice(text)

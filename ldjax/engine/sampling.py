@@ -10,11 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Bool, Float32, Int32, UInt32
 
 from ldjax import noise
-from ldjax.devices import ONE_CORE
-from ldjax.engine.batches import Batches
+from ldjax.devices import lanes
+from ldjax.devices.threaded import carried
+from ldjax.engine.batches import Batches, steady_sum
+from ldjax.shapes import Bool, Float32, Int32, UInt32
 
 State = TypeVar("State")
 
@@ -47,7 +48,7 @@ Step = Callable[[Any, State, Turn], tuple[State, Tally]]
 def tally(gain: Array, **counts: Array | int) -> Tally:
     """Add up a step's flags or counts."""
     totals = {name: jnp.sum(count, dtype=jnp.int32) for name, count in counts.items()}
-    return Tally(**totals, gain=gain.sum())
+    return Tally(**totals, gain=steady_sum(gain))
 
 
 def in_any_chain(flag: Bool[Array, ""]) -> Bool[Array, ""]:
@@ -55,7 +56,6 @@ def in_any_chain(flag: Bool[Array, ""]) -> Bool[Array, ""]:
     return lax.psum(flag.astype(jnp.int32), "chains") > 0
 
 
-@partial(jax.jit, static_argnums=0, donate_argnums=2, compiler_options=ONE_CORE)
 def stretch(
     step: Step[State],
     problem: Any,
@@ -92,18 +92,14 @@ def run_chains(
     seed: int,
 ) -> Iterator[tuple[float, Tally, Callable[[int], State]]]:
     """A stretch for each temperature: its seconds, its tallies, and a way to fetch a chain's state."""
-    batches: Batches[State] = Batches(chains, seed)
-    states = batches.copies(start)
 
-    def run(draw: int, length: int, temperature: float, batch: int) -> Tally:
-        numbers = np.int32(draw), np.int32(length), np.float32(temperature)
-        states[batch], total = stretch(step, problem, states[batch], batches.keys[batch], *numbers)
-        return Tally._make(map(np.asarray, total))
+    def numbers(draw: int, temperature: float) -> tuple[np.int32, np.int32, np.float32]:
+        return np.int32(draw), np.int32(thin), np.float32(temperature)
 
-    run(0, 0, 1, 0)  # compile before the clock starts
+    batches = Batches(stretch, step, problem, start, numbers(0, 1), chains=chains, seed=seed)
     # Stretches can be short, so the threads last for the whole run.
-    with ThreadPoolExecutor(batches.count) as pool:
+    with ThreadPoolExecutor(lanes()) as pool:
         for draw, temperature in enumerate(temperatures):
-            began = time.perf_counter()
-            totals = list(pool.map(partial(run, draw, thin, temperature), range(batches.count)))
-            yield time.perf_counter() - began, batches.joined(totals), partial(batches.chain, states)
+            began, run = time.perf_counter(), carried(partial(batches.advance, numbers(draw, temperature)))
+            totals = list(pool.map(run, range(batches.count)))
+            yield time.perf_counter() - began, batches.joined(totals), batches.chain

@@ -1,19 +1,27 @@
 """Writing results so that a failed run loses nothing."""
 
 import csv
+import errno
+import hashlib
 import os
+import re
 import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
 from ldjax.errors import InputError
+from ldjax.io.claims import Claim
 from ldjax.io.filesets import members
 
 PathLike = str | os.PathLike[str]
+
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+_MEANT: dict[PathLike, PathLike] = {}
+"""For each file that is being written aside, the path that the user gave."""
 
 
 def check_output(path: PathLike | None, *inputs: object) -> None:
@@ -29,8 +37,9 @@ def check_output(path: PathLike | None, *inputs: object) -> None:
         for source in inputs:
             if isinstance(source, str | os.PathLike) and _same_file(source, target):
                 raise InputError(f"cannot write {path}: it is an input of this run")
-        if not _is_stream(target):
-            _create_beside(target.resolve()).unlink()
+        if not is_stream(target):
+            with _beside(target.resolve()):
+                pass
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
@@ -41,21 +50,45 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
     The file is empty or is a stream, so open it to append: standard output may go to a file with `>>`.
     """
-    if _is_stream(Path(path)):
-        yield Path(path)
+    if is_stream(Path(path)) or path in _MEANT:
+        with writing(path):
+            yield Path(path)
         return
     check_output(path)
     target = Path(path).resolve()
-    aside = _create_beside(target)
-    try:
+    with writing(path), _beside(target) as aside:
         if target.exists():
             shutil.copymode(target, aside)
-        yield aside
+        _MEANT[aside] = path
+        try:
+            yield aside
+        finally:
+            del _MEANT[aside]
         with aside.open("rb+") as written:
             os.fsync(written.fileno())
         aside.replace(target)
-    finally:
-        aside.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(name: PathLike) -> Iterator[None]:
+    """Turn a full disk or quota into one error that says what was being written."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        if number := _no_room(error):
+            raise InputError(f"cannot write {_MEANT.get(name, name)}: {os.strerror(number)}") from error
+        raise
+
+
+def is_out_of_room(error: BaseException | None) -> bool:
+    return error is not None and (bool(_no_room(error)) or is_out_of_room(error.__cause__))
+
+
+def _no_room(error: BaseException) -> int | None:
+    # HDF5 gives the system's reason only in the midst of its own message.
+    told = re.search(r"errno = (\d+)", str(error))
+    number = int(told[1]) if told else getattr(error, "errno", None)
+    return number if number in _NO_ROOM else None
 
 
 def write_text(path: PathLike | None, lines: Iterable[str]) -> None:
@@ -99,13 +132,14 @@ def _as_text(cell: object) -> object:
 @contextmanager
 def _open_text(path: PathLike | None) -> Iterator[TextIO]:
     if path is None:
-        yield sys.stdout
+        with writing("standard output"):
+            yield sys.stdout
     else:
         with replacing(path) as aside, aside.open("a", encoding="utf-8", newline="") as stream:
             yield stream
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Pipes and devices, such as /dev/stdout, are written in place: a rename would destroy them."""
     return path.is_fifo() or path.is_char_device() or path.match("/dev/std*") or path.match("/dev/fd/*")
 
@@ -118,8 +152,25 @@ def _same_file(source: PathLike, target: Path) -> bool:
         return False
 
 
-def _create_beside(target: Path) -> Path:
-    # The suffix stays, because libraries choose a format by it.
-    aside = target.with_name(f".ldjax-{secrets.token_hex(6)}{target.suffix}")
-    aside.touch(exist_ok=False)
-    return aside
+def name_tag(name: PathLike) -> str:
+    """A short mark of a name, for the files that belong to it."""
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:12]
+
+
+@contextmanager
+def _beside(target: Path) -> Iterator[Path]:
+    """A new, empty file in the target's folder. What a killed run left of the same target is cleared."""
+    stem = f".ldjax-{name_tag(f'{os.geteuid()}/{target.name}')}"
+
+    def clear() -> None:
+        with suppress(OSError):
+            for litter in target.parent.glob(f"{stem}-*"):
+                litter.unlink()
+
+    with ExitStack() as stack:
+        stack.callback(Claim(target.with_name(f"{stem}.lock"), clear).release, clear)
+        # The suffix stays, because libraries choose a format by it.
+        aside = target.with_name(f"{stem}-{secrets.token_hex(6)}{target.suffix}")
+        stack.callback(aside.unlink, missing_ok=True)
+        aside.touch(exist_ok=False)
+        yield aside

@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from ldjax.devices import local
 from ldjax.io.output import PathLike
 from ldjax.markov.mixing_plan import PROPOSALS, Plan, choose_samplers
 from ldjax.markov.mixing_summary import Sites, Study
@@ -18,6 +19,7 @@ from ldjax.scores.likelihood import graph_score
 from ldjax.tasks.inputs import Names, Source, read_data
 from ldjax.tasks.mixing_folder import StudyFolder
 from ldjax.tasks.network import as_panel
+from ldjax.tasks.running import running
 
 
 def mixing(
@@ -43,6 +45,7 @@ def mixing(
     effort: str = "default",
     seed: int = 0,
     part: int = 0,
+    device: str = "auto",
     progress: Progress = silent,
 ) -> Study:
     """Run chains of each sampler from the empty graph on one contig, and judge how well they mix.
@@ -72,12 +75,10 @@ def mixing(
         overlap=overlap,
         positions=positions,  # type: ignore[arg-type]
     )
-    with StudyFolder.create(output, data, samples) as folder:
+    with running(device=device), StudyFolder.create(output, data, samples) as folder:
         progress("reading", 0.0)
         panel = as_panel(read_data(data, region=region, samples=samples, maf=maf), seed, progress)
         # Only now, so that bad input need not wait for JAX.
-        import jax
-
         from ldjax.markov.mixing_run import find_references, run_chains
         from ldjax.markov.samplers import build_sampler
 
@@ -98,7 +99,7 @@ def mixing(
                 "settings": asdict(plan) | asdict(target),
                 "caps": {name: sampler.caps for name, sampler in built.items()},
                 "references": [reference._asdict() for reference in references],
-                "devices": [jax.devices()[0].device_kind],
+                "devices": [each.device_kind for each in local()],
                 "versions": {name: version(name) for name in ("ldjax", "jax", "numpy", "arviz-stats")},
             },
         )

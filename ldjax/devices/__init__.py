@@ -1,0 +1,21 @@
+"""Keeping the hardware busy. Importing this does not import JAX."""
+
+from ldjax.devices.host import cores
+from ldjax.devices.placement import check_stop, lanes, local, memory, on_cpu, threads
+from ldjax.devices.threaded import spread, stream
+
+__all__ = [
+    "ONE_CORE",
+    "check_stop",
+    "cores",
+    "lanes",
+    "local",
+    "memory",
+    "on_cpu",
+    "spread",
+    "stream",
+    "threads",
+]
+
+ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+"""Compiler options for calls that run side by side: splitting their small kernels too only adds waiting."""

@@ -1,0 +1,58 @@
+"""Mapping over the cores."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from contextvars import copy_context
+from typing import TypeVar
+
+from ldjax.devices.placement import at, check_stop, here, threads
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_AHEAD = 4
+"""Items taken for each thread, so that a slow one does not hold up the others."""
+
+
+def stream(
+    work: Callable[[Item], Result], items: Iterable[Item], most: int = sys.maxsize
+) -> Iterator[Result]:
+    """Map on this job's cores, or `most` of them. `work` should be JAX or NumPy, which let threads run."""
+    count, work = min(threads(), most), carried(work)
+    pool = ThreadPoolExecutor(count)
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) >= _AHEAD * count:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def spread(work: Callable[[Item], Result], items: Iterable[Item], most: int = sys.maxsize) -> list[Result]:
+    """All that `stream` yields."""
+    return list(stream(work, items, most))
+
+
+def carried(work: Callable[[Item], Result]) -> Callable[[Item], Result]:
+    """`work`, to be run in other threads with this one's devices and JAX's width of numbers."""
+    context, place, wide = copy_context(), here(), None
+    if "jax" in sys.modules:
+        import jax
+
+        wide = jax.config.jax_enable_x64
+
+    def call(item: Item) -> Result:
+        with at(place), ExitStack() as stack:
+            check_stop()
+            if wide is not None and wide != jax.config.jax_enable_x64:
+                stack.enter_context(jax.enable_x64(wide))
+            return work(item)
+
+    return lambda item: context.copy().run(call, item)

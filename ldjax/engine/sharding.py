@@ -1,0 +1,82 @@
+"""Compiling a kernel so that each device runs it on its own part of a batch."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from threading import Lock
+from typing import Any
+from weakref import WeakValueDictionary
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+
+from ldjax.devices import ONE_CORE, local
+
+_AXIS = "devices"
+_SPLIT, _WHOLE = PartitionSpec(_AXIS), PartitionSpec()
+_LOCKS: WeakValueDictionary[Any, Any] = WeakValueDictionary()
+_LOOKING = Lock()
+
+
+def shardings(devices: Sequence[Any]) -> tuple[Sharding, Sharding]:
+    """For an array that every device holds whole, and for one that is split along its first axis."""
+    if len(devices) == 1:
+        return SingleDeviceSharding(devices[0]), SingleDeviceSharding(devices[0])
+    return NamedSharding(_mesh(devices), _WHOLE), NamedSharding(_mesh(devices), _SPLIT)
+
+
+def compiled(
+    kernel: Callable[..., Any],
+    fixed: tuple[Any, ...],
+    arguments: tuple[Any, ...],
+    split: tuple[bool, ...],
+    donated: tuple[int, ...] = (),
+) -> Any:
+    """`kernel(*fixed, *arguments)` for this job's devices, which divide the results and the `split` ones.
+
+    Devices never talk to each other: a kernel's loops and its pooling of chains stay within one.
+    """
+    key = kernel, fixed, split, donated, local(), jax.config.jax_enable_x64, shapes(arguments)
+    # Threads take turns, so that only one of them does the work.
+    with _LOOKING:
+        lock = _LOCKS.setdefault(key, Lock())
+    with lock:
+        return _compile(*key)
+
+
+def shapes(arrays: Any) -> tuple[Any, tuple[Any, ...]]:
+    """What compiled code depends on in a pytree."""
+    leaves, tree = jax.tree.flatten(arrays)
+    return tree, tuple((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
+
+
+@lru_cache(maxsize=256)
+def _compile(
+    kernel: Callable[..., Any],
+    fixed: tuple[Any, ...],
+    split: tuple[bool, ...],
+    donated: tuple[int, ...],
+    devices: tuple[Any, ...],
+    wide: bool,
+    layout: tuple[Any, tuple[Any, ...]],
+) -> Any:
+    call: Any = partial(kernel, *fixed)
+    if len(devices) > 1:
+        specs = tuple(_SPLIT if divided else _WHOLE for divided in split)
+        call = jax.shard_map(call, mesh=_mesh(devices), in_specs=specs, out_specs=_SPLIT, check_vma=False)
+    call.__name__ = getattr(kernel, "__name__", "kernel")
+    placed = shardings(devices)
+    jitted = jax.jit(
+        call,
+        in_shardings=tuple(placed[divided] for divided in split),
+        out_shardings=placed[True],
+        donate_argnums=donated,
+        compiler_options=ONE_CORE,
+    )
+    tree, leaves = layout
+    described = (jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(kind)) for shape, kind in leaves)
+    return jitted.lower(*tree.unflatten(described)).compile()
+
+
+def _mesh(devices: Sequence[Any]) -> Mesh:
+    return Mesh(np.array(devices), (_AXIS,))
