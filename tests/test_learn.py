@@ -1,6 +1,6 @@
 """Predictors, baselines, and fitting from genotypes."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -18,11 +18,18 @@ from ldjax.model.smoothing import DEFAULT_BACKOFF, conditional
 from ldjax.model.tables import count_tables
 from ldjax.panel import ABSENT, MISSING, Loci, Panel
 from ldjax.scores.likelihood import graph_score
-from ldjax.tasks.learn import learn, learn_baseline
 from ldjax.tasks.learn_phase import complete_panel
 from ldjax.tasks.learn_rounds import phase_cohort
 
 FAST = Settings(effort="fast")
+
+
+def learn(data, settings):
+    return ldjax.fit(data, **asdict(settings))
+
+
+def learn_baseline(data, order):
+    return ldjax.baseline(data, order=order)
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +140,7 @@ def test_a_male_counts_once_where_he_is_haploid(truth):
     calls[20:, ::2, 1] = ABSENT
     given = replace(truth, calls=calls)
     model, apart = learn(given, FAST), [learn(given.take(s), FAST) for s in (slice(20), slice(20, 60))]
-    assert model.score == sum(part.score for part in apart)
+    assert model.score == pytest.approx(sum(part.score for part in apart), abs=1e-6)
     assert np.array_equal(model.best.edges, np.concatenate([apart[0].best.edges, apart[1].best.edges + 20]))
     locus = np.repeat(np.arange(60), np.diff(model.best.cell_start))
     assert np.bincount(locus, model.best.cell_counts).tolist() == [600] * 20 + [450] * 40

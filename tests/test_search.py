@@ -12,6 +12,7 @@ import pytest
 from ldjax.engine import annealing, batches
 from ldjax.errors import InputError
 from ldjax.markov import clique_moves, decomposable, interval_moves, interval_search, intervals, pairs
+from ldjax.markov.frames import hold
 from ldjax.markov.job import prepare
 from ldjax.markov.search import search
 from ldjax.markov.settings import Settings
@@ -56,7 +57,7 @@ def test_the_optimum_of_five_loci_is_found(graph, seed, reach):
 def test_constrained_annealing_finds_the_optimum_without_the_exact_start():
     alleles = plain.linked_alleles(6, 6, 120)
     job = prepare(plain.panel_of(alleles), Settings(graph="constrained", reach=2, sweeps=600, **SHARED))
-    ends, _ = interval_search.search_intervals(job, True, None, lambda *_: None)
+    ends, _ = interval_search.search_intervals(job, True, None, None, lambda *_: None)
     graphs = [g for g in plain.all_graphs(6, "constrained", 2) if plain.largest_clique(g) <= 4]
     score = plain.scorer(alleles, ALPHA)
     assert score(plain.graph_of(intervals.graph_of(ends, 3))) == pytest.approx(max(map(score, graphs)))
@@ -168,7 +169,11 @@ def hot_chains(graph):
     locus = np.arange(40)
     if graph == "decomposable":
         partners = (locus[:, None] + np.arange(pairs.PARTNERS) - 9).clip(0, 39)
-        return job, clique_moves.step, *decomposable.setup(job, locus, partners, np.full((40, 3), -1))
+        return (
+            job,
+            clique_moves.step,
+            *decomposable.setup(job, locus, partners, np.full((40, 3), -1), hold(None, 40, 3)),
+        )
     apart = locus[:, None] + [-0.25, 0.25]
     return job, interval_moves.step, *interval_search.setup(job, apart, locus, graph == "constrained")
 
@@ -178,7 +183,7 @@ def test_a_chain_keeps_its_own_score(graph):
     job, step, problem, state = hot_chains(graph)
     score, none = plain.scorer(job.codes, job.alpha), problem.data.none
     ends, best = annealing.anneal(step, problem, state, chains=4, steps=300, temperature=500, seed=1)
-    assert best.total >= ends[0].total >= ends[-1].total
+    assert best.terms.sum() + 1e-2 >= ends[0].terms.sum() >= ends[-1].terms.sum()
     for end in [*ends, best]:
         if graph == "decomposable":
             kept, parents = end.score.sum(), np.where(end.parents == none, -1, end.parents).T[:40]

@@ -17,11 +17,12 @@ commands = typer.Typer()
 def demo(
     output: Annotated[str, Option("--output", "-o", metavar="FOLDER", help="Where to write.")] = "ldjax-demo",
     seed: options.Seed = 0,
+    device: options.Device = "auto",
     config: options.Config = None,
 ) -> None:
     """Fit a small 1000 Genomes example and draw its graph."""
     with progress_bar() as progress:
-        report = ldjax.demo(output, seed=seed, progress=progress)
+        report = ldjax.demo(output, seed=seed, device=device, progress=progress)
     print(report)
 
 
@@ -47,6 +48,11 @@ def fit(
     sweeps: Annotated[int | None, Option(help="The length of a chain, in moves for each locus.")] = None,
     temperature: Annotated[float | None, Option(help="Where annealing starts.")] = None,
     seed: options.Seed = 0,
+    window: options.Window = None,
+    device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    checkpoint: options.Checkpoint = None,
     config: options.Config = None,
 ) -> None:
     """Fit a model of LD to haplotypes or genotypes.
@@ -68,6 +74,7 @@ def baseline(
     samples: options.Samples = None,
     maf: options.Maf = 0.0,
     seed: options.Seed = 0,
+    device: options.Device = "auto",
     config: options.Config = None,
 ) -> None:
     """Fit a Markov chain, or linkage equilibrium."""
@@ -94,7 +101,5 @@ def export(
 
 
 def announce(model: "ldjax.Model", output: str) -> None:
-    notice(
-        f"wrote {output}: {len(model.loci):,} loci, {model.num_haplotypes:,} haplotypes, "
-        f"{len(model.best.edges):,} edges, score {model.score:,.1f}"
-    )
+    loci, haplotypes, edges, score = model.summary
+    notice(f"wrote {output}: {loci:,} loci, {haplotypes:,} haplotypes, {edges:,} edges, score {score:,.1f}")

@@ -33,6 +33,10 @@ class Problem(NamedTuple):
     """With `last`, the range of loci that a locus may be joined to."""
     last: Int32[Array, " loci"]
     partners: Int32[Array, "loci partners"]
+    fixed: Bool[Array, " loci"]
+    """Loci that keep their parents."""
+    anchored: Bool[Array, " loci"]
+    """Those of them that keep their hosts too."""
 
 
 class State(NamedTuple):
@@ -43,8 +47,8 @@ class State(NamedTuple):
     """Of each locus, given its parents."""
 
     @property
-    def total(self) -> Float32[Array, ""]:
-        return self.score.sum()
+    def terms(self) -> Float32[Array, " loci"]:
+        return self.score
 
 
 def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: Float32[Array, ""]) -> State:
@@ -66,7 +70,8 @@ def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: F
 
     size = lax.population_count(present)
     eager = (choice >> 24) < TRADE
-    rises = (host != none) & (sibling == locus) & (size > take(size, host)) & eager & ~take(eager, host)
+    rises = (host != none) & (sibling == locus) & (size > take(size, host)) & eager & ~problem.fixed
+    rises &= ~take(eager | problem.fixed, host)
     sinks = take(rises, drawn) & (take(host, drawn) == locus)
 
     kind = choice & 255
@@ -83,7 +88,8 @@ def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: F
     chosen = jnp.where(rises, _mask(clique != none) & ~np.uint32(1), chosen)
     proposal = _select(clique, chosen, len(parents), none)
 
-    floor = jnp.where(legal & ~sinks, score + temperature * jnp.log(noise.uniform(luck)), jnp.inf)
+    legal &= ~sinks & ~problem.fixed
+    floor = jnp.where(legal, score + temperature * jnp.log(noise.uniform(luck)), jnp.inf)
     floor = jnp.where(rises, -jnp.inf, floor)
     proposed = family_scores(problem.data, problem.alpha, locus, proposal, floor)
     accepted = (proposed >= floor) & ~rises
@@ -100,7 +106,8 @@ def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: F
     host = jnp.where(sinks, drawn, above)
     # A host that is not a parent only pins edges needlessly, so its own host takes over.
     host = jnp.where(_mask(parents == host) > 0, host, take(host, host))
-    return State(parents, jnp.where(parents[0] == none, none, host), score)
+    host = jnp.where(parents[0] == none, none, host)
+    return State(parents, jnp.where(problem.anchored, state.host, host), score)
 
 
 def _propose(

@@ -1,39 +1,58 @@
 """The search over decomposable graphs: from the Chow-Liu forest, by annealing, to the spliced chains."""
 
+from typing import NamedTuple
+
 import jax
 import numpy as np
 from jaxtyping import Bool, Float64, Int
 
 from ldjax.engine.annealing import anneal
 from ldjax.markov import clique_moves, pairs
+from ldjax.markov.frames import Held, graft
 from ldjax.markov.job import Graph, Job
 from ldjax.markov.splice import SPLICED, hosts, splice_trees
 from ldjax.progress import Progress
 from ldjax.scores.counting import pack
 from ldjax.scores.likelihood import locus_scores
 
-
-def searched_loci(job: Job, start: Graph | None) -> Bool[np.ndarray, " loci"]:
-    """All but the monomorphic loci, and the copies on which nothing hangs at the start."""
-    locus = np.arange(len(job.codes))
-    return job.polymorphic & ((job.original == locus) | (start is not None and np.isin(locus, start)))
+Partners = Int[np.ndarray, "loci partners"]
 
 
-def search_decomposable(job: Job, start: Graph | None, progress: Progress) -> tuple[Graph, list[Graph]]:
-    """The best graph, and the best chains' own."""
+class Trees(NamedTuple):
+    best: Graph
+    chains: list[Graph]
+    """The best chains' own graphs."""
+    partners: Partners
+    searched: int
+
+
+def search_decomposable(
+    job: Job, held: Held, start: Graph | None, partners: Partners | None, progress: Progress
+) -> Trees:
+    """With a `start`, the `partners` of an earlier search save screening the pairs again."""
     loci, slots = len(job.codes), job.max_clique - 1
-    searched = searched_loci(job, start)
+    # Monomorphic loci are left out, and so are free copies on which nothing hangs at the start.
+    locus = np.arange(loci)
+    needed = held.fixed | np.isin(locus, held.parents) | (start is not None and np.isin(locus, start))
+    searched = job.polymorphic & ((job.original == locus) | needed)
     kept = np.flatnonzero(searched)
     if not len(kept):
-        return np.full((loci, slots), -1, np.int32), [np.full((loci, slots), -1, np.int32)]
+        empty = np.full((loci, slots), -1, np.int32)
+        return Trees(empty, [empty], np.repeat(locus[:, None], pairs.PARTNERS, axis=1), 0)
 
-    progress("screening pairs", 0.0)
-    edges, partners = pairs.screen(job.data, job.alpha, job.contig, job.reach, searched, forest=start is None)
-    progress("screening pairs", 1.0)
+    edges: pairs.Edges = []
+    if partners is None:
+        progress("screening pairs", 0.0)
+        edges, partners = pairs.screen(job.data, job.alpha, job.contig, job.reach, searched, start is None)
+        progress("screening pairs", 1.0)
     # The last entry maps -1 to itself.
     index = np.append(np.where(searched, np.cumsum(searched) - 1, -1), -1).astype(np.int32)
-    first = _forest(job, kept, index, edges) if start is None else index[start[kept]]
-    problem, state = setup(job, kept, index[partners[kept]], _widened(-np.sort(-first, axis=1), slots))
+    guide = _forest(job, kept, index, edges) if start is None else index[start[kept]]
+    held = held.among(kept, index)
+    first = graft(_widened(-np.sort(-guide, axis=1), slots), held)
+    problem, state = setup(
+        job, kept, index[np.where(searched, locus, job.original)[partners[kept]]], first, held
+    )
     ends, best_seen = anneal(
         clique_moves.step,
         problem,
@@ -50,25 +69,25 @@ def search_decomposable(job: Job, start: Graph | None, progress: Progress) -> tu
         [np.where(s.parents == problem.data.none, -1, s.parents).T[: len(kept)] for s in states]
     )
     scores = np.array([s.score for s in states], np.float64)[:, : len(kept)]
-    choice = splice_trees(list(graphs), list(scores)), np.arange(len(kept))
+    choice = splice_trees(list(graphs), list(scores), held.anchor), np.arange(len(kept))
     copy_gain = np.where(searched, 0, _copy_gains(job))
     best, *chains = (
         _with_copies(job, kept, graph, copy_gain > 0) for graph in (graphs[choice], *graphs[:-1])
     )
 
     # Leaving copies out can cost an edge at the limit of the reach, so check against the whole forest.
-    forest, forest_gain = pairs.best_forest(loci, edges)
-    if forest_gain > (scores[choice] - job.alone[kept]).sum() + copy_gain.sum():
-        best = _widened(forest[:, None], slots)
-    return best, chains
+    gain = (scores[choice] - job.alone[kept]).sum() + copy_gain.sum()
+    if not held.fixed.any() and sum(edge[0] for edge in edges) > gain:
+        forest, forest_gain = pairs.best_forest(loci, edges)
+        best = _widened(forest[:, None], slots) if forest_gain > gain else best
+    return Trees(best, chains, partners, len(kept))
 
 
 def setup(
-    job: Job, kept: Int[np.ndarray, " kept"], partners: Int[np.ndarray, "kept partners"], parents: Graph
+    job: Job, kept: Int[np.ndarray, " kept"], partners: Partners, parents: Graph, held: Held
 ) -> tuple[clique_moves.Problem, clique_moves.State]:
     """The search among the kept loci, as the device holds it."""
-    codes = job.codes[kept]
-    data = pack(codes, job.least_room)
+    data = pack(job.codes, job.least_room, kept)
 
     def padded(values: np.ndarray, fill: int, kind: type = np.int32) -> np.ndarray:
         widths = [(0, 0)] * (values.ndim - 1) + [(0, data.none + 1 - len(kept))]
@@ -78,11 +97,11 @@ def setup(
         return padded(np.where(loci < 0, data.none, loci), data.none)
 
     first, last = padded(job.span(kept, job.reach), -1)
-    problem = clique_moves.Problem(
-        data, *jax.device_put((np.float32(job.alpha), first, last, links(partners.T).T))
-    )
-    score = padded(locus_scores(codes, parents, job.alpha), 0, np.float32)
-    return problem, clique_moves.State._make([links(parents.T), links(hosts(parents)), score])
+    fixed, anchored = padded(np.stack([held.fixed, held.anchor >= 0]), False, bool)
+    arrays = np.float32(job.alpha), first, last, links(partners.T).T, fixed, anchored
+    score = locus_scores(job.codes, np.append(kept, -1)[parents], job.alpha, kept)
+    state = links(parents.T), links(hosts(parents, held.anchor)), padded(score, 0, np.float32)
+    return clique_moves.Problem(data, *jax.device_put(arrays)), clique_moves.State._make(state)
 
 
 def _forest(

@@ -57,8 +57,7 @@ def fits(loci: int, reach: int, max_clique: int) -> bool:
     return reach <= MAX_REACH and count_states(reach, max_clique) <= min(MAX_STATES, MAX_CHOICES // loci)
 
 
-def best_constrained(job: Job, reach: int, max_clique: int, progress: Progress) -> Intervals:
-    loci = len(job.codes)
+def check_fits(loci: int, reach: int, max_clique: int) -> None:
     reach = min(reach, loci - 1)
     if not fits(loci, reach, max_clique):
         raise InputError(
@@ -66,6 +65,12 @@ def best_constrained(job: Job, reach: int, max_clique: int, progress: Progress) 
             f"{count_states(reach, max_clique):,} states at each of {loci:,} loci. The limits are a reach of "
             f"{MAX_REACH}, {MAX_STATES:,} states and {MAX_CHOICES:,} states times loci"
         )
+
+
+def best_constrained(job: Job, reach: int, max_clique: int, progress: Progress) -> Intervals:
+    loci = len(job.codes)
+    check_fits(loci, reach, max_clique)
+    reach = min(reach, loci - 1)
     masks, host_lattice = _lattice(reach, max_clique)
     lattice = jax.device_put(host_lattice)
     block = min(max(TABLES // lattice.older.shape[1], 1), 256)

@@ -45,8 +45,8 @@ class State(NamedTuple):
     """Adds up to the change in score since the start."""
 
     @property
-    def total(self) -> Float32[Array, ""]:
-        return self.gain.sum()
+    def terms(self) -> Float32[Array, " windows"]:
+        return self.gain
 
     @property
     def width(self) -> int:

@@ -7,6 +7,8 @@ from jaxtyping import Int
 from ldjax.devices import spread
 from ldjax.engine.annealing import anneal
 from ldjax.markov import interval_moves
+from ldjax.markov.frames import Frame
+from ldjax.markov.interval_frames import framed
 from ldjax.markov.interval_moves import KINDS, OPEN, Problem, State
 from ldjax.markov.intervals import Intervals, from_row, row_parents, to_row
 from ldjax.markov.job import Graph, Job
@@ -20,7 +22,7 @@ ROUNDS = (0.4, 1.0), (0.2, 0.8), (0.2, 0.7), (0.2, 0.5)
 
 
 def search_intervals(
-    job: Job, constrained: bool, start: Intervals | None, progress: Progress
+    job: Job, constrained: bool, start: Intervals | None, frame: Frame | None, progress: Progress
 ) -> tuple[Intervals, list[Graph]]:
     """The best intervals, and the graphs of the best chains of the last round."""
     loci, none = len(job.codes), job.data.none
@@ -29,12 +31,15 @@ def search_intervals(
         intervals[job.polymorphic] += (-0.25, 0.25)
     else:
         intervals[job.polymorphic] = start[job.polymorphic]
-    copies = job.original != np.arange(loci)
+    guide, intervals = intervals, framed(intervals, frame)
+    searched = job.polymorphic & ~np.isnan(intervals[:, 0])
+    fresh = (intervals == guide).all(axis=1)
+    copies = (job.original != np.arange(loci)) & fresh & fresh[job.original]
     done = 0.0
     for number, (share, heat) in enumerate(ROUNDS):
         # Free intervals settle better before the copies crowd in.
         waiting = copies & (not constrained and start is None and number == 0)
-        problem, row = setup(job, intervals, np.flatnonzero(job.polymorphic & ~waiting), constrained)
+        problem, row = setup(job, intervals, np.flatnonzero(searched & ~waiting), constrained)
         ends, best_seen = anneal(
             interval_moves.step,
             problem,

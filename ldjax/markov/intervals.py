@@ -32,18 +32,22 @@ def to_row(
     points = np.arange(len(intervals) if constrained else 0)
     event = np.concatenate([KINDS * movable + OPEN, KINDS * points + PASS, KINDS * movable + CLOSE])
     place = np.concatenate([intervals[movable, 0], points, intervals[movable, 1]])
-    event = event[np.argsort(place, kind="stable")]
+    # An infinite end has no event: its interval stays open throughout the padding.
+    order = np.argsort(place, kind="stable")
+    event = event[order[np.isfinite(place[order])]]
     width = min(WIDTH, padded_size(len(event) + 1))
     size = width * (-(-padded_size(len(event)) // width) + 2)
     members = np.full((size, slots), none, np.int32)
     joined = (intervals[:, 0] < intervals[:, 1]).tolist()
-    now: list[int] = []
+    now = movable[intervals[movable, 0] == -np.inf].tolist()
+    members[:width, : len(now)] = now
     for index, (locus, kind) in enumerate(
         zip(*(part.tolist() for part in np.divmod(event, KINDS)), strict=True)
     ):
         if joined[locus] and kind != PASS:
             (now.append if kind == OPEN else now.remove)(locus)
         members[width + index, : len(now)] = now
+    members[width + len(event) :, : len(now)] = now
     row = np.pad(event, (width, size - width - len(event)), constant_values=KINDS * none + PASS + 1)
     passed = np.cumsum(row % KINDS == PASS)
     gain = np.zeros(size // width - 1, np.float32)

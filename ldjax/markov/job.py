@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Bool, Float64, Int, Int8, Int32
 
-from ldjax.devices import cores, on_cpu
+from ldjax.devices import on_cpu
 from ldjax.errors import InputError
 from ldjax.markov import pairs
 from ldjax.markov.settings import Settings
@@ -135,6 +135,9 @@ def _default_clique(haplotypes: int, alpha: float, graph: str) -> int:
 
 
 def _default_chains(loci: int) -> int:
-    """One a core, or enough to fill a GPU. Short panels get more, since a narrow step costs no less."""
-    wanted = max(512 // max(loci, 64), cores() if on_cpu() else GPU_LOCI // loci)
+    """Two on any CPU, so that a seed means the same everywhere, or enough to fill a GPU.
+
+    Short panels get more, since a narrow step costs no less.
+    """
+    wanted = max(512 // max(loci, 64), 2 if on_cpu() else GPU_LOCI // loci)
     return max(min(wanted, 256, MAX_CHAIN_LOCI // 4 // loci), 2)

@@ -14,6 +14,9 @@ from ldjax.scores.families import biallelic_gains, family_scores
 
 MIN_REACH, MAX_REACH = 64, 4096
 """Bounds on the default reach. Pairs further apart than the upper one are never screened."""
+_REACHES = MIN_REACH << np.arange((MAX_REACH // MIN_REACH).bit_length())
+PROBED = 3 * MAX_REACH
+"""Loci in a stretch from which the default reach is judged."""
 PARTNERS = 24
 TILE = 256
 WINDOW = 16384
@@ -42,25 +45,36 @@ def gains(
 
 
 def choose_reach(data: Packed, alpha: float, contig: Int[np.ndarray, " loci"]) -> int:
-    """The shortest reach, a power of two, past which a sample of loci find little better partners."""
-    loci = len(contig)
-    probes = min(4, -(-loci // (2 * MAX_REACH)))
-    reaches = MIN_REACH << np.arange((MAX_REACH // MIN_REACH).bit_length())
-
-    def probe(centre: int) -> Float32[np.ndarray, " reaches"]:
-        right = np.arange(max(centre - 3 * MAX_REACH // 2, 0), min(centre + 3 * MAX_REACH // 2, loci))
-        near = right[abs(right - centre) <= MAX_REACH // 2]
-        left = near[:: -(-len(near) // TILE)]
-        found = gains(data, alpha, left, right).clip(0) * (contig[left, None] == contig[right])
-        distance = abs(left[:, None] - right)
-        # Several partners, since the best is often a perfect proxy next door.
-        within = (np.where((distance > 0) & (distance <= reach), found, 0) for reach in reaches)
-        return np.array([np.sort(gain, axis=1)[:, -8:].sum() for gain in within])
-
-    if loci <= MIN_REACH:
+    if len(contig) <= MIN_REACH:
         return MIN_REACH
-    total = sum(spread(probe, [(2 * i + 1) * loci // (2 * probes) for i in range(probes)]), np.zeros(1))
-    return int(reaches[np.argmax(total >= 0.998 * total[-1])])
+    return reach_of(spread(partial(gains_by_reach, data, alpha, contig), probe_centres(len(contig))))
+
+
+def probe_centres(loci: int) -> list[int]:
+    probes = min(4, -(-loci // (2 * MAX_REACH)))
+    return [(2 * i + 1) * loci // (2 * probes) for i in range(probes)]
+
+
+def gains_by_reach(
+    data: Packed, alpha: float, contig: Int[np.ndarray, " loci"], centre: int
+) -> Float32[np.ndarray, " reaches"]:
+    """What a sample of the loci about `centre` gain from their best partners within each default reach."""
+    right = np.arange(max(centre - PROBED // 2, 0), min(centre + PROBED // 2, len(contig)))
+    near = right[abs(right - centre) <= MAX_REACH // 2]
+    left = near[:: -(-len(near) // TILE)]
+    found = gains(data, alpha, left, right).clip(0) * (contig[left, None] == contig[right])
+    found[np.arange(len(left)), left - right[0]] = 0
+    around = sliding_window_view(np.pad(found, ((0, 0), (MAX_REACH, MAX_REACH))), 2 * MAX_REACH + 1, axis=1)
+    band = around[np.arange(len(left)), left - right[0]]
+    # Several partners, since the best is often a perfect proxy next door.
+    within = (band[:, MAX_REACH - reach : MAX_REACH + reach + 1] for reach in _REACHES)
+    return np.array([np.sort(gain, axis=1)[:, -8:].sum() for gain in within])
+
+
+def reach_of(probes: list[Float32[np.ndarray, " reaches"]]) -> int:
+    """The shortest reach, a power of two, past which the probed loci find little better partners."""
+    total = np.sum(probes, axis=0, dtype=np.float64)
+    return int(_REACHES[np.argmax(total >= 0.998 * total[-1])])
 
 
 def screen(
@@ -69,7 +83,6 @@ def screen(
     contig: Int[np.ndarray, " loci"],
     reach: int,
     eligible: Bool[np.ndarray, " loci"],
-    *,
     forest: bool,
 ) -> tuple[Edges, Int32[np.ndarray, "loci partners"]]:
     """Edges that include the Chow-Liu forest's, if wanted, and each locus's best eligible partners."""

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Int32
+from jaxtyping import Bool, Float64, Int32
 
-from ldjax.markov.decomposable import search_decomposable, searched_loci
+from ldjax.markov.decomposable import Partners, search_decomposable
 from ldjax.markov.exact import best_constrained, fits
+from ldjax.markov.frames import Frame, hold, rooted_left
+from ldjax.markov.interval_frames import placed
 from ldjax.markov.interval_search import search_intervals
 from ldjax.markov.intervals import Intervals, graph_of
 from ldjax.markov.job import Job, prepare
@@ -24,30 +26,42 @@ class Found:
     """The result of a search. Each graph is a DAG whose parent sets are complete, padded with -1."""
 
     parents: Int32[np.ndarray, "loci slots"]
-    score: float
+    scores: Float64[np.ndarray, " loci"]
+    """Of each locus, given its parents."""
+    owned: Bool[np.ndarray, " loci"]
+    """False where the family is the one that the frame's neighbour has, and not the one given here."""
     chain_parents: list[Int32[np.ndarray, "loci slots"]]
     """The best chains' own graphs, best first."""
     settings: Settings
     """With every default resolved."""
     intervals: Intervals | None
     """For the interval classes, intervals that give the graph."""
+    partners: Partners | None
+    """For the decomposable class, whom each locus proposed."""
     room: tuple[int, int]
     """The searched loci and haplotypes that the device's arrays were shaped for."""
+
+    @property
+    def score(self) -> float:
+        return float(self.scores[self.owned].sum())
 
 
 def search(
     panel: Panel,
     settings: Settings,
     *,
+    frame: Frame | None = None,
     start: Found | None = None,
     afresh: bool = False,
+    rescreen: bool = True,
     progress: Progress = silent,
 ) -> Found:
-    """Find a graph of high penalised likelihood.
+    """Find a graph of high penalised likelihood, which fits into the `frame` if the panel is a window.
 
     `start` is an earlier result of the same class on the same loci, perhaps from other haplotypes. The
     chains then begin there, and keep its reach and largest clique unless `settings` allows more. With
-    `afresh` they begin as usual, and only those limits and the compiled code carry over.
+    `afresh` they begin as usual, and only those limits and the compiled code carry over. Without
+    `rescreen` they propose the same partners as before.
     """
     if start is not None:
         reach, clique = (
@@ -55,26 +69,37 @@ def search(
         )
         settings = replace(settings, reach=reach, max_clique=clique)
     if settings.method == "exact":
-        reach, clique = settings.reach or EXACT_REACH[settings.effort], settings.max_clique or EXACT_CLIQUE
-        settings = replace(settings, reach=reach, max_clique=clique, chains=1, sweeps=0, temperature=0.0)
+        settings = exact_settings(settings)
     job = prepare(panel, settings, start.room if start else (0, 0))
+    loci, slots = len(job.codes), job.max_clique - 1
     first, intervals = (start.parents, start.intervals) if start and not afresh else (None, None)
+    partners, searched = start.partners if start and not rescreen else None, 0
     if settings.graph == "decomposable":
-        parents, chains = search_decomposable(job, first, progress)
-    elif settings.method == "exact":
-        intervals = best_constrained(job, job.reach, job.max_clique, progress)
-        parents = graph_of(intervals, job.max_clique - 1)
-        chains = [parents]
+        held = hold(frame, loci, slots)
+        parents, chains, partners, searched = search_decomposable(job, held, first, partners, progress)
+        if frame and not frame.left:
+            parents = rooted_left(parents)
+        owned = ~held.fixed
     else:
         constrained = settings.graph == "constrained"
-        if constrained and intervals is None:
-            intervals = _exact_start(job, EXACT_REACH[settings.effort], progress)
-        intervals, chains = search_intervals(job, constrained, intervals, progress)
-        parents = graph_of(intervals, job.max_clique - 1)
-    score = float(locus_scores(job.codes, parents, job.alpha).sum())
-    searched = int(searched_loci(job, first).sum())
+        if settings.method == "exact":
+            intervals, chains = best_constrained(job, job.reach, job.max_clique, progress), []
+        else:
+            if constrained and intervals is None:
+                intervals = _exact_start(job, EXACT_REACH[settings.effort], progress)
+            intervals, chains = search_intervals(job, constrained, intervals, frame, progress)
+        intervals = placed(intervals, job.polymorphic, constrained, frame)
+        parents, owned = graph_of(intervals, slots), np.isfinite(intervals[:, 0])
+    scores = locus_scores(job.codes, parents, job.alpha)
     room = max(searched, job.least_room[0]), max(panel.num_haplotypes, job.least_room[1])
-    return Found(parents, score, chains, job.resolve(settings), intervals, room)
+    return Found(
+        parents, scores, owned, chains or [parents], job.resolve(settings), intervals, partners, room
+    )
+
+
+def exact_settings(settings: Settings) -> Settings:
+    reach, clique = settings.reach or EXACT_REACH[settings.effort], settings.max_clique or EXACT_CLIQUE
+    return replace(settings, reach=reach, max_clique=clique, chains=1, sweeps=0, temperature=0.0)
 
 
 def _exact_start(job: Job, reach: int, progress: Progress) -> Intervals:

@@ -40,18 +40,20 @@ def splice_rows(
 
 
 def splice_trees(
-    graphs: Sequence[Int[np.ndarray, "loci slots"]], scores: Sequence[Float[np.ndarray, " loci"]]
+    graphs: Sequence[Int[np.ndarray, "loci slots"]],
+    scores: Sequence[Float[np.ndarray, " loci"]],
+    anchor: Int[np.ndarray, " loci"] | int = -1,
 ) -> Int[np.ndarray, " loci"]:
     """The graph from which each locus should take its parents. Ties go to the first.
 
     A locus's *branch* is the locus with all that hangs below it, and the parents that hold them. Each
-    branch, smallest first, is filled in the best way that any graph offers.
+    branch, smallest first, is filled in the best way that any graph offers. `anchor` is as in `hosts`.
     """
     loci = len(graphs[0])
     as_member, as_parent = labels(2, loci)
     offers = []
     for graph, parents in enumerate(graphs):
-        host, deepest_first = _single_tree(parents)
+        host, deepest_first = _single_tree(hosts(parents, anchor))
         held = np.append(as_parent, np.uint64(0))[parents].sum(axis=1).tolist()
         below, size = [*as_member.tolist(), 0], [1] * (loci + 1)
         guests: list[list[int]] = [[] for _ in range(loci + 1)]
@@ -79,8 +81,10 @@ def splice_trees(
     return choice
 
 
-def hosts(parents: Int[np.ndarray, "loci slots"]) -> Int[np.ndarray, " loci"]:
-    """Each locus's last parent, whose own parents include the others; -1 for a root."""
+def hosts(
+    parents: Int[np.ndarray, "loci slots"], anchor: Int[np.ndarray, " loci"] | int = -1
+) -> Int[np.ndarray, " loci"]:
+    """Each locus's last parent, whose own parents include the others, or -1; or its anchor, if it has one."""
     shared = np.stack(
         [
             ((parents[parent, :, None] == parents[:, None]).any(axis=1) & (parents >= 0)).sum(axis=1)
@@ -88,17 +92,15 @@ def hosts(parents: Int[np.ndarray, "loci slots"]) -> Int[np.ndarray, " loci"]:
         ],
         axis=1,
     )
-    return np.take_along_axis(parents, np.where(parents >= 0, shared, -1).argmax(axis=1, keepdims=True), 1)[
-        :, 0
-    ]
+    last = parents[np.arange(len(parents)), np.where(parents >= 0, shared, -1).argmax(axis=1)]
+    return np.where(anchor < 0, last, anchor)
 
 
-def _single_tree(parents: Int[np.ndarray, "loci slots"]) -> tuple[list[int], list[int]]:
+def _single_tree(host: Int[np.ndarray, " loci"]) -> tuple[list[int], list[int]]:
     """Hosts, and the loci from the leaves up, with each component hung on the locus before its first.
 
     That keeps a component inside the stretch where it lies, so it spoils no cut elsewhere.
     """
-    host = hosts(parents)
     root, _ = _climb(host)
     roots, first = np.unique(root, return_index=True)
     host[roots] = first - 1

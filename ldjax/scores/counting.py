@@ -54,18 +54,24 @@ def relabel(alleles: Int8[np.ndarray, "loci haplotypes"]) -> Int8[np.ndarray, "l
     return codes
 
 
-def pack(codes: Int8[np.ndarray, "loci haplotypes"], room: tuple[int, int] = (0, 0)) -> Packed:
-    """Put relabelled alleles on the device, in arrays shaped for at least `room` loci and haplotypes."""
-    loci, haplotypes = codes.shape
+def pack(
+    codes: Int8[np.ndarray, "loci haplotypes"],
+    room: tuple[int, int] = (0, 0),
+    kept: Int[np.ndarray, " kept"] | slice = slice(None),
+) -> Packed:
+    """Put the kept loci on the device, in arrays shaped for at least `room` loci and haplotypes."""
+    highest = codes.max(axis=1)[kept]
+    loci, haplotypes = len(highest), codes.shape[1]
     levels = np.ones(padded_size(max(loci, room[0]) + 1), np.int32)
-    levels[:loci] += codes.max(axis=1)
+    levels[:loci] += highest
     bits = max(1, int(levels.max() - 1).bit_length())
     blocks = -(-max(haplotypes, room[1]) // (WORD * BLOCK))
     words = 4 * -(-max(haplotypes, room[1]) // (4 * WORD * blocks))
     capacity = blocks * words * WORD
     planes = np.zeros((bits, len(levels), capacity // 8), np.uint8)
     for bit in range(bits):
-        planes[bit, :loci, : -(-haplotypes // 8)] = np.packbits(codes & (1 << bit), axis=1)
+        plane = codes if bits == 1 else codes & (1 << bit)
+        planes[bit, :loci, : -(-haplotypes // 8)] = np.packbits(plane, axis=1)[kept]
     count = np.arange(capacity + 1).clip(1, haplotypes)
     c_log_c = count * np.log(count)
     unit = 2.0 ** (np.ceil(np.log2(c_log_c[-1] + 1)) - 30)

@@ -19,23 +19,27 @@ def graph_score(panel: Panel, parents: Int[np.ndarray, "loci slots"], alpha: flo
 
 
 def locus_scores(
-    codes: Int8[np.ndarray, "loci haplotypes"], parents: Int[np.ndarray, "loci slots"], alpha: float
-) -> Float64[np.ndarray, " loci"]:
-    """`h(parents + locus) - h(parents)` for each locus, from relabelled alleles."""
+    codes: Int8[np.ndarray, "loci haplotypes"],
+    parents: Int[np.ndarray, "children slots"],
+    alpha: float,
+    children: Int[np.ndarray, " children"] | None = None,
+) -> Float64[np.ndarray, " children"]:
+    """`h(parents + locus) - h(parents)` for the children, by default all loci, from relabelled alleles."""
+    child = np.arange(len(codes)) if children is None else children
     haplotypes = codes.shape[1]
     levels = np.append(codes.max(axis=1).astype(np.int32) + 1, np.int32(1))
     states = levels[parents].prod(axis=1, dtype=np.int64)
     count = np.arange(haplotypes + 1)
     c_log_c = count * np.log(count.clip(1))
-    scores = -alpha * (levels[:-1] - 1) * states.astype(np.float64)
+    scores = -alpha * (levels[child] - 1) * states.astype(np.float64)
     # Loci with tables of one shape are counted together.
-    shapes, shape = np.unique(states * 128 + levels[:-1], return_inverse=True)
+    shapes, shape = np.unique(states * 128 + levels[child], return_inverse=True)
     for index, (rows, columns) in enumerate(zip(*np.divmod(shapes, 128), strict=True)):
         alike = np.flatnonzero(shape == index)
         cells = int(rows * columns)
         for batch in np.array_split(alike, min(len(alike), 1 + len(alike) * max(haplotypes, cells) // BATCH)):
             cell = np.zeros((len(batch), haplotypes), np.min_scalar_type(cells))
-            for member in (*parents[batch].T, batch):
+            for member in (*parents[batch].T, child[batch]):
                 if (used := member >= 0).any():
                     cell *= levels[member, None].astype(cell.dtype)
                     cell += codes[member].view(np.uint8) * used[:, None]

@@ -10,13 +10,21 @@ from ldjax.progress import Progress, silent
 from ldjax.tasks.fit import baseline, fit
 from ldjax.tasks.info import info
 from ldjax.tasks.inputs import read_genotypes
+from ldjax.tasks.running import running
 from ldjax.tasks.score import score
 
 EXAMPLES = Path(__file__).parents[1] / "data"
 
 
-def demo(folder: PathLike = "ldjax-demo", *, seed: int = 0, progress: Progress = silent) -> str:
+def demo(
+    folder: PathLike = "ldjax-demo", *, seed: int = 0, device: str = "auto", progress: Progress = silent
+) -> str:
     """Fit the 1000 Genomes example, write the model and a picture into `folder`, and say what it found."""
+    with running(device=device):
+        return _demo(folder, seed, progress)
+
+
+def _demo(folder: PathLike, seed: int, progress: Progress) -> str:
     model_path, picture = Path(folder, "model.h5"), Path(folder, "graph.png")
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)

@@ -1,12 +1,16 @@
 """Fitting a model."""
 
 from ldjax.checks import check_seed, check_whole
-from ldjax.io.model_file import save_model
+from ldjax.io.model_file import write_pieces
 from ldjax.io.output import PathLike, check_output
 from ldjax.markov.settings import Effort, GraphClass, Method, Penalty, Settings
 from ldjax.model.model import Model
 from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import Names, Source, read_data
+from ldjax.tasks.inputs import Names, Source, open_genotypes
+from ldjax.tasks.learn_baseline import baseline_pieces
+from ldjax.tasks.running import running
+
+MIN_WINDOW = 16
 
 
 def fit(
@@ -26,12 +30,18 @@ def fit(
     sweeps: int | None = None,
     temperature: float | None = None,
     seed: int = 0,
+    window: int | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: PathLike | None = None,
     progress: Progress = silent,
 ) -> Model:
     """Fit a model of LD to haplotypes or genotypes, and write it to `output` if that is given.
 
     `data` is a file of genotypes, an array of haplotypes x loci, or `Genotypes`. Settings left as
     `None` come from the data and the effort. The same data, settings and seed give the same model.
+    With `output`, the model that is returned reads its arrays from that file when they are first used.
     """
     settings = Settings(
         graph=graph,
@@ -45,15 +55,17 @@ def fit(
         temperature=temperature,
         seed=seed,
     )
+    if window is not None:
+        check_whole("window", window, MIN_WINDOW, 10**9)
     check_output(output, data, samples)
-    progress("reading", 0.0)
-    read = read_data(data, region=region, samples=samples, maf=maf)
-    from ldjax.tasks.learn import learn  # Only now, so that bad input need not wait for JAX.
+    with running(
+        output, device=device, workers=workers, scheduler=scheduler, checkpoint=checkpoint, progress=progress
+    ) as runner:
+        progress("reading", 0.0)
+        with open_genotypes(data, region=region, samples=samples, maf=maf) as store:
+            from ldjax.tasks.learn_windows import fit_pieces  # Only now: bad input need not wait for JAX.
 
-    model = learn(read, settings, progress=progress)
-    if output is not None:
-        save_model(model, output)
-    return model
+            return write_pieces(fit_pieces(store, settings, runner, window), output)
 
 
 def baseline(
@@ -65,6 +77,7 @@ def baseline(
     samples: Names | None = None,
     maf: float = 0.0,
     seed: int = 0,
+    device: str = "auto",
     progress: Progress = silent,
 ) -> Model:
     """A Markov chain in which each locus depends on the `order` before it; 0 is linkage equilibrium.
@@ -74,11 +87,7 @@ def baseline(
     check_whole("order", order, 0, 10**9)
     check_seed(seed)
     check_output(output, data, samples)
-    progress("reading", 0.0)
-    read = read_data(data, region=region, samples=samples, maf=maf)
-    from ldjax.tasks.learn import learn_baseline
-
-    model = learn_baseline(read, order, seed=seed, progress=progress)
-    if output is not None:
-        save_model(model, output)
-    return model
+    with running(output, device=device, progress=progress) as runner:
+        progress("reading", 0.0)
+        with open_genotypes(data, region=region, samples=samples, maf=maf) as store:
+            return write_pieces(baseline_pieces(store, order, seed, runner), output)

@@ -1,25 +1,25 @@
-"""From data to a model."""
+"""The graphs of one window."""
 
 from dataclasses import asdict, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float32
 
-from ldjax.errors import InputError
+from ldjax.devices import spread
+from ldjax.markov.frames import Frame
+from ldjax.markov.pairs import gains_by_reach
 from ldjax.markov.search import Found, search
 from ldjax.markov.settings import Settings
 from ldjax.model.backoff_fit import fit_backoff
-from ldjax.model.graphs import markov_parents
-from ldjax.model.likelihood import haplotype_log_likelihood
-from ldjax.model.model import Model
 from ldjax.model.tables import count_tables
 from ldjax.panel import Genotypes, Panel
 from ldjax.progress import Progress, silent
-from ldjax.scores.counting import relabel
-from ldjax.tasks.learn_parts import by_parts
-from ldjax.tasks.learn_phase import complete_panel
+from ldjax.scores.counting import pack, relabel
+from ldjax.tasks.learn_parts import merged, panels
+from ldjax.tasks.learn_pieces import Layer, Learned
 
-MAX_ORDER = 100
 _HELD_OUT = 1 / 8
 
 
@@ -38,63 +38,60 @@ class _Recipe(NamedTuple):
 _RECIPES = {"default": _Recipe(3, 0.3, 2, 0.4, 0.3), "thorough": _Recipe(9, 0.15, 8, 0.2, 0.075)}
 
 
-def learn(data: Panel | Genotypes, settings: Settings, *, progress: Progress = silent) -> Model:
-    """Search for the best graph and, unless the effort is `fast`, for graphs that predict better."""
-    if isinstance(data, Genotypes):
-        return by_parts(
-            data,
-            lambda part: learn(
-                complete_panel(part, settings, progress=progress), settings, progress=progress
-            ),
-        )
-    panel = data
-    found = search(panel, settings, progress=progress)
-    graphs, backoff = _predictors(panel, settings, found, progress)
-    predictors = tuple(count_tables(panel, parents, backoff=backoff) for parents in graphs)
-    best = count_tables(panel, found.parents)
-    extras = {} if found.intervals is None else {"intervals": found.intervals}
-    used = asdict(found.settings)
-    return Model(panel.loci, panel.num_haplotypes, best, found.score, used, predictors, extras)
+def probe_window(filled: Genotypes, settings: Settings) -> Float32[np.ndarray, " reaches"]:
+    """What each default reach would gain for the loci in the middle."""
+    panel = max(panels(filled), key=lambda part: part[0].sum())[1]
+    data, alpha = pack(relabel(panel.alleles)), settings.alpha(panel.num_haplotypes)
+    return gains_by_reach(data, alpha, panel.loci.contig, len(panel.loci) // 2)
 
 
-def learn_baseline(
-    data: Panel | Genotypes, order: int, *, seed: int = 0, progress: Progress = silent
-) -> Model:
-    """A Markov chain of the given order along each contig."""
-    if min(order, len(data.loci) - 1) > MAX_ORDER:
-        raise InputError(f"the order of a Markov chain must be at most {MAX_ORDER}, not {order}")
-    settings = Settings(seed=seed)
-    if isinstance(data, Genotypes):
-        return by_parts(
-            data,
-            lambda part: learn_baseline(complete_panel(part, settings, progress=progress), order, seed=seed),
-        )
-    panel = data
-    parents = markov_parents(panel.loci, order)
-    dag = count_tables(panel, parents)
-    # The searches score from dense tables, which a high order would not fit in.
-    fit = haplotype_log_likelihood(
-        replace(dag, prior_weight=0.0), panel.loci.num_alleles, panel.alleles
-    ).sum()
-    seen = np.append(relabel(panel.alleles).max(axis=1) + 1.0, 1.0)
-    score = float(fit - settings.alpha(panel.num_haplotypes) * (seen[:-1] - 1) @ seen[parents].prod(axis=1))
-    described = {"graph": "markov", "order": order, "penalty": settings.penalty, "seed": seed}
-    return Model(panel.loci, panel.num_haplotypes, dag, score, described)
+def learn_window(
+    filled: Genotypes, settings: Settings, frames: tuple[Frame, ...], first: bool, progress: Progress = silent
+) -> Learned:
+    """Search for the best graph and, unless the effort is `fast`, for graphs that predict better.
+
+    `frames` has one frame for each graph, one for all, or none if there is no other window. The `first`
+    window fits the smoothing for all.
+    """
+    members, found, dags = [], [], []
+    for member, panel in panels(filled):
+        best = search(panel, settings, frame=_frame(frames, 0), progress=progress)
+        predictors, backoff = _predictors(panel, settings, best, frames, first, progress)
+        members.append(member)
+        found.append([best, *predictors])
+        smoothed = (count_tables(panel, graph.parents, backoff=backoff) for graph in predictors)
+        dags.append([count_tables(panel, best.parents), *smoothed])
+
+    # The largest part comes first: it gives the settings and the smoothing, and covers the barely called.
+    order = sorted(range(len(members)), key=lambda part: -members[part].sum())
+    members, found, dags = ([each[part] for part in order] for each in (members, found, dags))
+    rows = np.argmax(members, axis=0), np.arange(len(filled.loci))
+    layers = []
+    for graphs, tables in zip(zip(*found, strict=True), zip(*dags, strict=True), strict=True):
+        ends = None if graphs[0].intervals is None else np.stack([graph.intervals for graph in graphs])[rows]
+        owned = np.stack([graph.owned for graph in graphs])[rows]
+        layers.append(Layer(merged(filled, members, tables), owned, ends))
+    scores = np.stack([graphs[0].scores for graphs in found])[rows]
+    return Learned(tuple(layers), scores, asdict(found[0][0].settings))
+
+
+def _frame(frames: tuple[Frame, ...], graph: int) -> Frame | None:
+    return frames[graph % len(frames)] if frames else None
 
 
 def _predictors(
-    panel: Panel, asked: Settings, found: Found, progress: Progress
-) -> tuple[list[np.ndarray], list[float]]:
+    panel: Panel, asked: Settings, found: Found, frames: tuple[Frame, ...], smooth: bool, progress: Progress
+) -> tuple[list[Found], list[float]]:
     """Graphs of the same class and reach, under a lighter penalty, and the weights that smooth them.
 
-    The first is searched for on all haplotypes. The others each leave some out, which makes them differ and
-    lets those haplotypes fit the smoothing.
+    The first is searched for on all haplotypes. The others, two at a time, leave some out, which makes them
+    differ and lets those haplotypes fit the smoothing. Every window leaves out the same ones.
     """
     used, count = found.settings, panel.num_haplotypes
     if asked.effort not in _RECIPES or not used.sweeps:
         return [], []
     recipe, rng = _RECIPES[asked.effort], np.random.default_rng(asked.seed)
-    graphs: list[np.ndarray] = []
+    seeds = rng.integers(2**32, size=recipe.graphs).tolist()
     # Steps cost more under a light penalty when tables may be large, and in the interval classes. Those
     # searches are cut short, and start cooler so that they refine the best graph and do not melt it.
     scale = min(1, 3 ** ((6 - (used.max_clique or 0)) / 2)) if asked.effort == "default" else 1
@@ -106,24 +103,25 @@ def _predictors(
         max_clique=asked.max_clique or max(recipe.clique, used.max_clique or 0),
     )
 
-    def search_on(part: Panel, share: float) -> Found:
-        sweeps, done = round(scale * share * (used.sweeps or 0)), len(graphs) / recipe.graphs
-        progress("searching for predictors", done)
+    def search_on(part: Panel, number: int) -> Found:
+        share, done = recipe.other_share if number else recipe.first_share, number / recipe.graphs
+        sweeps, chains = round(scale * share * (used.sweeps or 0)), max((used.chains or 0) // 2, 1)
         return search(
             part,
-            replace(light, sweeps=sweeps, seed=int(rng.integers(2**32))),
+            replace(light, sweeps=sweeps, seed=seeds[number], chains=chains if number else used.chains),
+            frame=_frame(frames, 1 + number),
             start=found,
+            rescreen=False,
             progress=lambda *_: progress("searching for predictors", done),
         )
 
-    graphs.append(search_on(panel, recipe.first_share).parents)
-    pairs = []
-    while len(graphs) < recipe.graphs:
+    graphs, pairs = [search_on(panel, 0)], []
+    for number in range(1, recipe.graphs, 2):
         held = rng.permutation(count) < int(_HELD_OUT * count)
         seen, unseen = (Panel(panel.loci, np.compress(mask, panel.alleles, axis=1)) for mask in (~held, held))
-        graphs += search_on(seen, recipe.other_share).chain_parents
-        if held.any():
-            pairs.append((count_tables(seen, graphs[-1]), count_tables(unseen, graphs[-1])))
-    backoff = fit_backoff(pairs, panel.loci.num_alleles)
+        graphs += spread(partial(search_on, seen), (number, number + 1))
+        if smooth and held.any():
+            pairs.append((count_tables(seen, graphs[-1].parents), count_tables(unseen, graphs[-1].parents)))
+    backoff = fit_backoff(pairs, panel.loci.num_alleles) if smooth else []
     progress("searching for predictors", 1.0)
-    return graphs[: recipe.graphs], backoff
+    return graphs, backoff

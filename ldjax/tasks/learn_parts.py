@@ -1,85 +1,96 @@
-"""One model from genotypes that do not make one panel, because ploidy or the number of calls varies."""
+"""Completed genotypes that do not make one panel, because ploidy or the number of calls varies."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from ldjax.errors import InputError
-from ldjax.model.model import Dag, Model
+from ldjax.model.model import Dag
 from ldjax.model.tables import count_tables
 from ldjax.notices import notice
-from ldjax.panel import Genotypes, Panel
-from ldjax.panel.genotypes import ABSENT
-from ldjax.tasks.learn_phase import barely_called
+from ldjax.panel import ABSENT, MISSING, Genotypes, Panel
+from ldjax.panel.store import Store
+from ldjax.tasks.learn_phase import ploidy_parts
 
-MAX_PLOIDY_PATTERNS = 16
+Members = Bool[np.ndarray, " loci"]
+_CALLS = 2**24
+"""Looked at in one go."""
 
 
-def by_parts(genotypes: Genotypes, fit: Callable[[Genotypes], Model]) -> Model:
-    """Fit the loci of each pattern of ploidy apart, and count only real calls at barely called loci."""
-    if genotypes.calls.min() >= 0:
-        return fit(genotypes)
-    thin = barely_called(genotypes)
-    if thin.all():
+def announce_parts(filled: Store) -> None:
+    """Say which loci will be fitted apart or get no edges."""
+    if filled.is_haplotypes:
+        return
+    thin, patterns = 0, set()
+    for span in filled.spans(1 + _CALLS // filled.num_people):
+        calls = filled.take(span).calls
+        called = (calls != MISSING).all(axis=(1, 2))
+        thin += np.count_nonzero(~called)
+        patterns.update(map(bytes, np.packbits(calls[called, :, 1] == ABSENT, axis=1)))
+    if not patterns:
         raise InputError("no locus has enough called alleles to learn from")
-    kept = np.flatnonzero(~thin)
-    haploid = np.packbits(genotypes.calls[kept, :, 1] == ABSENT, axis=1)
-    patterns, pattern = np.unique(haploid.view(f"V{haploid.shape[1]}").ravel(), return_inverse=True)
-    if len(patterns) > MAX_PLOIDY_PATTERNS:
-        raise InputError(
-            f"who is haploid changes from locus to locus in {len(patterns):,} ways, and at most "
-            f"{MAX_PLOIDY_PATTERNS} can be fitted; set the stray haploid calls to missing or fit by region"
-        )
     if len(patterns) > 1:
         notice(
             f"ploidy varies along the loci; fitting {len(patterns)} sets of loci apart, with no edge between"
         )
-    elif not thin.any():
-        return fit(genotypes)
+    if thin:
+        notice(f"{thin:,} loci have too few calls to learn their LD from, and are left without edges")
 
-    # To the search, each run of one pattern is a contig, so no edge jumps over another pattern's loci.
-    breaks = (np.diff(pattern) != 0) | (np.diff(genotypes.loci.contig[kept]) != 0)
-    run = np.concatenate([[0], np.cumsum(breaks)]).astype(np.int32)
-    indices, models = [kept[pattern == number] for number in range(len(patterns))], []
-    for number, index in enumerate(indices):
-        part = genotypes.take(index)
-        loci = replace(part.loci, contig=run[pattern == number], contig_names=("",) * (run[-1] + 1))
-        models.append(fit(replace(part, loci=loci)))
-    main = max(models, key=lambda model: len(model.loci))
-    graphs = [(model.best, *model.predictors) for model in models]
+
+def panels(filled: Genotypes) -> Iterator[tuple[Members, Panel]]:
+    """The loci of each pattern of ploidy, and their haplotypes. There is always at least one.
+
+    Each panel has all the loci, so that all parts and windows number them alike. Those of other parts, and
+    the barely called, are monomorphic in it.
+    """
+    loci = len(filled.loci)
+    if filled.calls.min() >= 0:
+        yield np.ones(loci, bool), Panel(filled.loci, filled.calls.reshape(loci, -1))
+        return
+    kept = np.flatnonzero((filled.calls != MISSING).all(axis=(1, 2)))
+    if not len(kept):
+        yield np.zeros(loci, bool), Panel(filled.loci, np.zeros((loci, 2 * filled.num_people), np.int8))
+        return
+    for _, index, part in ploidy_parts(filled, kept):
+        own = part.to_panel().alleles
+        alleles = np.zeros((loci, own.shape[1]), np.int8)
+        alleles[index] = own
+        run = part.loci.contig[(np.searchsorted(index, np.arange(loci), "right") - 1).clip(0)]
+        apart = replace(filled.loci, contig=run, contig_names=part.loci.contig_names)
+        yield np.isin(np.arange(loci), index), Panel(apart, alleles)
+
+
+def merged(filled: Genotypes, members: Sequence[Members], dags: Sequence[Dag]) -> Dag:
+    """Each locus's family from its part's graph. A barely called locus counts only its real calls."""
+    thin = ~np.any(members, axis=0)
     if thin.any():
-        notice(f"{thin.sum():,} loci have too few calls to learn their LD from, and are left without edges")
-        indices.append(np.flatnonzero(thin))
-        slots = genotypes.calls[thin].reshape(thin.sum(), -1)
-        called = Panel(genotypes.loci.take(indices[-1]), np.maximum(slots, 0))
-        graphs.append(
-            (count_tables(called, np.full((len(slots), 1), -1), skipped=slots < 0),) * len(graphs[0])
-        )
-    best, *predictors = (
-        _joined(like, dags, indices)
-        for like, dags in zip((main.best, *main.predictors), zip(*graphs, strict=True), strict=True)
-    )
-    most, score = max(model.num_haplotypes for model in models), sum(model.score for model in models)
-    return Model(genotypes.loci, most, best, score, main.settings, tuple(predictors))
+        slots = filled.calls.reshape(len(thin), -1)
+        called = Panel(filled.loci, np.maximum(slots, 0))
+        dags = [*dags, count_tables(called, np.full((len(slots), 1), -1), skipped=slots < 0)]
+    return chosen(dags, np.argmax([*members, thin], axis=0))
 
 
-def _joined(like: Dag, dags: tuple[Dag, ...], indices: list[Int[np.ndarray, " part"]]) -> Dag:
-    """The graphs side by side, each on its own loci, with the smoothing of `like`."""
+def chosen(dags: Sequence[Dag], source: Int[np.ndarray, " loci"]) -> Dag:
+    """Each locus's family from one of some graphs on the same loci, with the smoothing of the first."""
+    if not source.any():
+        return dags[0]
     slots = max(dag.parents.shape[1] for dag in dags)
-    parents = np.full((sum(map(len, indices)), slots), -1, np.int32)
-    owners, alleles = [], []
-    for dag, index in zip(dags, indices, strict=True):
-        parents[index, : dag.parents.shape[1]] = np.append(index, -1)[dag.parents]
-        owners.append(np.repeat(index, np.diff(dag.cell_start)))
-        alleles.append(np.pad(dag.cell_alleles, ((0, 0), (0, slots - dag.parents.shape[1]))))
+    parents = np.full((len(source), slots), -1, np.int32)
+    owners, alleles, counts = [], [], []
+    for number, dag in enumerate(dags):
+        mine, owner = source == number, np.repeat(np.arange(len(source)), np.diff(dag.cell_start))
+        parents[mine, : dag.parents.shape[1]] = dag.parents[mine]
+        owners.append(owner[mine[owner]])
+        alleles.append(np.pad(dag.cell_alleles[mine[owner]], ((0, 0), (0, slots - dag.parents.shape[1]))))
+        counts.append(dag.cell_counts[mine[owner]])
     owner = np.concatenate(owners)
     order = np.argsort(owner, kind="stable")
     return replace(
-        like,
+        dags[0],
         parents=parents,
         cell_start=np.searchsorted(owner[order], np.arange(len(parents) + 1)),
         cell_alleles=np.concatenate(alleles)[order],
-        cell_counts=np.concatenate([dag.cell_counts for dag in dags])[order],
+        cell_counts=np.concatenate(counts)[order],
     )

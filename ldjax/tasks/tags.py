@@ -101,9 +101,10 @@ def tags(
 
     if method == "model" or others is not None:
         from ldjax.ld.tags_model import imputation_r2, model_tags
-        from ldjax.tasks.learn import learn
+        from ldjax.tasks.fit import fit
 
-        model = source if isinstance(source, Model) else learn(source, settings, progress=progress)
+        how = {"effort": settings.effort, "seed": seed, "progress": progress}
+        model = source if isinstance(source, Model) else fit(source, **how)
     if method == "model":
         aim, masks = r2 if budget else threshold, map(widened, (forced, ~excluded))
         found = model_tags(
