@@ -77,7 +77,7 @@ def _chosen(
 ) -> tuple[Loci, Int[np.ndarray, " loci"], int]:
     """The loci, the number of each in the file, and how many the file has."""
     with choose_sites(listed, region, site_file) as sites:
-        return sites.take_loci(slice(None)), sites.arrival, sites.total
+        return sites.take_loci(slice(None)), sites.arrival.astype(int), sites.total
 
 
 def _check_size(rows: list[np.ndarray], file: InputFile) -> None:

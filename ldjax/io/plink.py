@@ -66,7 +66,7 @@ def _pieces(
         loci = sites.take_loci(span)
         check_allele_counts(loci.num_alleles, lambda v: f"site {loci.ids[v]} of {site_file.name}")  # noqa: B023
         phased = np.empty((len(loci), len(people.index)), bool)
-        reader.read_alleles_and_phasepresent_list(sites.arrival[span].astype(np.uint32), buffer, phased)
+        reader.read_alleles_and_phasepresent_list(sites.arrival[span], buffer, phased)
         if (buffer[: len(loci)].max(axis=1) >= loci.num_alleles).any():
             raise InputError(f"{file.name} calls an allele that {site_file.name} does not list")
         calls = buffer[: len(loci)].astype(np.int8).clip(MISSING, MAX_ALLELES).reshape(len(loci), -1, 2)

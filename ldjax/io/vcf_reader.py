@@ -4,6 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import compress
 
 import numpy as np
 from jaxtyping import Bool, Int, Int8, Int32
@@ -74,9 +75,7 @@ class _Reading:
                     phased[kept],
                 )
             if calls.min(initial=0) == ABSENT:
-                self.with_bare_dots.update(
-                    batch.contig[row] for row in np.flatnonzero(_bare(calls).any(axis=1))
-                )
+                self.with_bare_dots.update(compress(batch.contig, _bare(calls).any(axis=1)))
             self.numbers.frombytes(numbers.astype(np.int64).tobytes())
             loci = as_loci(batch.contig, batch.position, batch.alleles, batch.ids)
             yield Genotypes(loci, self.vcf.samples, calls, phased, self._phase_sets(batch))

@@ -12,7 +12,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import lru_cache
-from itertools import chain, compress
+from itertools import chain, compress, repeat
 from operator import itemgetter
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -61,11 +61,12 @@ class Batch(NamedTuple):
     ids: Sequence[str]
     formats: Sequence[bytes]
     cells: Sequence[bytes]
-    columns: Sequence[list[bytes]]
+    lines: Sequence[bytes]
 
     def record(self, row: int) -> Record:
-        contig, position, alleles, name, keys, cells, columns = (column[row] for column in self)
-        return Record(contig, position, alleles, name, columns[:8], keys.split(b":"), cells)  # type: ignore
+        *fixed, keys, cells = self.lines[row].split(b"\t", 9)
+        site = self.contig[row], self.position[row], self.alleles[row], self.ids[row]
+        return Record(*site, fixed, keys.split(b":"), cells)
 
     def only(self, kept: Sequence[bool]) -> "Batch":
         return self if all(kept) else Batch(*(list(compress(column, kept)) for column in self))  # type: ignore
@@ -83,7 +84,7 @@ class VcfFile:
         self.meta, everyone = self._header()
         self.num_columns = len(everyone)
         self.columns = np.arange(len(everyone)) if samples is None else find_samples(samples, everyone)
-        self.samples = tuple(everyone[column] for column in self.columns)
+        self.samples = tuple(everyone[column] for column in self.columns.tolist())
 
     @property
     def declared_contigs(self) -> list[str]:
@@ -121,7 +122,7 @@ class VcfFile:
 
     def _body(self, groups: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
         for lines in groups:
-            if _HASH in map(itemgetter(0), lines):
+            if _HASH in _first_bytes(lines):
                 # Joined files repeat the header, and theirs might list other samples.
                 if any(line.startswith(b"#CHROM") and line != self._column_line for line in lines):
                     raise InputError(
@@ -184,14 +185,17 @@ class VcfFile:
 
     def _split(self, lines: list[bytes]) -> Batch:
         try:
-            columns = [line.split(b"\t", 9) for line in lines]
-            contig, position, names, ref, alt, _, _, _, formats, cells = zip(*columns, strict=True)
+            # One flat list: a list for each line would keep the garbage collector busy.
+            fields = list(chain.from_iterable(map(bytes.split, lines, repeat(b"\t"), repeat(9))))
+            if len(fields) != 10 * len(lines):
+                raise ValueError
+            contig, position, names, ref, alt, formats, cells = (fields[i::10] for i in (0, 1, 2, 3, 4, 8, 9))
             if not (b"".join(position).isdigit() and max(map(len, position)) < 19 and all(contig)):
                 raise ValueError
             ids = _decoded(names)
             ids = [name or "." for name in ids] if "" in ids else ids
             alleles = list(map(_alleles, ref, alt))
-            return Batch(_decoded(contig), list(map(int, position)), alleles, ids, formats, cells, columns)
+            return Batch(_decoded(contig), list(map(int, position)), alleles, ids, formats, cells, lines)
         except ValueError as error:
             # The first line that fails alone gives the message.
             for line in lines if len(lines) > 1 else ():
@@ -200,6 +204,10 @@ class VcfFile:
                 f"{self.file.name} is truncated or malformed at {lines[0][:40].decode(errors='replace')!r}: "
                 "a record is UTF-8 text, with tabs between columns, a whole number in POS, and samples"
             ) from error
+
+
+def _first_bytes(lines: list[bytes]) -> bytes:
+    return bytes(map(itemgetter(0), lines))
 
 
 def _decoded(column: Sequence[bytes]) -> list[str]:
@@ -248,7 +256,7 @@ def _unquoted(groups: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
     """A spreadsheet quotes each cell that holds a comma or a quote, and the header always has some."""
     quoted = False
     for lines in groups:
-        if quoted or _QUOTE in map(itemgetter(0), lines):
+        if quoted or _QUOTE in _first_bytes(lines):
             for row, line in enumerate(lines):
                 quoted = quoted or line.startswith(b'"#')
                 if quoted and _QUOTE in line:

@@ -12,7 +12,7 @@ from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
 from ldjax.panel.loci import MAX_ALLELES, Loci
 from ldjax.panel.store import block_loci
 
-_FEWEST_COLUMNS = 64
+FEWEST_COLUMNS = 64
 """Taking fewer from each row would waste most of what the processor fetches."""
 
 
@@ -34,7 +34,7 @@ def haplotype_pieces(
     array = _numbers(haplotypes, ("haplotypes", "loci"))
     rows, columns = array.shape
     places, samples, threes, highest = _places(loci, positions, columns), _names(None, rows), 0, 0
-    step = max(block_loci(rows), _FEWEST_COLUMNS)
+    step = max(block_loci(rows), FEWEST_COLUMNS)
     for start in range(0, columns, step):
         alleles = np.ascontiguousarray(_allele_codes(array[:, start : start + step], MISSING, start).T)
         calls = np.stack([alleles, np.full_like(alleles, ABSENT)], axis=2)
@@ -70,6 +70,8 @@ def from_genotypes(
 
 def _numbers(values: ArrayLike, axes: tuple[str, ...]) -> np.ma.MaskedArray:
     try:
+        # Each slice of a masked memmap would make a mask for all of it.
+        values = np.asarray(values) if isinstance(values, np.memmap) else values
         masked: np.ma.MaskedArray = np.ma.masked_array(values, subok=False)
     except ValueError as error:
         raise InputError("the rows of the array differ in length") from error

@@ -25,10 +25,10 @@ class Packed(NamedTuple):
     def of(cls, genotypes: Genotypes) -> "Packed":
         calls, flags, sets = genotypes.calls, genotypes.phased, genotypes.phase_sets
         ploidy = 1 if (calls[0, :, 1] == ABSENT).all() and (calls[:, :, 1] == ABSENT).all() else 2
-        codes = np.ascontiguousarray(calls[:, :, :ploidy], np.int8).reshape(len(calls), -1)
-        lowest = min(int(codes.min()), 0)
-        bits = (int(codes.max()) - lowest).bit_length()
-        codes = codes.view(np.uint8) + np.uint8(-lowest) if lowest else codes.view(np.uint8)
+        alleles = np.ascontiguousarray(calls[:, :, :ploidy], np.int8).reshape(len(calls), -1)
+        lowest = min(int(alleles.min()), 0)
+        bits = (int(alleles.max()) - lowest).bit_length()
+        codes = alleles.view(np.uint8) + np.uint8(-lowest) if lowest else alleles.view(np.uint8)
         planes = [codes] if bits <= 1 else [codes & (1 << bit) for bit in reversed(range(bits))]
         phased = genotypes.all_phased or (bool(flags.any()) and np.packbits(flags, axis=1))
         return cls(

@@ -66,7 +66,7 @@ class Shelf(Generic[Block]):
     def fetch(self, rows: Int[np.ndarray, " rows"]) -> Iterator[tuple[Block, Index, Index]]:
         """Each block that holds some of `rows`, where those are in it, and where they are in `rows`."""
         order = np.argsort(rows, kind="stable")
-        rows = rows[order]
+        rows = rows[order].astype(np.int64)
         blocks = np.searchsorted(self._first_row, rows, "right") - 1
         for low, high in pairwise([*np.flatnonzero(np.diff(blocks, prepend=-1)).tolist(), len(rows)]):
             number = blocks[low]

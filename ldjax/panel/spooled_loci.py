@@ -39,7 +39,7 @@ class SpooledLoci(LocusMap):
                 ids = loci.ids[start : start + BLOCK_LOCI]
                 self._names.add((ids, loci.alleles[start : start + BLOCK_LOCI]), len(ids))
             self.has_ref = loci.has_ref
-        self.contig_names, self.arrival = tuple(numbers), np.arange(len(position))
+        self.contig_names, self.arrival = tuple(numbers), np.arange(len(position), dtype=np.uint32)
         self.contig, self.position = np.frombuffer(contig, np.int32), np.frombuffer(position, np.int64)
 
     def take_loci(self, span: slice) -> Loci:

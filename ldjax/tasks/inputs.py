@@ -101,7 +101,7 @@ def _from_memory(
     data: Source, region: str | None, names: list[str] | None, loci: Loci | None, into: Spool
 ) -> None:
     if isinstance(data, Panel):
-        data, loci = data.alleles.T, data.loci
+        loci, data = data.loci, data.alleles.T
     pieces = Store.of(data).pieces() if isinstance(data, Genotypes) else haplotype_pieces(data, loci)  # type: ignore[arg-type]
     into.fill(pieces if names is None else _of_people(pieces, names))
     if region is not None:
