@@ -252,4 +252,5 @@ def test_a_full_disk_is_one_error_and_no_crash(tmp_path):
     """
     done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.splitlines() == ["cannot write the traces: File too large"] * 10
+    wanted = [f"cannot write {tmp_path}/{limit}.h5: File too large" for limit in range(1000, 200_000, 20_000)]
+    assert done.stdout.splitlines() == wanted

@@ -40,7 +40,7 @@ def at(place: Place) -> Iterator[None]:
             import jax
 
             # The setting is part of the key to compiled code, so it is only made where it matters.
-            if local()[0] != (jax.config.jax_default_device or jax.local_devices()[0]):
+            if local()[0] != (jax.default_device.value or jax.local_devices()[0]):
                 stack.enter_context(jax.default_device(local()[0]))
         yield
 

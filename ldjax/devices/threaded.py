@@ -46,12 +46,12 @@ def carried(work: Callable[[Item], Result]) -> Callable[[Item], Result]:
     if "jax" in sys.modules:
         import jax
 
-        wide = jax.config.jax_enable_x64
+        wide = jax.enable_x64.value
 
     def call(item: Item) -> Result:
         with at(place), ExitStack() as stack:
             check_stop()
-            if wide is not None and wide != jax.config.jax_enable_x64:
+            if wide is not None and wide != jax.enable_x64.value:
                 stack.enter_context(jax.enable_x64(wide))
             return work(item)
 

@@ -54,7 +54,7 @@ def advance(
     def move(index: Array, both: tuple[State, State], key: Array) -> tuple[State, State]:
         state, best = both
         state = step(problem, state, noise.fold_in(key, index), temperature * temperature_at(index / span[2]))
-        no_worse = steady_sum(_terms(state) - _terms(best)) >= 0
+        no_worse = steady_sum(state.terms - best.terms) >= 0
         return state, jax.tree.map(partial(jnp.where, no_worse), state, best)
 
     def move_all(index: Array, both: tuple[State, State]) -> tuple[State, State]:
@@ -93,8 +93,4 @@ def anneal(
 
 
 def _score(state: Scored) -> float:
-    return float(np.sum(_terms(state), dtype=np.float64))
-
-
-def _terms(state: Any) -> Array:
-    return state.terms if hasattr(state, "terms") else state.total
+    return float(np.sum(state.terms, dtype=np.float64))

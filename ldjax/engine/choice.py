@@ -22,7 +22,7 @@ def choose(device: str) -> Place:
         return here()
     import jax
 
-    default = jax.config.jax_default_device
+    default = jax.default_device.value
     if device == "auto" and (here().devices or default is None):
         return here()
     if device == "auto" and not isinstance(default, str):

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
@@ -49,6 +49,7 @@ class Runner:
         self._place, self._crew = here(), Crew()
         self._pool = ThreadPoolExecutor(_MOST_ON_CLUSTER if cluster else cores())
         self._said: set[str] = set()
+        self._done: Counter[tuple[str, int]] = Counter()
         self._allocations = choice.allocations()
         self.device_named = False
 
@@ -69,8 +70,8 @@ class Runner:
             return
         maker = self._maker if keep and count > 1 and self._shelf else None
         waiting: deque[Future[Outcome]] = deque()
-        source, done = iter(jobs), 0
-        self.progress(stage, 0.0)
+        source = iter(jobs)
+        self._advance(stage, count, 0)
         try:
             while True:
                 width = self._width(count, memory)
@@ -82,8 +83,7 @@ class Runner:
                 if not waiting:
                     return
                 self._tell(waiting[0].result().notices)
-                done += 1
-                self.progress(stage, done / max(count, done))
+                self._advance(stage, count, 1)
                 if count > 1 and (self._cluster or "jax" in sys.modules):
                     self.name_device()  # A long run should not wait for its end to say so.
                 yield waiting.popleft().result().result
@@ -132,6 +132,12 @@ class Runner:
             return self._crew.run(work, job, self._place, slots, memory)
         with self._crew.admitted(memory if self._cluster.is_local else 0):
             return self._cluster.run(work, job, memory, self._crew.stop)
+
+    def _advance(self, stage: str, count: int, more: int) -> None:
+        """Maps of one stage and count share a bar, until it is full."""
+        done = self._done[stage, count] + more
+        self._done[stage, count] = done if done < count else 0
+        self.progress(stage, done / max(count, 1))
 
     def _tell(self, notices: Iterable[str]) -> None:
         """Each text once, or every window would repeat it."""

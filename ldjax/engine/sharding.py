@@ -36,7 +36,7 @@ def compiled(
 
     Devices never talk to each other: a kernel's loops and its pooling of chains stay within one.
     """
-    key = kernel, fixed, split, donated, local(), jax.config.jax_enable_x64, shapes(arguments)
+    key = kernel, fixed, split, donated, local(), jax.enable_x64.value, shapes(arguments)
     # Threads take turns, so that only one of them does the work.
     with _LOOKING:
         lock = _LOCKS.setdefault(key, Lock())

@@ -13,9 +13,10 @@ import stat
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from io import BufferedIOBase
 from pathlib import Path
 from threading import Lock
-from typing import Any, BinaryIO
+from typing import Any
 
 from ldjax.errors import InputError
 from ldjax.io.claims import Claim
@@ -174,9 +175,9 @@ def _fault(status: os.stat_result) -> str | None:
     return None
 
 
-def _checksum(key: str, file: BinaryIO) -> bytes:
+def _checksum(key: str, file: BufferedIOBase) -> bytes:
     file.seek(_SUM)
-    return hashlib.file_digest(file, lambda: hashlib.sha256(key.encode())).digest()  # type: ignore[arg-type]
+    return hashlib.file_digest(file, lambda: hashlib.sha256(key.encode())).digest()
 
 
 def _not_through_links(path: str, flags: int) -> int:

@@ -1,8 +1,6 @@
 """The HDF5 file of a study's traces, which docs/mixing.md describes."""
 
 import json
-import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +10,7 @@ import h5py
 import numpy as np
 
 from ldjax.errors import InputError
+from ldjax.io.output import writing
 from ldjax.markov.mixing_edges import EdgeCounts
 from ldjax.markov.mixing_summary import Sites
 
@@ -90,18 +89,14 @@ class TraceFile:
 def create_traces(path: Path) -> Iterator[TraceFile]:
     # Many cluster file systems cannot lock, and nobody else knows this file yet.
     # With a cache of chunks, HDF5 would meet a full disk inside a destructor, lose the error and crash.
-    file = h5py.File(path, "w", locking=False, rdcc_nbytes=0)
-    try:
-        yield TraceFile(file)
-        file.close()
-    except (OSError, RuntimeError) as error:
-        # HDF5 gives the system's reason only in the midst of its own message.
-        if reason := re.search(r"errno = ([1-9]\d*)", str(error)):
-            raise InputError(f"cannot write the traces: {os.strerror(int(reason[1]))}") from error
-        raise
-    finally:
-        with suppress(OSError, RuntimeError):
+    with writing(path):
+        file = h5py.File(path, "w", locking=False, rdcc_nbytes=0)
+        try:
+            yield TraceFile(file)
             file.close()
+        finally:
+            with suppress(OSError, RuntimeError):
+                file.close()
 
 
 @contextmanager
