@@ -7,7 +7,8 @@ instructions, and gives the same words on every device.
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float32, Int32, UInt32
+
+from ldjax.shapes import Float32, Int32, UInt32
 
 
 def words(key: UInt32[Array, "2"], shape: tuple[int, ...]) -> UInt32[Array, "..."]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.io.output import table_lines
 from ldjax.model.stretch import StoredModel
+from ldjax.shapes import Int
 
 
 def edge_lines(model: StoredModel) -> Iterator[str]:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import islice, starmap
 
 import numpy as np
-from jaxtyping import UInt
 
 from ldjax.io.people import People, Person
 from ldjax.io.sites import Site, choose_sites, contig_of
@@ -16,6 +15,7 @@ from ldjax.io.text import Line, open_text, parse_position, read_lines
 from ldjax.notices import notice
 from ldjax.panel import ABSENT, Genotypes, Loci
 from ldjax.panel.store import Spool, block_loci
+from ldjax.shapes import UInt
 
 _UNCALLED = {"N", "?", "."}
 _IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-", "NA": "NN"}

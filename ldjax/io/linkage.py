@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Int, Int8, UInt
 
 from ldjax.errors import InputError
 from ldjax.io.filesets import split_name
@@ -17,6 +16,7 @@ from ldjax.io.text import parse_position, read_lines, read_rows
 from ldjax.notices import notice
 from ldjax.panel import MISSING, Loci
 from ldjax.panel.store import Spool
+from ldjax.shapes import Int, Int8, UInt
 
 MAX_ALLELES_HELD = 500_000_000
 """These files are read whole, since their last line has a part in every locus."""

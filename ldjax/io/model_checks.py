@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.model.model import Dag, Model
 from ldjax.panel.loci import MAX_ALLELES, Loci
+from ldjax.shapes import Int
 
 
 def check_model(model: Model) -> None:

@@ -9,7 +9,6 @@ from typing import IO, Any
 
 import h5py
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.errors import InputError
 from ldjax.io.hdf5 import CACHE_BYTES
@@ -18,6 +17,7 @@ from ldjax.model.model import Dag
 from ldjax.model.stretch import StoredModel
 from ldjax.model.stretch_arrays import part_of_extra
 from ldjax.panel import Loci
+from ldjax.shapes import Int
 
 FORMAT = "ldjax model"
 FORMAT_VERSION = 1

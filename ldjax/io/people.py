@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int, Int8
 
 from ldjax.errors import InputError
 from ldjax.io.source import InputFile
@@ -15,6 +14,7 @@ from ldjax.notices import notice
 from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
 from ldjax.panel.filters import EVERYONE, find_samples
 from ldjax.panel.store import Spool
+from ldjax.shapes import Bool, Int, Int8
 
 _NOBODY = {"0", "NA", ".", "-9"}
 # Taken for alleles, 0.0 would no longer mean a missing one, and a comma would break a VCF.

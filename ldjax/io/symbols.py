@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
-from jaxtyping import Int8, UInt
 
 from ldjax.errors import InputError
 from ldjax.io.text import Line
 from ldjax.panel import MISSING
 from ldjax.panel.loci import MAX_ALLELES, natural_key
+from ldjax.shapes import Int8, UInt
 
 _BLANKS = bytes(range(33))
 _BLOCK_CELLS = 2**17

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
-from jaxtyping import UInt
 
 from ldjax.errors import InputError
 from ldjax.io.source import InputFile
@@ -20,6 +19,7 @@ from ldjax.panel.filters import find_samples, report_losses
 from ldjax.panel.loci import VARIABLES_CONTIG, natural_key
 from ldjax.panel.region import loci_in_region
 from ldjax.panel.store import Spool
+from ldjax.shapes import UInt
 
 MAX_CELLS = 100_000_000
 """A table is read whole."""

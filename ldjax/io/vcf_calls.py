@@ -5,12 +5,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int8, Int32, UInt8, UInt16, UInt32
 
 from ldjax.errors import InputError
 from ldjax.io.vcf_records import Batch, Record, VcfFile
 from ldjax.panel import ABSENT, MISSING
 from ldjax.panel.loci import MAX_ALLELES
+from ldjax.shapes import Bool, Int8, Int32, UInt8, UInt16, UInt32
 
 # VCF 4.4 allows a phase mark before the first allele too.
 _CALL = re.compile(rb"[|/]?(\d+|\.)(?:([|/])(\d+|\.))?")

@@ -6,9 +6,9 @@ Each field of a cell is looked up in a table of equally wide strings, padded wit
 from functools import cache
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Int8
 
 from ldjax.panel import ABSENT, MISSING
+from ldjax.shapes import Bool, Float, Int, Int8
 
 
 def format_cells(

@@ -7,7 +7,6 @@ from contextlib import closing
 from itertools import compress
 
 import numpy as np
-from jaxtyping import Bool, Int, Int8, Int32
 
 from ldjax.errors import InputError
 from ldjax.io.sites import as_loci
@@ -18,6 +17,7 @@ from ldjax.panel.filters import is_common, report_losses
 from ldjax.panel.loci import MAX_ALLELES
 from ldjax.panel.region import Region
 from ldjax.panel.store import Spool
+from ldjax.shapes import Bool, Int, Int8, Int32
 
 
 def spool_vcf(vcf: VcfFile, region: Region | None, maf: float, into: Spool) -> None:

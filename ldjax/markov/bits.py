@@ -5,7 +5,8 @@ from functools import partial
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Bool, Int32, UInt32
+
+from ldjax.shapes import Bool, Int32, UInt32
 
 BIT = np.uint32(1) << np.arange(32, dtype=np.uint32)
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Bool, Int32, UInt32
 
 from ldjax.engine.sampling import in_any_chain
 from ldjax.markov.bits import BIT, along, size_of, to_flags, to_mask
 from ldjax.scores.counting import take
+from ldjax.shapes import Bool, Int32, UInt32
 
 MAX_DEGREE = 32
 """A locus's neighbours fit one word."""

@@ -16,11 +16,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Bool, Float32, Int32, UInt32
 
 from ldjax import noise
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
+from ldjax.shapes import Bool, Float32, Int32, UInt32
 
 # Shares of 256: of hosts proposed, and of loci that offer to trade places.
 PARTNER, SIBLING, TRADE = 64, 32, 96

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float64, Int
 
 from ldjax.engine.annealing import anneal
 from ldjax.markov import clique_moves, pairs
@@ -14,6 +13,7 @@ from ldjax.markov.splice import SPLICED, hosts, splice_trees
 from ldjax.progress import Progress
 from ldjax.scores.counting import pack
 from ldjax.scores.likelihood import locus_scores
+from ldjax.shapes import Bool, Float64, Int
 
 Partners = Int[np.ndarray, "loci partners"]
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Bool, Float32, Int32, UInt32
 
 from ldjax import noise
 from ldjax.engine.sampling import Tally, Turn, tally
@@ -14,6 +13,7 @@ from ldjax.markov.bits import BIT, along, nth_bit, size_of, to_mask
 from ldjax.markov.chordal import MAX_DEGREE, Graph
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
+from ldjax.shapes import Bool, Float32, Int32, UInt32
 
 BRIDGE_EVERY = 4
 

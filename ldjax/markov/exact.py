@@ -14,7 +14,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float32, Int8, Int32
 
 from ldjax.devices import ONE_CORE, cores, spread
 from ldjax.errors import InputError
@@ -23,6 +22,7 @@ from ldjax.markov.job import Job
 from ldjax.progress import Progress
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
+from ldjax.shapes import Float32, Int8, Int32
 
 MAX_REACH = 30
 MAX_STATES = 2**19

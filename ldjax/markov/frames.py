@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float64, Int, Int32
 
 from ldjax.markov.job import Graph
 from ldjax.markov.splice import hosts
 from ldjax.model.graphs import ancestral_order, parent_lists
+from ldjax.shapes import Bool, Float64, Int, Int32
 
 
 class Side(NamedTuple):

@@ -5,10 +5,10 @@ beyond a cut is infinite, and an interval that lies wholly beyond one is not a n
 """
 
 import numpy as np
-from jaxtyping import Bool, Float64
 
 from ldjax.markov.frames import Frame
 from ldjax.markov.intervals import Intervals
+from ldjax.shapes import Bool, Float64
 
 
 def framed(guide: Intervals, frame: Frame | None) -> Intervals:

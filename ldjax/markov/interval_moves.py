@@ -12,11 +12,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Bool, Float32, Int32, UInt32
 
 from ldjax import noise
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
+from ldjax.shapes import Bool, Float32, Int32, UInt32
 
 OPEN, CLOSE, PASS = range(3)
 KINDS = 4

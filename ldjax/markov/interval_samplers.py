@@ -12,13 +12,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Bool, Float32, Int32
 
 from ldjax import noise
 from ldjax.engine.sampling import Tally, Turn, tally
 from ldjax.markov.bits import along, first_set
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
+from ldjax.shapes import Bool, Float32, Int32
 
 NEARBY = 64
 """Intervals that a move can take into account."""

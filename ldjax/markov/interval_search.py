@@ -2,7 +2,6 @@
 
 import jax
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.devices import spread
 from ldjax.engine.annealing import anneal
@@ -15,6 +14,7 @@ from ldjax.markov.job import Graph, Job
 from ldjax.markov.splice import SPLICED, labels, splice_rows
 from ldjax.progress import Progress
 from ldjax.scores.likelihood import locus_scores
+from ldjax.shapes import Int
 
 # Each round's share of the sweeps, and of the starting temperature. Every chain starts a round from
 # the splice of the round before, so the score never falls.

@@ -1,10 +1,10 @@
 """Sets of intervals on the host, and their form on the device."""
 
 import numpy as np
-from jaxtyping import Float64, Int, Int32
 
 from ldjax.markov.interval_moves import CLOSE, KINDS, OPEN, PASS, State
 from ldjax.scores.counting import padded_size
+from ldjax.shapes import Float64, Int, Int32
 
 Intervals = Float64[np.ndarray, "loci 2"]
 """Each locus's two ends; equal for an isolated locus. In the constrained class, locus `v` lies at `v`."""

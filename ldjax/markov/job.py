@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float64, Int, Int8, Int32
 
 from ldjax.devices import on_cpu
 from ldjax.errors import InputError
@@ -14,6 +13,7 @@ from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
 from ldjax.scores.counting import Packed, pack, relabel
 from ldjax.scores.likelihood import locus_scores
+from ldjax.shapes import Bool, Float64, Int, Int8, Int32
 
 Graph = Int32[np.ndarray, "loci slots"]
 """Each locus's parents, then -1."""

@@ -5,7 +5,8 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-from jaxtyping import Float64, Int, UInt16
+
+from ldjax.shapes import Float64, Int, UInt16
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float64, Int
 
 from ldjax.markov.mixing_edges import EdgeCounts
 from ldjax.markov.mixing_plan import CLASSES, graph_class
+from ldjax.shapes import Float64, Int
 
 COUNTS = "proposals", "legal", "accepted", "changed", "capped"
 WARM_UP = 0.5

@@ -5,12 +5,12 @@ from functools import partial
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float32, Int, Int32
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from ldjax.devices import spread
 from ldjax.scores.counting import Packed
 from ldjax.scores.families import biallelic_gains, family_scores
+from ldjax.shapes import Bool, Float32, Int, Int32
 
 MIN_REACH, MAX_REACH = 64, 4096
 """Bounds on the default reach. Pairs further apart than the upper one are never screened."""

@@ -7,7 +7,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float64, Int
 
 from ldjax.engine.sampling import Step, run_chains
 from ldjax.errors import InputError
@@ -16,6 +15,7 @@ from ldjax.markov.sampler_settings import SAMPLERS, SamplerSettings
 from ldjax.panel import Panel
 from ldjax.scores.counting import pack, relabel
 from ldjax.scores.likelihood import locus_scores
+from ldjax.shapes import Float64, Int
 
 Edges = Int[np.ndarray, "edges 2"]
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Bool, Float64, Int32
 
 from ldjax.markov.decomposable import Partners, search_decomposable
 from ldjax.markov.exact import best_constrained, fits
@@ -16,6 +15,7 @@ from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
 from ldjax.progress import Progress, silent
 from ldjax.scores.likelihood import locus_scores
+from ldjax.shapes import Bool, Float64, Int32
 
 EXACT_REACH = {"fast": 4, "default": 6, "thorough": 8}
 EXACT_CLIQUE = 6

@@ -8,7 +8,8 @@ labels.
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Int, UInt64
+
+from ldjax.shapes import Float, Int, UInt64
 
 SPLICED = 16
 """The best this many chains are combined; the work is on the host, and more add little."""

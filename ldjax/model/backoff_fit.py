@@ -11,10 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array, lax
-from jaxtyping import Float, Int
 
 from ldjax.model.model import Dag
 from ldjax.model.smoothing import DEFAULT_BACKOFF, backed_off, dense_counts, neighbours, small_tables
+from ldjax.shapes import Float, Int
 
 _STATES = 2**14
 """Parent states that the fit looks at: plenty for two weights."""

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int, Int32
 
 from ldjax.model.graphs import MAX_BITS, TooLargeError
+from ldjax.shapes import Int, Int32
 
 MESSAGES = 2
 """Messages that one branch of a row reads."""

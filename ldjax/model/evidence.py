@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Int8, UInt16
 
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
+from ldjax.shapes import Bool, Float, Int, Int8, UInt16
 
 FIXED, LOOSE = -2, -1
 """Calls whose order stands as written, and those whose order is unknown and tied to no other's."""

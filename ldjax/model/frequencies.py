@@ -8,12 +8,12 @@ its exact message, and keeps those that the first pass finds most promising.
 from dataclasses import dataclass, field
 
 import numpy as np
-from jaxtyping import Float, Int, Int8
 
 from ldjax.errors import InputError
 from ldjax.model.graphs import TooLargeError, ancestral_order, greedy_order, parent_lists, perfect_order
 from ldjax.model.model import Model
 from ldjax.model.smoothing import dense_tables
+from ldjax.shapes import Float, Int, Int8
 
 MAX_TOP = 1000
 _MAX_CELLS = 2**26

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int, Int8
 
 from ldjax.panel import Loci
+from ldjax.shapes import Float, Int, Int8
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,12 +14,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float, Int, Shaped, UInt32
 
 from ldjax.devices import ONE_CORE
 from ldjax.model.circuit import GATHER, MESSAGES, ROOT, Circuit
 from ldjax.noise import mix
 from ldjax.scores.counting import take
+from ldjax.shapes import Float, Int, Shaped, UInt32
 
 DRAWS = 32
 _FIELDS = 32

@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.model.model import Dag, Model, Summary
 from ldjax.model.stretch_arrays import closed, cut, part_of_extra
 from ldjax.panel import Loci
 from ldjax.panel.locus_map import LocusMap
+from ldjax.shapes import Int
 
 
 class StoredModel(LocusMap):

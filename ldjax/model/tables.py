@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Bool, Int, Int8
 
 from ldjax.model.model import Dag
 from ldjax.panel import Panel
+from ldjax.shapes import Bool, Int, Int8
 
 _CHUNK = 2**18
 """Alleles sorted at a time: few enough to stay in the cache."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from jaxtyping import Int8
 from numpy.typing import ArrayLike
 
 from ldjax.errors import InputError
@@ -11,6 +10,7 @@ from ldjax.notices import notice
 from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
 from ldjax.panel.loci import MAX_ALLELES, Loci
 from ldjax.panel.store import block_loci
+from ldjax.shapes import Int8
 
 FEWEST_COLUMNS = 64
 """Taking fewer from each row would waste most of what the processor fetches."""

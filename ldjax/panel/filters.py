@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from numbers import Real
 
 import numpy as np
-from jaxtyping import Bool, Int
 
 from ldjax.errors import InputError
 from ldjax.notices import notice
+from ldjax.shapes import Bool, Int
 
 EVERYONE = "all"
 """As a list of samples, unless somebody has that name."""

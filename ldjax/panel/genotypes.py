@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Int, Int8, Int32
 
 from ldjax.errors import InputError
 from ldjax.panel.haplotypes import Panel
 from ldjax.panel.loci import Loci
+from ldjax.shapes import Bool, Int, Int8, Int32
 
 MISSING = -1
 """An allele that was not called."""

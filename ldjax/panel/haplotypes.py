@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Int, Int8
 
 from ldjax.panel.loci import Loci
+from ldjax.shapes import Int, Int8
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,8 @@ from functools import cache, cached_property
 from itertools import chain, pairwise
 
 import numpy as np
-from jaxtyping import Int
+
+from ldjax.shapes import Int
 
 MAX_ALLELES = 127
 """Alleles are held as int8."""

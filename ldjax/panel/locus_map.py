@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.errors import InputError
 from ldjax.panel.labels import Labels
 from ldjax.panel.loci import VARIABLES_CONTIG, Loci, contig_runs
 from ldjax.panel.lookup import Candidates, find_loci
 from ldjax.panel.region import Region
+from ldjax.shapes import Int
 
 SCAN_LOCI = 2**15
 """How many loci a scan of the whole map holds at a time."""

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.errors import InputError
 from ldjax.panel.loci import Loci
 from ldjax.panel.region import chr_alias, find_contig
+from ldjax.shapes import Int
 
 
 class Candidates:

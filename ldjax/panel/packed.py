@@ -4,10 +4,10 @@ import zlib
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int8, Int32, UInt8
 
 from ldjax.panel.genotypes import ABSENT, Genotypes
 from ldjax.panel.scratch import Index
+from ldjax.shapes import Bool, Int8, Int32, UInt8
 
 
 class Packed(NamedTuple):

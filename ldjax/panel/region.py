@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.errors import InputError
 from ldjax.notices import notice
 from ldjax.panel.loci import Loci
+from ldjax.shapes import Int
 
 if TYPE_CHECKING:
     from ldjax.panel.locus_map import LocusMap

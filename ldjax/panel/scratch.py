@@ -10,9 +10,9 @@ from itertools import pairwise
 from typing import IO, Generic, TypeVar
 
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.errors import InputError
+from ldjax.shapes import Int
 
 MEMORY_BYTES = 2**24
 """What a scratch file holds before it moves to disk."""

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.panel.loci import Loci, natural_key
 from ldjax.panel.locus_map import LocusMap
 from ldjax.panel.scratch import Shelf
+from ldjax.shapes import Int
 
 BLOCK_LOCI = 1024
 """The most in a block, all of which is read for the sake of any one."""

@@ -6,7 +6,6 @@ from contextlib import closing, contextmanager
 from functools import cached_property, reduce
 
 import numpy as np
-from jaxtyping import Bool, Int
 
 from ldjax.panel.genotypes import Genotypes, why_not_haplotypes
 from ldjax.panel.loci import Loci
@@ -14,6 +13,7 @@ from ldjax.panel.locus_map import LocusMap
 from ldjax.panel.packed import Packed
 from ldjax.panel.scratch import Shelf
 from ldjax.panel.spooled_loci import BLOCK_LOCI, SpooledLoci
+from ldjax.shapes import Bool, Int
 
 BLOCK_CALLS = 2**19
 

@@ -1,13 +1,13 @@
 """A model's graph, drawn along the chromosome."""
 
 import numpy as np
-from jaxtyping import Int
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from ldjax.panel import Loci
+from ldjax.shapes import Int
 
 _CLOSE_UP = 60
 

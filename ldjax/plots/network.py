@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from jaxtyping import Bool, Float
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ldjax.network.pdag import Pdag
 from ldjax.panel import Loci
+from ldjax.shapes import Bool, Float
 
 _BEND = 0.3
 

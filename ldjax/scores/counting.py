@@ -10,7 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float32, Int, Int8, Int32, UInt32
+
+from ldjax.shapes import Float32, Int, Int8, Int32, UInt32
 
 WORD = 32
 ALL = np.uint32(2**WORD - 1)

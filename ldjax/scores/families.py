@@ -12,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
-from jaxtyping import Bool, Float32, Int32
 
 from ldjax.devices import ONE_CORE
 from ldjax.scores.counting import Packed, count_both, count_cells, count_ones, take
+from ldjax.shapes import Bool, Float32, Int32
 
 MAX_PLANES = 14
 """A clique's table has at most 2**14 cells, with each locus's alleles rounded up to a power of two."""

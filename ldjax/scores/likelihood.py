@@ -1,10 +1,10 @@
 """The penalised likelihood that is reported, in float64 on the host."""
 
 import numpy as np
-from jaxtyping import Float64, Int, Int8
 
 from ldjax.panel import Panel
 from ldjax.scores.counting import relabel
+from ldjax.shapes import Float64, Int, Int8
 
 # Allele codes held at a time; small enough to stay in the processor's cache.
 BATCH = 2**18

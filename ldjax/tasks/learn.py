@@ -5,7 +5,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float32
 
 from ldjax.devices import spread
 from ldjax.markov.frames import Frame
@@ -17,6 +16,7 @@ from ldjax.model.tables import count_tables
 from ldjax.panel import Genotypes, Panel
 from ldjax.progress import Progress, silent
 from ldjax.scores.counting import pack, relabel
+from ldjax.shapes import Float32
 from ldjax.tasks.learn_parts import merged, panels
 from ldjax.tasks.learn_pieces import Layer, Learned
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import Float64
 
 from ldjax.engine.alternation import MARGINS, spans
 from ldjax.engine.runner import Runner
@@ -14,6 +13,7 @@ from ldjax.model.model import Dag, Model
 from ldjax.model.tables import count_tables
 from ldjax.panel import Genotypes
 from ldjax.panel.store import Store
+from ldjax.shapes import Float64
 from ldjax.tasks.learn_parts import announce_parts, merged, panels
 from ldjax.tasks.learn_phase import completed
 from ldjax.tasks.learn_pieces import Layer, Learned, pieces

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool, Int
 
 from ldjax.errors import InputError
 from ldjax.model.model import Dag
@@ -12,6 +11,7 @@ from ldjax.model.tables import count_tables
 from ldjax.notices import notice
 from ldjax.panel import ABSENT, MISSING, Genotypes, Panel
 from ldjax.panel.store import Store
+from ldjax.shapes import Bool, Int
 from ldjax.tasks.learn_phase import ploidy_parts
 
 Members = Bool[np.ndarray, " loci"]

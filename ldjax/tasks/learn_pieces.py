@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float64
 
 from ldjax.model.model import Dag, Model
 from ldjax.model.stretch_arrays import cut
 from ldjax.panel.store import Store
+from ldjax.shapes import Bool, Float64
 from ldjax.tasks.learn_parts import chosen
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int, Int8
 
 from ldjax.markov.search import search
 from ldjax.markov.settings import Settings
@@ -16,6 +15,7 @@ from ldjax.model.tables import count_tables
 from ldjax.panel import Genotypes, Panel
 from ldjax.panel.genotypes import ABSENT
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Int, Int8
 
 _FOLDS = 3
 _MEMORY = 0.7
