@@ -227,6 +227,11 @@ def test_an_array_in_tiny_blocks(tiny):
         from_haplotypes(array)
 
 
+def test_genotypes_without_loci_are_refused():
+    with pytest.raises(InputError, match="no sites"):
+        read_genotypes(cohort().take(slice(0, 0)))
+
+
 def test_threads_may_fetch_at_once(tiny):
     data = cohort(2, 200)
     spans = [slice(start, start + 50) for start in range(0, 200, 5)]

@@ -3,7 +3,6 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import compress
 
 import numpy as np
@@ -36,12 +35,6 @@ def spool_vcf(vcf: VcfFile, region: Region | None, maf: float, into: Spool) -> N
     for contig, span in zip(into.contig_names, into.contig_slices(), strict=True):
         if contig in reading.with_bare_dots:
             _settle_ploidy(into, span)
-
-
-def read_vcf(vcf: VcfFile, region: Region | None = None, maf: float = 0.0):  # type: ignore[no-untyped-def]
-    with closing(Spool()) as spool:
-        spool_vcf(vcf, region, maf, spool)
-        return spool.take(slice(None)), spool.record_numbers
 
 
 class _Reading:

@@ -42,6 +42,8 @@ def open_genotypes(
     """Check all of the data in one pass, and give it in a form from which any stretch can be fetched."""
     check_maf(maf)
     names = None if samples is None else as_names(samples)
+    if isinstance(data, Genotypes) and not len(data.loci):
+        raise InputError("there are no sites to use")
     if isinstance(data, Genotypes) and names is None and not maf:
         store = Store.of(data)
         yield store if region is None else Store.of(store.take(store.around(region)))
