@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ldjax.io.model_file import load_model as load_model
     from ldjax.io.model_file import save_model as save_model
     from ldjax.markov.mixing_summary import Study as Study
-    from ldjax.model.impute import Imputed as Imputed
+    from ldjax.model.imputed import Imputed as Imputed
     from ldjax.model.model import Model as Model
     from ldjax.panel import Genotypes as Genotypes
     from ldjax.panel import Loci as Loci
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from ldjax.tasks.simulate import simulate as simulate
     from ldjax.tasks.tags import Tags as Tags
     from ldjax.tasks.tags import tags as tags
+    from ldjax.tasks.use_windows import Written as Written
 
 __version__ = "0.1.0"
 
@@ -50,7 +51,7 @@ _EXPORTS = {
     "Blocks": "tasks.blocks",
     "Frequencies": "tasks.freq",
     "Genotypes": "panel",
-    "Imputed": "model.impute",
+    "Imputed": "model.imputed",
     "InputError": "errors",
     "Loci": "panel",
     "Model": "model.model",
@@ -59,6 +60,7 @@ _EXPORTS = {
     "Structure": "tasks.network_structure",
     "Study": "markov.mixing_summary",
     "Tags": "tasks.tags",
+    "Written": "tasks.use_windows",
     "baseline": "tasks.fit",
     "blocks": "tasks.blocks",
     "demo": "tasks.demo",

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 import ldjax
 from ldjax.panel import Genotypes, Loci
-from ldjax.panel.phase_transfer import carry_phase
+from ldjax.panel.phase_transfer import marks_of, rephased
+from ldjax.panel.store import Store
 
 
 def known_pairs(genotypes):
@@ -30,7 +31,9 @@ def test_known_phase_is_kept_and_none_is_made_up(seed):
     sites = np.flatnonzero(rng.random(8) < 0.5)
     turned = np.where(target.phased, (rng.random((3, 5)) < 0.5)[sets, np.arange(5)], rng.random((8, 5)) < 0.5)
     after = np.where(turned[..., None], calls[..., ::-1], calls)
-    result = carry_phase(target, sites, calls[sites], after[sites])
+    marks = marks_of(np.ones((len(sites), 5), bool), turned[sites])
+    with rephased(Store.of(target), sites, [marks[:2], marks[2:]]) as store:
+        result = Genotypes.joined([store.take(slice(3)), store.take(slice(3, 8))])
     before, now = known_pairs(target), known_pairs(result)
     assert before.items() <= now.items()
     assert np.array_equal(result.calls[sites], after[sites])

@@ -26,6 +26,8 @@ def score(
     samples: options.Samples = None,
     maf: options.Maf = 0.0,
     min_overlap: MinOverlap = 0.25,
+    window: options.Window = None,
+    device: options.Device = "auto",
     config: options.Config = None,
 ) -> None:
     """Give the log-likelihood of new haplotypes or genotypes.
@@ -109,12 +111,17 @@ def impute(
     samples: options.Samples = None,
     maf: options.Maf = 0.0,
     min_overlap: MinOverlap = 0.25,
+    window: options.Window = None,
+    device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    checkpoint: options.Checkpoint = None,
     config: options.Config = None,
 ) -> None:
     """Write genotypes and dosages at every locus of the model."""
     with progress_bar() as progress:
         result = ldjax.impute(**options.given(context), progress=progress)
-    _announce(result.genotypes, output)
+    _announce(result, output)
 
 
 @commands.command()
@@ -132,6 +139,11 @@ def phase(
     min_overlap: MinOverlap = 0.25,
     effort: options.Effort = "default",
     seed: options.Seed = 0,
+    window: options.Window = None,
+    device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    checkpoint: options.Checkpoint = None,
     config: options.Config = None,
 ) -> None:
     """Phase genotypes, with a model or from the cohort alone."""
@@ -140,5 +152,5 @@ def phase(
     _announce(result, output)
 
 
-def _announce(genotypes: "ldjax.Genotypes", output: str) -> None:
-    notice(f"wrote {output}: {genotypes.num_people:,} people, {len(genotypes.loci):,} loci")
+def _announce(written: Any, output: str) -> None:
+    notice(f"wrote {output}: {written.num_people:,} people, {written.num_loci:,} loci")

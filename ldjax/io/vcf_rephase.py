@@ -1,43 +1,61 @@
 """A copy of a VCF in which only the phase has changed."""
 
+from array import array
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import partial
-from itertools import groupby, islice, pairwise
+from itertools import islice
+
+import numpy as np
+from jaxtyping import Int
 
 from ldjax.io.output import PathLike
 from ldjax.io.vcf_calls import chosen_cells
 from ldjax.io.vcf_cells import format_cells
 from ldjax.io.vcf_records import Record, VcfFile
 from ldjax.io.vcf_writer import CALLS_PER_PIECE, GT_LINE, PS_LINE, write_pieces
-from ldjax.panel import Genotypes
+from ldjax.panel.layout import gather
 from ldjax.panel.region import Region
+from ldjax.panel.scratch import Shelf
+from ldjax.panel.store import Store
+from ldjax.progress import Progress, silent
+
+_LINES_PER_PIECE = 2**11
+
+Entry = tuple[Record, int]
+"""A record, and its locus or -1."""
 
 
 def write_rephased(
     path: PathLike,
     vcf: VcfFile,
     region: Region | None,
-    genotypes: Genotypes,
-    locus_of: dict[int, int],
+    store: Store,
+    record_numbers: Int[np.ndarray, " loci"],
     keep_others: bool,
+    progress: Progress = silent,
 ) -> None:
-    """Copy the region's records with the calls of `genotypes`, sorted so that they can be indexed.
+    """Copy the region's records with the calls of `store`, sorted so that they can be indexed.
 
-    `locus_of` leads from a record's number to its locus. Records that it does not name are copied as
-    they are if `keep_others`.
+    Records that gave no locus are copied as they are if `keep_others`.
     """
+    locus_of = np.full(record_numbers.max() + 2, -1)
+    locus_of[record_numbers] = np.arange(len(store))
 
-    def records() -> Iterator[tuple[Record, int | None]]:
+    def entries() -> Iterator[Entry]:
         for number, record in enumerate(vcf.records(region, verbatim=True)):
-            if keep_others or number in locus_of:
-                yield record, locus_of.get(number)
+            locus = locus_of.item(min(number, len(locus_of) - 1))
+            if keep_others or locus >= 0:
+                yield record, locus
 
-    places = [(record.contig, record.position) for record, _ in records()]
-    runs = [contig for contig, _ in groupby(contig for contig, _ in places)]
-    rank = {contig: i for i, contig in enumerate(dict.fromkeys([*genotypes.loci.contig_names, *runs]))}
-    ordered = records()
-    if len(runs) > len(set(runs)) or any(a[0] == b[0] and a[1] > b[1] for a, b in pairwise(places)):
-        ordered = iter(sorted(ordered, key=lambda pair: (rank[pair[0].contig], pair[0].position)))
+    seen: dict[str, None] = {}
+    in_order, contig, position, count = True, "", 0, 0
+    for record, _ in entries():
+        in_order &= record.position >= position if record.contig == contig else record.contig not in seen
+        contig, position, count = record.contig, record.position, count + 1
+        seen[contig] = None
+    rank = {contig: i for i, contig in enumerate(dict.fromkeys([*store.contig_names, *seen]))}
+    ordered = entries() if in_order else _sorted(entries(), rank)
 
     declared = set(vcf.declared_contigs)
     meta = [*vcf.meta, *(f"##contig=<ID={name}>".encode() for name in rank if name not in declared)]
@@ -45,23 +63,40 @@ def write_rephased(
         meta.insert(0, b"##fileformat=VCFv4.2")
     if not any(line.startswith(b"##FORMAT=<ID=GT,") for line in meta):
         meta.append(GT_LINE.encode())
-    if genotypes.phase_sets is not None and not any(line.startswith(b"##FORMAT=<ID=PS,") for line in meta):
+    if store.has_phase_sets and not any(line.startswith(b"##FORMAT=<ID=PS,") for line in meta):
         meta.append(PS_LINE.encode())
-    step = max(1, CALLS_PER_PIECE // vcf.num_columns)
-    batches = iter(lambda: list(islice(ordered, step)), [])
-    write_pieces(path, meta, vcf.samples, (partial(_lines, batch, vcf, genotypes) for batch in batches))
+    step = min(_LINES_PER_PIECE, max(1, CALLS_PER_PIECE // vcf.num_columns))
+
+    def pieces() -> Iterator[partial[bytes]]:
+        for done in range(0, count, step):
+            progress("writing", done / count)
+            yield partial(_lines, list(islice(ordered, step)), vcf, store)
+
+    write_pieces(path, meta, vcf.samples, pieces())
 
 
-def _lines(batch: list[tuple[Record, int | None]], vcf: VcfFile, genotypes: Genotypes) -> bytes:
-    rows = [locus for _, locus in batch if locus is not None]
-    calls = iter(format_cells(genotypes.calls[rows], genotypes.phased[rows]) if rows else [])
+def _sorted(entries: Iterable[Entry], rank: dict[str, int]) -> Iterator[Entry]:
+    """The records wait on disk while their places are sorted."""
+    with closing(Shelf[Entry]()) as shelf:
+        places = array("q")
+        for entry in entries:
+            shelf.add(entry, 1)
+            places.extend((entry[0].position, rank[entry[0].contig]))
+        for row in np.lexsort(np.array(places).reshape(-1, 2).T)[:, None]:
+            yield next(shelf.fetch(row))[0]
+
+
+def _lines(batch: list[Entry], vcf: VcfFile, store: Store) -> bytes:
+    genotypes = gather(store, np.array([locus for _, locus in batch if locus >= 0], np.intp))
+    calls = enumerate(format_cells(genotypes.calls, genotypes.phased) if len(genotypes.loci) else [])
     lines = []
     for record, locus in batch:
-        if locus is None:
+        if locus < 0:
             keys, cells = record.keys, b"\t".join(chosen_cells(record, vcf))
         else:
-            sets = [] if genotypes.phase_sets is None else genotypes.phase_sets[locus].tolist()
-            keys, cells = _with_calls(record, next(calls)[1:], sets if any(sets) else [], vcf)
+            row, text = next(calls)
+            sets = [] if genotypes.phase_sets is None else genotypes.phase_sets[row].tolist()
+            keys, cells = _with_calls(record, text[1:], sets if any(sets) else [], vcf)
         lines.append(b"\t".join([*record.fixed, b":".join(keys), cells]) + b"\n")
     return b"".join(lines)
 

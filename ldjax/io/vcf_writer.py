@@ -1,28 +1,30 @@
 """Writing VCF as a stream, with formatting and compression spread over threads."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
+from ldjax.devices import stream
 from ldjax.errors import InputError
 from ldjax.io import bgzf
 from ldjax.io.output import PathLike, check_output, replacing
 from ldjax.io.vcf_cells import format_cells
 from ldjax.io.vcf_records import FIXED_COLUMNS
 from ldjax.panel import Genotypes, Loci
+from ldjax.panel.locus_map import LocusMap
 from ldjax.progress import Progress, silent
 
 Piece = Callable[[], bytes]
 """Makes some whole lines of the file, in whichever thread calls it."""
 
 CALLS_PER_PIECE = 2**18
+_LINES_PER_PIECE = 2**13
+_MAX_THREADS = 8
 GT_LINE = '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">'
 PS_LINE = '##FORMAT=<ID=PS,Number=1,Type=Integer,Description="Phase set">'
 _IMPUTATION_LINES = (
@@ -31,7 +33,6 @@ _IMPUTATION_LINES = (
     '##INFO=<ID=IMP,Number=0,Type=Flag,Description="Imputed marker">',
     '##FORMAT=<ID=DS,Number=A,Type=Float,Description="Estimated dose of each ALT allele">',
 )
-_MAX_THREADS = 8
 
 
 class Dosages(NamedTuple):
@@ -49,98 +50,135 @@ def check_vcf_output(path: PathLike | None, *inputs: object) -> None:
     check_output(path, *inputs)
 
 
-def write_genotypes(
-    path: PathLike, genotypes: Genotypes, dosages: Dosages | None = None, progress: Progress = silent
-) -> None:
-    meta = [*([] if genotypes.phase_sets is None else [PS_LINE]), *(_IMPUTATION_LINES if dosages else [])]
-    _write(path, genotypes.loci, genotypes.samples, meta, _pieces(genotypes, dosages), progress)
+def is_compressed(path: PathLike) -> bool:
+    """Files are BGZF if their name says so, and otherwise text."""
+    return Path(path).suffix.lower() in (".gz", ".bgz")
+
+
+def meta_lines(loci: Loci | LocusMap, *, phase_sets: bool = False, dosages: bool = False) -> list[bytes]:
+    contigs = [f"##contig=<ID={name}>" for name in loci.contig_names]
+    more = [PS_LINE] * phase_sets + [*_IMPUTATION_LINES] * dosages
+    return [line.encode() for line in ("##fileformat=VCFv4.2", "##source=ldjax", *contigs, GT_LINE, *more)]
+
+
+def write_genotypes(path: PathLike, genotypes: Genotypes, dosages: Dosages | None = None) -> None:
+    meta = meta_lines(genotypes.loci, phase_sets=genotypes.phase_sets is not None, dosages=bool(dosages))
+    write_pieces(path, meta, genotypes.samples, pieces_of(genotypes, dosages))
 
 
 def write_stream(
-    path: PathLike, loci: Loci, samples: Sequence[str], blocks: Iterable[Genotypes], progress: Progress
+    path: PathLike,
+    meta: list[bytes],
+    samples: Sequence[str],
+    blocks: Iterable[Genotypes],
+    num_loci: int,
+    progress: Progress = silent,
 ) -> None:
-    """Write consecutive blocks of `loci` as they come."""
-    _write(path, loci, samples, [], (piece for block in blocks for piece in _pieces(block, None)), progress)
+    """Write consecutive blocks of loci as they come."""
+
+    def reported() -> Iterator[Piece]:
+        done = 0
+        for block in blocks:
+            yield from pieces_of(block)
+            done += len(block.loci)
+            progress("writing", done / num_loci)
+
+    write_pieces(path, meta, samples, reported())
 
 
 def write_pieces(
     path: PathLike, meta: Iterable[bytes], samples: Sequence[str], pieces: Iterable[Piece]
 ) -> None:
-    """Write a header and the pieces in order: as BGZF if the name ends in .gz or .bgz, else as text."""
-    compressed = Path(path).suffix.lower() in (".gz", ".bgz")
-    encode = bgzf.compress if compressed else bytes
-    header = b"\n".join([*meta, "\t".join([*FIXED_COLUMNS, *samples]).encode(), b""])
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
-    waiting: deque[Future[bytes]] = deque()
-    with replacing(path) as aside, aside.open("ab") as stream, ThreadPoolExecutor(threads) as pool:
-        stream.write(encode(header))
-        for piece in pieces:
-            waiting.append(pool.submit(lambda make: encode(make()), piece))
-            if len(waiting) > 4 * threads:
-                stream.write(waiting.popleft().result())
-        stream.writelines(future.result() for future in waiting)
-        if compressed:
-            stream.write(bgzf.END_MARKER)
+    write_encoded(path, meta, samples, encoded(pieces, is_compressed(path)))
 
 
-def _write(
-    path: PathLike,
-    loci: Loci,
-    samples: Sequence[str],
-    more_meta: list[str],
-    pieces: Iterable[tuple[int, Piece]],
-    progress: Progress,
+def write_encoded(
+    path: PathLike, meta: Iterable[bytes], samples: Sequence[str], body: Iterable[bytes]
 ) -> None:
-    contigs = [f"##contig=<ID={name}>" for name in loci.contig_names]
-    meta = ["##fileformat=VCFv4.2", "##source=ldjax", *contigs, GT_LINE, *more_meta]
-
-    def reported() -> Iterator[Piece]:
-        done = 0
-        for num_loci, piece in pieces:
-            yield piece
-            done += num_loci
-            progress("writing", done / len(loci))
-
-    write_pieces(path, map(str.encode, meta), samples, reported())
+    """Write a header, and then records that are already compressed if the file is."""
+    compressed = is_compressed(path)
+    header = b"\n".join([*meta, "\t".join([*FIXED_COLUMNS, *samples]).encode(), b""])
+    with replacing(path) as aside, aside.open("ab") as file:
+        file.writelines(chain([encode(header, compressed)], body, [bgzf.END_MARKER] * compressed))
 
 
-def _pieces(genotypes: Genotypes, dosages: Dosages | None) -> Iterator[tuple[int, Piece]]:
-    """Each with the number of loci in it."""
-    num_alts = genotypes.loci.num_alleles - 1
-    first_alt = np.cumsum(num_alts) - num_alts
-    step = max(1, CALLS_PER_PIECE // genotypes.num_people)
-    for start in range(0, len(num_alts), step):
-        index = np.arange(start, min(start + step, len(num_alts)))
-        yield len(index), partial(_lines, genotypes, dosages, index, first_alt[index])
+def encode(text: bytes, compressed: bool) -> bytes:
+    return bgzf.compress(text) if compressed else text
 
 
-def _lines(genotypes: Genotypes, dosages: Dosages | None, index: np.ndarray, first_alt: np.ndarray) -> bytes:
-    loci, sets = genotypes.loci, genotypes.phase_sets
-    keys = "GT" + ("" if dosages is None else ":DS") + ("" if sets is None else ":PS")
-    lines = {}
+def encoded(pieces: Iterable[Piece], compressed: bool) -> Iterator[bytes]:
+    return stream(lambda make: encode(make(), compressed), pieces, _MAX_THREADS)
+
+
+def pieces_of(genotypes: Genotypes, dosages: Dosages | None = None) -> Iterator[Piece]:
+    def lines(index: np.ndarray) -> bytes:
+        starts = line_starts(genotypes.loci, index, genotypes.phase_sets is not None, dosages, first_alt)
+        cells = _cells(genotypes, None if dosages is None else dosages.dosage, first_alt, index)
+        return b"".join(part for pair in zip(starts, cells, strict=True) for part in (*pair, b"\n"))
+
+    first_alt = first_alts(genotypes.loci)
+    return (partial(lines, index) for index in _batches(genotypes))
+
+
+def encoded_cells(
+    genotypes: Genotypes, dosage: Float[np.ndarray, "alts people"], compressed: bool
+) -> list[bytes]:
+    """Each locus's cells on their own, to stand in its line beside those of other people."""
+
+    def rows(index: np.ndarray) -> list[bytes]:
+        return [encode(text, compressed) for text in _cells(genotypes, dosage, first_alt, index)]
+
+    first_alt = first_alts(genotypes.loci)
+    return list(chain.from_iterable(stream(rows, _batches(genotypes), _MAX_THREADS)))
+
+
+def first_alts(loci: Loci) -> Int[np.ndarray, " loci"]:
+    return np.cumsum(loci.num_alleles - 1) - loci.num_alleles + 1
+
+
+def line_starts(
+    loci: Loci, index: np.ndarray, phase_sets: bool, dosages: Dosages | None, first_alt: np.ndarray
+) -> Iterator[bytes]:
+    """The columns from CHROM to FORMAT."""
+    keys = "GT" + ":DS" * bool(dosages) + ":PS" * phase_sets
+    columns = (
+        array.tolist() for array in (index, loci.contig[index], loci.position[index], first_alt[index])
+    )
+    for v, contig, position, alt in zip(*columns, strict=True):
+        ref, *others = loci.alleles[v]
+        site = f"{loci.contig_names[contig]}\t{position}\t{loci.ids[v]}\t{ref}\t{','.join(others) or '.'}"
+        info = "." if dosages is None else _info(dosages, v, slice(alt, alt + len(others)))
+        yield f"{site}\t.\tPASS\t{info}\t{keys}".encode()
+
+
+def _batches(genotypes: Genotypes) -> list[np.ndarray]:
+    count, step = len(genotypes.loci), min(_LINES_PER_PIECE, max(1, CALLS_PER_PIECE // genotypes.num_people))
+    return [np.arange(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+def _cells(
+    genotypes: Genotypes, dosage: np.ndarray | None, first_alt: np.ndarray, index: np.ndarray
+) -> list[bytes]:
+    sets, num_alleles = genotypes.phase_sets, genotypes.loci.num_alleles[index]
+    cells: dict[int, bytes] = {}
     # Loci with equally many alleles have cells of one shape.
-    for count in np.unique(loci.num_alleles[index]):
-        alike = loci.num_alleles[index] == count
-        rows, alts = index[alike], first_alt[alike, None] + np.arange(count - 1)
-        cells = format_cells(
+    for count in np.unique(num_alleles):
+        rows = index[num_alleles == count]
+        texts = format_cells(
             genotypes.calls[rows],
             genotypes.phased[rows],
-            None if dosages is None else dosages.dosage[alts],
+            None if dosage is None else dosage[first_alt[rows, None] + np.arange(count - 1)],
             None if sets is None else sets[rows],
         )
-        for v, own_alts, text in zip(rows.tolist(), alts, cells, strict=True):
-            ref, *others = loci.alleles[v]
-            site = f"{loci.contig_names[loci.contig[v]]}\t{loci.position[v]}\t{loci.ids[v]}\t{ref}"
-            info = "." if dosages is None else _info(dosages, v, own_alts)
-            lines[v] = f"{site}\t{','.join(others) or '.'}\t.\tPASS\t{info}\t{keys}".encode(), text, b"\n"
-    return b"".join(part for v in index.tolist() for part in lines[v])
+        cells.update(zip(rows.tolist(), texts, strict=True))
+    return [cells[v] for v in index.tolist()]
 
 
-def _info(dosages: Dosages, locus: int, alts: np.ndarray) -> str:
+def _info(dosages: Dosages, locus: int, alts: slice) -> str:
     fields = []
-    if len(alts):
-        fields.append("DR2=" + ",".join(f"{value:.2f}" for value in dosages.r2[alts].tolist()))
-        fields.append("AF=" + ",".join(f"{value:.4g}" for value in dosages.frequency[alts].tolist()))
+    if alts.stop > alts.start:
+        fields.append("DR2=" + ",".join([f"{value:.2f}" for value in dosages.r2[alts].tolist()]))
+        fields.append("AF=" + ",".join([f"{value:.4g}" for value in dosages.frequency[alts].tolist()]))
     if not dosages.typed[locus]:
         fields.append("IMP")
     return ";".join(fields) or "."

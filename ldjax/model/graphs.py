@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 from jaxtyping import Int
@@ -24,14 +25,21 @@ class TooLargeError(InputError):
         )
 
 
+class Parents(Protocol):
+    """Each locus's parents, which need not all be in memory."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, locus: int, /) -> Sequence[int]: ...
+
+
 def parent_lists(parents: Int[np.ndarray, "loci slots"]) -> list[list[int]]:
     counts = (parents >= 0).sum(axis=1).tolist()
     return [row[:count] for row, count in zip(parents.tolist(), counts, strict=True)]
 
 
-def ancestral_order(parents: Sequence[Sequence[int]], wanted: Iterable[int]) -> Iterator[int]:
+def ancestral_order(parents: Parents, wanted: Iterable[int]) -> Iterator[int]:
     """The wanted loci and their ancestors, parents first, each no sooner than it is needed."""
-    done = [False] * len(parents)
+    done = bytearray(len(parents))
     for locus in wanted:
         stack = [(locus, False)]
         while stack:
@@ -41,7 +49,7 @@ def ancestral_order(parents: Sequence[Sequence[int]], wanted: Iterable[int]) -> 
             elif not done[v]:
                 done[v] = True
                 stack.append((v, True))
-                stack.extend((p, False) for p in parents[v] if not done[p])
+                stack += [(p, False) for p in parents[v] if not done[p]]
 
 
 def perfect_order(parents: Sequence[Sequence[int]]) -> list[int] | None:

@@ -1,6 +1,7 @@
 """Posterior dosages and best genotypes."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -8,6 +9,7 @@ from jaxtyping import Bool, Float, Int, Int8
 
 from ldjax.devices import stream
 from ldjax.model.evidence import FIXED, Group, groups, phase_ties
+from ldjax.model.imputed import Imputed, Posterior, Sums, alt_starts
 from ldjax.model.inference import Factors, Inference, over_ensemble
 from ldjax.model.model import Dag, Model
 from ldjax.notices import notice
@@ -18,30 +20,28 @@ from ldjax.progress import Progress, silent
 _BATCH = 128
 
 
-@dataclass(frozen=True, eq=False)
-class Imputed:
-    """Genotypes at every locus of a model. The other arrays have a row for each ALT allele."""
-
-    genotypes: Genotypes
-    """Complete. Observed alleles are kept. Imputed calls are phased for people whose phase was all known."""
-    dosage: Float[np.ndarray, "alts people"]
-    frequency: Float[np.ndarray, " alts"]
-    r2: Float[np.ndarray, " alts"]
-    """Estimated squared correlation with the true allele, as Beagle's DR2."""
-    alt_start: Int[np.ndarray, " loci+1"]
-    """Locus `v` owns rows `alt_start[v]` up to `alt_start[v + 1]`."""
-
-
-def impute(model: Model, genotypes: Genotypes, *, progress: Progress = silent) -> Imputed:
+def impute(model: Model, genotypes: Genotypes) -> Imputed:
     """Average the exact posteriors of the model's graphs."""
+    return posterior(model, genotypes).imputed()
+
+
+def posterior(
+    model: Model,
+    genotypes: Genotypes,
+    phased_elsewhere: Bool[np.ndarray, " people"] | bool = True,
+    *,
+    progress: Progress = silent,
+    warn: Callable[[str], None] = notice,
+) -> Posterior:
+    """As `impute`, for some of the people, or for a window outside which not all phase is known."""
     num_alleles, ties = model.loci.num_alleles, phase_ties(genotypes)
-    alt_start = np.concatenate([[0], np.cumsum(num_alleles - 1)])
+    alt_start = alt_starts(model.loci)
     dosage, moments = (
         np.zeros((alt_start[-1], genotypes.num_people), np.float32),
         np.zeros((5, alt_start[-1])),
     )
     calls, in_phase = genotypes.calls.copy(), np.zeros(genotypes.num_people, bool)
-    factors_of, warn = cache(partial(Factors, num_alleles=num_alleles)), cache(notice)
+    factors_of, warn = cache(partial(Factors, num_alleles=num_alleles)), cache(warn)
     done, work = 0, len(model.ensemble) * (genotypes.num_people + genotypes.diploid.sum())
 
     def add_marginals(group: Group, total: Float[np.ndarray, "states lanes"], dag: Dag) -> None:
@@ -72,13 +72,11 @@ def impute(model: Model, genotypes: Genotypes, *, progress: Progress = silent) -
                         dosage[:, people] += dose[:, _as_slice(lane)]
     progress("imputing", 1.0)
 
-    dose, copies, dose_squared, dose_by_copies, copies_squared = moments
-    frequency = dose / np.maximum(copies, 1)
-    spread = dose_squared - 2 * frequency * dose_by_copies + frequency**2 * copies_squared
-    most = copies * frequency * (1 - frequency)
-    typed = np.repeat((genotypes.calls != MISSING).reshape(len(calls), -1).all(axis=1), num_alleles - 1)
-    r2 = np.where(typed, most > 0, np.clip(spread / np.maximum(most, 1e-12), 0, 1))
-    return Imputed(_completed(genotypes, calls, in_phase), dosage, frequency, r2, alt_start)
+    slots = genotypes.calls.reshape(len(calls), -1)
+    alleles = np.array([slots.max(axis=1) >= 0, (slots == MISSING).any(axis=1)], int)
+    return Posterior(
+        _completed(genotypes, calls, in_phase & phased_elsewhere), dosage, Sums(moments, alleles)
+    )
 
 
 def _summarise(

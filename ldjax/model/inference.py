@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int, UInt32
 
-from ldjax.devices import cores, on_cpu, stream
+from ldjax import devices
 from ldjax.model.circuit import MAX_ROWS, Factor, Tree, flatten, padded
 from ldjax.model.evidence import IMPOSSIBLE, Group, bits_for
 from ldjax.model.graphs import MAX_BITS, TooLargeError, greedy_order, parent_lists, perfect_order
@@ -22,8 +22,11 @@ from ldjax.notices import notice
 
 T = TypeVar("T")
 
-_THREAD_CELLS, _ALL_CELLS = 2**25, 2**28
-"""Rows times lanes that one thread holds, and that all hold together, at 12 bytes each."""
+_CPU_LANES, _GPU_LANES = (1, 8, 32, 128), (1, 32, 512, 4096)
+_THREAD_CELLS = 2**25
+"""Rows times lanes that one thread of a CPU holds."""
+_CELL_BYTES = 24
+"""Three arrays of four bytes, whose rows are padded to up to twice their number."""
 
 
 def over_ensemble(model: Model, work: Callable[[Dag], None], warn: Callable[[str], None] = notice) -> int:
@@ -84,22 +87,30 @@ class Inference:
         first = first_bit.tolist()
         tree = Tree([_over_bits(term, first, bits) for term in terms], sum(bits), group.copies)
 
-        self.lanes = _lanes(len(group.people), tree.num_rows)
         # A step should do microseconds of work, but a deep and narrow tree cannot fill a wide one.
+        # The width numbers the rows, and so picks the random draws: it must not follow the machine.
+        usual = _lanes(_CPU_LANES, len(group.people), _THREAD_CELLS // max(tree.num_rows, 1))
         width, height = 32, max(tree.heights())
-        while width * self.lanes < 4096 and 4 * width * height < tree.num_rows:
+        while width * usual < 4096 and 4 * width * height < tree.num_rows:
             width *= 4
         outputs = dict(zip(first, zip(bits, group.first_state.tolist(), strict=False), strict=True))
         circuit, steps, self._terms = flatten(tree, outputs, width)
         self._program = Program(*jax.device_put((circuit, np.int32(steps), *_tables(factors, group))))
         self._rows = circuit.flags.size
+        # Half of the memory is left for the results.
+        room = devices.memory() // 2 // (_CELL_BYTES * max(tree.num_rows, 1))
+        if devices.on_cpu():
+            self.lanes = _lanes(_CPU_LANES, usual, min(usual, room // devices.lanes()))
+        else:
+            self.lanes = _lanes(_GPU_LANES, len(group.people), room)
+        self._threads = max(1, min(devices.lanes(), room // self.lanes))
         self._local = threading.local()
 
     def map(self, work: Callable[[slice], T]) -> Iterator[tuple[slice, T]]:
         """Call `work` on each batch of lanes, on all cores."""
         count = len(self.group.people)
         batches = [slice(at, min(at + self.lanes, count)) for at in range(0, count, self.lanes)]
-        return zip(batches, stream(work, batches), strict=True)
+        return zip(batches, devices.stream(work, batches, self._threads), strict=True)
 
     def log_likelihood(self, lanes: slice) -> Float[np.ndarray, " lanes"]:
         total = np.asarray(self._upward(lanes).messages)[self._terms].sum(axis=0, dtype=np.float64)
@@ -147,10 +158,9 @@ def _zeros(dtype: type, *shape: int) -> jax.Array:
     return jnp.zeros(shape, dtype)
 
 
-def _lanes(count: int, rows: int) -> int:
-    choices = (1, 8, 32, 128) if on_cpu() else (1, 32, 512, 4096)
-    most = min(2 * count, min(_THREAD_CELLS, _ALL_CELLS // cores()) // max(rows, 1))
-    return max(size for size in choices if size == 1 or size <= most)
+def _lanes(choices: tuple[int, ...], count: int, room: int) -> int:
+    """The widest batch that fits, and that `count` lanes fill at least half of."""
+    return max(size for size in choices if size == 1 or size <= min(2 * count, room))
 
 
 def _terms(factors: Factors, group: Group) -> list[list[tuple[int, int]]]:

@@ -1,13 +1,19 @@
 """The probability of new haplotypes and genotypes."""
 
+from dataclasses import replace
+
 import numpy as np
 from jaxtyping import Float, Int, Int8
 
 from ldjax.model.evidence import groups, phase_ties
 from ldjax.model.model import Dag, Model
-from ldjax.model.smoothing import Conditionals
+from ldjax.model.smoothing import Conditionals, in_batches
+from ldjax.model.stretch_arrays import closed, cut
 from ldjax.panel import Genotypes
 from ldjax.progress import Progress, silent
+
+_STRETCH = 2**12
+"""Loci whose tables are laid out at a time."""
 
 
 def log_likelihood(
@@ -38,12 +44,39 @@ def log_likelihood(
     return total
 
 
+def leading_log_likelihood(
+    model: Model, genotypes: Genotypes, count: int, progress: Progress = silent
+) -> Float[np.ndarray, " people"]:
+    """For genotypes at the model's first loci, with flat tables for all but `count` of those.
+
+    The other loci then serve only as parents. As `count` grows window by window, the differences add up to
+    the log-likelihood, and for complete haplotypes each is just a sum over the window's tables.
+    """
+    dag = closed(cut(model.distribution, 0, len(genotypes.loci)), 0)
+    cells = dag.cell_start[count]
+    dag = replace(
+        dag,
+        cell_start=np.minimum(dag.cell_start, cells),
+        cell_alleles=dag.cell_alleles[:cells],
+        cell_counts=dag.cell_counts[:cells],
+    )
+    leading = replace(model, loci=genotypes.loci, best=dag, predictors=())
+    return log_likelihood(leading, genotypes, progress=progress)
+
+
 def haplotype_log_likelihood(
     dag: Dag, num_alleles: Int[np.ndarray, " loci"], alleles: Int8[np.ndarray, "loci haplotypes"]
 ) -> Float[np.ndarray, " haplotypes"]:
     """For complete haplotypes, straight from the tables."""
-    tables, total = Conditionals(dag, num_alleles), np.zeros(alleles.shape[1])
-    for locus, parents in enumerate(tables.parents):
-        table, row = tables.given(locus, [alleles[parent] for parent in parents], len(total))
-        total += np.log(table)[row, alleles[locus]]
+    total, row_of = np.zeros(alleles.shape[1]), np.arange(len(alleles))
+    for start in range(0, len(alleles), _STRETCH):
+        loci = row_of[start : start + _STRETCH]
+        tables = Conditionals(dag, num_alleles, loci)
+        logs = np.log(tables.chances())
+        for some in (loci[rows] for rows in in_batches(tables, loci, 0 * loci, len(total))):
+            if tables.is_dense[some[0]]:
+                total += logs.take(tables.first_cells(some, alleles, row_of) + alleles[some]).sum(axis=0)
+            else:
+                table, state = tables.sparse(some[0], alleles, row_of)
+                total += np.log(table)[state, alleles[some[0]]]
     return total

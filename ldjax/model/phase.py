@@ -1,6 +1,6 @@
 """Phase, and draws of whole haplotypes, given genotypes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -12,12 +12,20 @@ from ldjax.model.evidence import FIXED, LOOSE, Group, groups, phase_ties
 from ldjax.model.inference import Factors, Inference, over_ensemble
 from ldjax.model.model import Dag, Model
 from ldjax.model.passes import DRAWS
+from ldjax.notices import notice
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
 from ldjax.progress import Progress, silent
 
 
-def phase(model: Model, genotypes: Genotypes, *, seed: int = 0, progress: Progress = silent) -> Genotypes:
+def phase(
+    model: Model,
+    genotypes: Genotypes,
+    *,
+    seed: int = 0,
+    progress: Progress = silent,
+    warn: Callable[[str], None] = notice,
+) -> Genotypes:
     """Put each call's alleles in the order that most posterior draws of the model's graphs agree on."""
     ballot, rng = Ballot(genotypes), np.random.default_rng(seed)
     started = count()
@@ -26,7 +34,7 @@ def phase(model: Model, genotypes: Genotypes, *, seed: int = 0, progress: Progre
         progress("phasing", min(1, next(started) / len(model.ensemble)))
         ballot.poll(dag, rng)
 
-    over_ensemble(model, poll)
+    over_ensemble(model, poll, warn)
     progress("phasing", 1.0)
     return ballot.result()
 

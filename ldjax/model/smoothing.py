@@ -1,13 +1,13 @@
 """From counts to conditional probabilities, by the formulas in `Dag`."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from math import prod
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Int8
 
-from ldjax.model.graphs import parent_lists
 from ldjax.model.model import Dag
 
 if TYPE_CHECKING:
@@ -17,6 +17,9 @@ DEFAULT_BACKOFF = (0.7, 0.6)
 """Where the fit of the weights starts, and what it falls back on when there is little data."""
 DENSE_CELLS = 2**11
 """Larger tables are not laid out unless exact inference needs them."""
+
+_BATCH = 2**16
+"""Alleles looked up at a time: few enough to stay in the cache."""
 
 Array = TypeVar("Array", np.ndarray, "jax.Array")
 
@@ -35,10 +38,12 @@ def _smoothed(dag: Dag, counts: np.ndarray, near: np.ndarray, cells: float) -> n
     return total / total.sum(axis=-1, keepdims=True)
 
 
-def small_tables(dag: Dag, num_alleles: Int[np.ndarray, " loci"]) -> Bool[np.ndarray, " loci"]:
+def small_tables(
+    dag: Dag, num_alleles: Int[np.ndarray, " loci"], loci: Int[np.ndarray, " chosen"] | slice = slice(None)
+) -> Bool[np.ndarray, " chosen"]:
     """Which loci have at most `DENSE_CELLS` cells."""
-    logs = np.append(np.log2(num_alleles), 0)
-    return logs[:-1] + logs[dag.parents].sum(axis=1) <= np.log2(DENSE_CELLS)
+    logs = np.log2(num_alleles[dag.parents[loci]]).sum(axis=1, where=dag.parents[loci] >= 0)
+    return np.log2(num_alleles[loci]) + logs <= np.log2(DENSE_CELLS)
 
 
 def dense_counts(
@@ -89,36 +94,68 @@ def conditional(
 
 
 class Conditionals:
-    """Each locus's probabilities given its parents' alleles, however many parents there are."""
+    """Some loci's probabilities given their parents' alleles, however many parents there are.
 
-    def __init__(self, dag: Dag, num_alleles: Int[np.ndarray, " loci"]) -> None:
-        self.dag, self.num_alleles, self.parents = dag, num_alleles.tolist(), parent_lists(dag.parents)
-        small = np.flatnonzero(small_tables(dag, num_alleles))
-        self._dense = {
-            v: table
-            for some, tables in dense_tables(dag, num_alleles, small)
-            for v, table in zip(some.tolist(), tables.reshape(len(some), -1, tables.shape[-1]), strict=True)
-        }
+    Its methods find the alleles of locus `v` in row `row_of[v]` of `alleles`.
+    """
 
-    def given(
-        self, locus: int, alleles: list[Int8[np.ndarray, " haplotypes"]], count: int
+    def __init__(self, dag: Dag, num_alleles: Int[np.ndarray, " loci"], loci: Int[np.ndarray, " chosen"]):
+        self.dag, self.num_alleles = dag, num_alleles
+        self.is_dense = np.zeros(len(num_alleles), bool)
+        self.is_dense[loci] = small_tables(dag, num_alleles, loci)
+        self._start, self._tables, size = np.zeros(len(num_alleles), np.intp), [], 0
+        for some, tables in dense_tables(dag, num_alleles, loci[self.is_dense[loci]]):
+            self._start[some] = size + tables[0].size * np.arange(len(some))
+            self._tables.append(tables)
+            size += tables.size
+
+    def chances(self) -> Float[np.ndarray, " cells"]:
+        """All the dense tables, end to end."""
+        return np.concatenate([[], *(tables.ravel() for tables in self._tables)])
+
+    def cumulative(self) -> Float[np.ndarray, " cells"]:
+        """As `chances`, summed over each allele and those before it."""
+        return np.concatenate([[], *(tables.cumsum(axis=-1).ravel() for tables in self._tables)])
+
+    def first_cells(
+        self, loci: Int[np.ndarray, " some"], alleles: Int8[np.ndarray, "rows haplotypes"], row_of: np.ndarray
+    ) -> Int[np.ndarray, "some haplotypes"]:
+        """The cell of allele 0, for loci with dense tables. Those with the most parents must come first."""
+        parents, state = self.dag.parents[loci], np.zeros((len(loci), alleles.shape[1]), np.int16)
+        radix = self.num_alleles[parents].astype(np.int16)
+        for slot, count in enumerate((parents >= 0).sum(axis=0).tolist()):
+            if count:
+                state[:count] *= radix[:count, slot, None]
+                state[:count] += alleles[row_of[parents[:count, slot]]]
+        state *= self.num_alleles[loci, None].astype(np.int16)
+        return state + self._start[loci, None]
+
+    def sparse(
+        self, locus: int, alleles: Int8[np.ndarray, "rows haplotypes"], row_of: np.ndarray
     ) -> tuple[Float[np.ndarray, "states alleles"], Int[np.ndarray, " haplotypes"]]:
-        """A table, and the row of it for each of `count` haplotypes, given the parents' alleles by slot."""
-        radix = [self.num_alleles[parent] for parent in self.parents[locus]]
-        if locus in self._dense:
-            row = np.zeros(count, np.int16)
-            for r, column in zip(radix, alleles, strict=True):
-                row *= r
-                row += column
-            return self._dense[locus], row
-        keys = np.stack(alleles, axis=1).view(f"V{len(radix)}").ravel()
+        """A table for the parent states that occur, and each haplotype's row of it."""
+        parents = self.dag.parents[locus, self.dag.parents[locus] >= 0]
+        columns = alleles[row_of[parents]]
+        keys = np.ascontiguousarray(columns.T).view(f"V{len(parents)}").ravel()
         _, example, state = np.unique(keys, return_index=True, return_inverse=True)
         span = slice(*self.dag.cell_start[locus : locus + 2])
         cells = self.dag.cell_alleles[span]
         distance = np.zeros((len(example), len(cells)), np.int16)
-        for slot, column in enumerate(alleles, 1):
+        for slot, column in enumerate(columns, 1):
             distance += column[example, None] != cells[:, slot]
         shows = np.eye(self.num_alleles[locus])[cells[:, 0]]
         counts = (distance == 0) @ (shows * self.dag.cell_counts[span, None])
-        size = prod(radix, start=float(self.num_alleles[locus]))
+        size = prod(self.num_alleles[parents].tolist(), start=float(self.num_alleles[locus]))
         return _smoothed(self.dag, counts, (distance == 1) @ shows, size), state
+
+
+def in_batches(
+    tables: Conditionals, loci: Int[np.ndarray, " chosen"], level: Int[np.ndarray, " chosen"], haplotypes: int
+) -> Iterator[Int[np.ndarray, " some"]]:
+    """Places in `loci`, by level: one sparse locus, or dense ones of equally many alleles for `first_cells`."""
+    kind = np.where(tables.is_dense[loci], tables.num_alleles[loci], -1 - np.arange(len(loci)))
+    order = np.lexsort((-(tables.dag.parents[loci] >= 0).sum(axis=1), kind, level))
+    ends = np.flatnonzero((np.diff(level[order]) != 0) | (np.diff(kind[order]) != 0)) + 1
+    step = max(1, _BATCH // max(haplotypes, 1))
+    for start, stop in pairwise([0, *ends.tolist(), len(order)]):
+        yield from (order[at : min(at + step, stop)] for at in range(start, stop, step))

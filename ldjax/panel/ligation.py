@@ -19,6 +19,8 @@ class Turns(NamedTuple):
     locus: Int[np.ndarray, " rows"]
     """Ascending, and numbered alike in all windows."""
     contig: Int[np.ndarray, " rows"]
+    called: Bool[np.ndarray, "rows people"]
+    """Where either allele was."""
     turned: Bool[np.ndarray, "rows people"]
     heterozygous: Bool[np.ndarray, "rows people"]
     """Where both alleles were called."""
@@ -35,7 +37,8 @@ class Turns(NamedTuple):
         told = (first != second) & (second != ABSENT) & (result[:, :, 0] != result[:, :, 1])
         turned = told & np.where(first >= 0, result[:, :, 0] != first, result[:, :, 1] != second)
         heterozygous = told & (first >= 0) & (second >= 0)
-        return cls(locus, given.loci.contig, turned, heterozygous, told & given.phased, given.phase_sets)
+        called, known = np.maximum(first, second) >= 0, told & given.phased
+        return cls(locus, given.loci.contig, called, turned, heterozygous, known, given.phase_sets)
 
 
 class Ligation:

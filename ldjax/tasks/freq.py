@@ -1,7 +1,7 @@
 """The commonest haplotypes over some loci."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float, Int, Int8
@@ -9,15 +9,17 @@ from jaxtyping import Float, Int, Int8
 from ldjax.checks import check_whole
 from ldjax.errors import InputError
 from ldjax.io.output import PathLike, check_output, write_table
-from ldjax.model.frequencies import commonest
+from ldjax.model.frequencies import MAX_TOP, commonest
+from ldjax.model.model import Model
+from ldjax.model.stretch import StoredModel
+from ldjax.model.stretch_arrays import joined
 from ldjax.notices import notice
-from ldjax.panel import ABSENT, Genotypes, Loci
-from ldjax.panel.lookup import find_loci
-from ldjax.panel.matching import match
-from ldjax.panel.region import loci_in_region
-from ldjax.tasks.inputs import ModelSource, Names, Source, as_model, as_names, read_genotypes
+from ldjax.panel import ABSENT, Loci
+from ldjax.panel.layout import gather, recoded
+from ldjax.tasks.inputs import ModelSource, Names, Source, as_names, open_model
+from ldjax.tasks.use_windows import WINDOW, Target, flanked, open_target
 
-MAX_TOP = 1000
+MAX_SNPS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,15 +85,22 @@ def freq(
         raise InputError("samples can only be chosen from data")
     check_whole("top", top, 1, MAX_TOP)
     check_output(output, model, data, snps, samples)
-    model = as_model(model)
-    loci = model.loci
-    if snps is not None:
-        index = find_loci(loci, as_names(snps))
-    else:
-        index = np.arange(len(loci)) if region is None else loci_in_region(loci, region)
-    seen = None if data is None else _count(read_genotypes(data, samples=samples, loci=loci), loci, index)
+    with open_model(model) as stored:
+        if snps is not None:
+            chosen = stored.find(as_names(snps))
+        else:
+            chosen = np.arange(*stored.bounds(stored.around(region)))
+        if len(chosen) > MAX_SNPS:
+            raise InputError(
+                f"haplotypes are listed over at most {MAX_SNPS:,} SNPs, not {len(chosen):,}; choose a region"
+            )
+        local, index = _around(stored, chosen)
+        loci, seen = local.loci, None
+        if data is not None:
+            with open_target(stored, data, None, samples, 0.0, 0.0) as target:
+                seen = _count(target, loci.take(index), chosen)
 
-    found = commonest(model, index, top)
+    found = commonest(local, index, top)
     rows = found.haplotypes.astype(np.int8)
     result = Frequencies(
         snps=tuple(loci.labels[v] for v in index),
@@ -106,19 +115,43 @@ def freq(
     return result
 
 
-def _count(target: Genotypes, loci: Loci, index: Int[np.ndarray, " chosen"]) -> Counter[bytes]:
+def _around(
+    stored: StoredModel, chosen: Int[np.ndarray, " chosen"]
+) -> tuple[Model, Int[np.ndarray, " chosen"]]:
+    """The stretches of the model around the chosen loci, side by side, and where those loci are in them."""
+    loci = np.sort(chosen)
+    spans: list[slice] = []
+    for run in np.split(loci, np.flatnonzero(np.diff(loci) > WINDOW) + 1):
+        span = flanked(stored, slice(run.item(0), run.item(-1) + 1))
+        while spans and spans[-1].stop > span.start:
+            span = slice(min(span.start, (last := spans.pop()).start), max(span.stop, last.stop))
+        spans.append(span)
+    pieces, index, offset = [], np.empty_like(chosen), 0
+    for span in spans:
+        piece = stored.take(span, predictors=1)
+        dag = piece.distribution
+        dag = replace(dag, parents=np.where(dag.parents >= 0, dag.parents + offset, -1))
+        pieces.append(replace(piece, best=dag, predictors=(), extras={}))
+        inside = (chosen >= span.start) & (chosen < span.stop)
+        index[inside] = chosen[inside] - span.start + offset
+        offset += len(piece.loci)
+    return joined(pieces), index
+
+
+def _count(target: Target, loci: Loci, chosen: Int[np.ndarray, " chosen"]) -> Counter[bytes]:
     """The haplotypes of people whose calls at the chosen loci leave no doubt about them."""
-    genotypes, _, used = match(target, loci, min_overlap=0)
-    if absent := [loci.labels[v] for v in index[~np.isin(index, used)]]:
+    sites, used = target.pairs
+    if absent := [loci.labels[v] for v in np.flatnonzero(~np.isin(chosen, used))]:
         raise InputError(f"these SNPs are not in the data: {', '.join(absent)}")
-    calls = genotypes.calls[index]
+    genotypes = recoded(gather(target.store, sites[np.searchsorted(used, chosen)]), loci)
+    calls = genotypes.calls
     haploid = (calls[:, :, 1] == ABSENT).all(axis=0)
     complete = (calls[:, :, 0] >= 0).all(axis=0) & (haploid | (calls[:, :, 1] >= 0).all(axis=0))
     heterozygous = (calls[:, :, 0] != calls[:, :, 1]) & ~haploid
-    sets = 0 if genotypes.phase_sets is None else genotypes.phase_sets[index]
-    block = np.broadcast_to((loci.contig[index, None].astype(np.int64) << 32) + sets, heterozygous.shape)
+    sets = 0 if genotypes.phase_sets is None else genotypes.phase_sets
+    block = np.broadcast_to((loci.contig[:, None].astype(np.int64) << 32) + sets, heterozygous.shape)
     first_block = block[heterozygous.argmax(axis=0), np.arange(genotypes.num_people)]
-    in_phase = (genotypes.phased[index] & (block == first_block)).all(axis=0, where=heterozygous)
+    in_phase = (genotypes.phased & (block == first_block)).all(axis=0, where=heterozygous)
     counted = complete & (in_phase | (heterozygous.sum(axis=0) == 1))
     if not counted.all():
         notice(

@@ -1,19 +1,39 @@
 """Genotypes and dosages at loci that were not typed."""
 
-import numpy as np
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import chain, islice, product
+from typing import Any, Literal, overload
 
+import numpy as np
+from jaxtyping import Bool
+
+from ldjax.engine.runner import Runner
+from ldjax.engine.windows import Window
+from ldjax.io import vcf_imputed
 from ldjax.io.output import PathLike
 from ldjax.io.table_writer import is_table_output, write_observations
-from ldjax.io.vcf_writer import Dosages, check_vcf_output, write_genotypes
-from ldjax.model import impute as inference
-from ldjax.model.impute import Imputed
-from ldjax.panel.matching import MIN_OVERLAP, match
-from ldjax.panel.region import loci_in_region
+from ldjax.io.vcf_writer import check_vcf_output, is_compressed, meta_lines, write_encoded
+from ldjax.model.impute import posterior
+from ldjax.model.imputed import Imputed, Posterior
+from ldjax.notices import notice
+from ldjax.panel.layout import gather
+from ldjax.panel.matching import MIN_OVERLAP
+from ldjax.panel.phase_transfer import two_alleles
+from ldjax.panel.store import block_loci
 from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import ModelSource, Names, Source, as_model, read_genotypes
+from ldjax.tasks.inputs import ModelSource, Names, Source, open_model
+from ldjax.tasks.running import running
+from ldjax.tasks.use_windows import Target, Tile, Written, check_window, open_target
+
+_Form = Literal["arrays", "records", "cells"]
 
 
-def impute(
+@overload
+def impute(model: ModelSource, data: Source, output: None = None, **options: Any) -> Imputed: ...
+@overload
+def impute(model: ModelSource, data: Source, output: PathLike, **options: Any) -> Written: ...
+def impute(  # type: ignore[misc]
     model: ModelSource,
     data: Source,
     output: PathLike | None = None,
@@ -22,38 +42,120 @@ def impute(
     samples: Names | None = None,
     maf: float = 0.0,
     min_overlap: float = MIN_OVERLAP,
+    window: int | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: PathLike | None = None,
     progress: Progress = silent,
-) -> Imputed:
-    """Fill in every locus of the model, or of its `region`, and write a VCF if `output` is given.
+) -> Imputed | Written:
+    """Fill in every locus of the model, or of its `region`, and stream them to `output` as a VCF.
 
-    An array has a column for each of the model's loci, with -1 where the allele is unknown.
+    Without `output`, give them as arrays. An array as `data` has a column for each of the model's loci, with
+    -1 where the allele is unknown.
     """
+    check_window(window)
     check_vcf_output(output, model, data, samples)
-    model = as_model(model)
-    as_table = is_table_output(output, model.loci)
-    index = np.arange(len(model.loci)) if region is None else loci_in_region(model.loci, region)
-    progress("reading", 0.0)
-    target = read_genotypes(data, region=region, samples=samples, maf=maf, loci=model.loci)
-    genotypes, _, used = match(target, model.loci, min_overlap)
-    result = inference.impute(model, genotypes, progress=progress)
-    if region is not None:
-        result = _stretch(result, index[0], index[-1] + 1)
-    if output is not None and as_table:
-        write_observations(output, result.genotypes.loci, [result.genotypes])
-    elif output is not None:
-        typed = np.isin(index, used[genotypes.calls[used].max(axis=(1, 2)) >= 0])
-        dosages = Dosages(result.dosage, result.frequency, result.r2, typed)
-        write_genotypes(output, result.genotypes, dosages, progress)
-    return result
+    with (
+        running(
+            output,
+            device=device,
+            workers=workers,
+            scheduler=scheduler,
+            checkpoint=checkpoint,
+            progress=progress,
+        ) as runner,
+        open_model(model) as stored,
+    ):
+        span = stored.around(region)
+        as_table = not stored.has_positions and is_table_output(output, stored.take_loci(span))
+        progress("reading", 0.0)
+        with open_target(stored, data, region, samples, maf, min_overlap) as target:
+            if region is None:
+                _tell_of_untyped_contigs(target)
+            windows = target.windows(span, window)
+            blocks = target.blocks(windows)
+            if output is not None and not as_table:
+                _write(output, target, windows, blocks, runner)
+            else:
+                found = _run(target, windows, blocks, runner, "arrays", False)
+                result = Posterior.joined([list(islice(found, len(blocks))) for _ in windows]).imputed()
+                if output is None:
+                    return result
+                write_observations(output, result.genotypes.loci, [result.genotypes])
+            return Written(target.store.num_people, span.stop - span.start)
 
 
-def _stretch(result: Imputed, start: int, stop: int) -> Imputed:
-    alt_start = result.alt_start[start : stop + 1]
-    alts = slice(alt_start[0], alt_start[-1])
-    return Imputed(
-        genotypes=result.genotypes.take(slice(start, stop)),
-        dosage=result.dosage[alts],
-        frequency=result.frequency[alts],
-        r2=result.r2[alts],
-        alt_start=alt_start - alt_start[0],
-    )
+def _write(
+    output: PathLike, target: Target, windows: list[Window], blocks: list[slice], runner: Runner
+) -> None:
+    compressed, sets = is_compressed(output), target.store.has_phase_sets
+    parts = _run(target, windows, blocks, runner, "records" if len(blocks) == 1 else "cells", compressed)
+    if len(blocks) > 1:
+        cells = parts
+        parts = (vcf_imputed.joined(islice(cells, len(blocks)), sets, compressed) for _ in windows)
+    meta = meta_lines(target.stored, phase_sets=sets, dosages=True)
+    write_encoded(output, meta, target.store.samples, chain.from_iterable(parts))
+
+
+def _run(
+    target: Target, windows: list[Window], blocks: list[slice], runner: Runner, form: _Form, compressed: bool
+) -> Iterator[Any]:
+    """What `_impute` gives for each block of each window."""
+    in_phase = _in_phase(target) if len(windows) > 1 else np.ones(target.store.num_people, bool)
+    tiles = zip(target.tiles(windows, blocks), product(windows, blocks), strict=True)
+    jobs = ((tile, in_phase[people], form, compressed) for tile, (_, people) in tiles)
+    count, memory = len(windows) * len(blocks), target.memory(windows, blocks)
+    warn: Callable[[str], None] = cache(notice)
+    for found, warnings in runner.map(_impute, jobs, stage="imputing", count=count, memory=memory):
+        for text in warnings:
+            warn(text)
+        yield found
+
+
+def _impute(
+    tile: Tile,
+    in_phase: Bool[np.ndarray, " people"],
+    form: _Form,
+    compressed: bool,
+    progress: Progress = silent,
+) -> tuple[Posterior | list[bytes] | vcf_imputed.Cells, list[str]]:
+    warnings: list[str] = []
+    found = posterior(tile.model, tile.genotypes(), in_phase, progress=progress, warn=warnings.append)
+    found = found.take(tile.core)
+    if form == "arrays":
+        return found, warnings
+    progress("writing", 0.0)
+    return (vcf_imputed.records if form == "records" else vcf_imputed.cells)(found, compressed), warnings
+
+
+def _in_phase(target: Target) -> Bool[np.ndarray, " people"]:
+    """Who has every heterozygote phased, in one set on each contig. No single window can tell."""
+    store, sites = target.store, np.sort(target.pairs.sites)
+    in_phase, contig, name = np.ones(store.num_people, bool), -1, np.zeros(0, np.int64)
+    step = block_loci(store.num_people)
+    for start in range(0, len(sites), step):
+        piece = gather(store, sites[start : start + step])
+        ordered = two_alleles(piece)
+        in_phase &= ~(ordered & ~piece.phased).any(axis=0)
+        for span in piece.loci.contig_slices() if piece.phase_sets is not None else ():
+            if contig != (contig := piece.loci.contig[span.start]):
+                name = np.full(store.num_people, -1)
+            sets = piece.phase_sets[span].view(np.uint32).astype(np.int64)  # type: ignore[index]
+            name = np.where(name < 0, sets.max(axis=0, where=ordered[span], initial=-1), name)
+            in_phase &= ~(ordered[span] & (sets != name)).any(axis=0)
+    return in_phase
+
+
+def _tell_of_untyped_contigs(target: Target) -> None:
+    stored = target.stored
+    names = [
+        stored.contig_names[number]
+        for number in np.setdiff1d(stored.contig, stored.contig[target.pairs.loci])
+    ]
+    if names:
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+        notice(
+            f"the data has no site on the model's contig {listed}, where dosages are only the model's allele "
+            "frequencies; --region imputes one contig"
+        )

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int, Int8
 
-from ldjax.checks import check_whole
 from ldjax.engine.runner import Runner
 from ldjax.engine.windows import Window, overlapping
 from ldjax.errors import InputError
@@ -60,7 +59,6 @@ def cohort_turns(
 def cohort_windows(store: Store, window: int | None) -> list[Window]:
     if window is None:
         window = min(max(_CALLS // store.num_people, _LEAST), _MOST)
-    check_whole("window", window, 1, 10**9)
     return overlapping(len(store), window, min(_MARGIN, window))
 
 

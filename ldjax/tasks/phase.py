@@ -1,28 +1,42 @@
 """Putting genotypes in phase."""
 
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache
+from itertools import product
+from typing import Any, overload
+
 import numpy as np
 
+from ldjax.engine.runner import Runner
+from ldjax.engine.windows import Window
 from ldjax.errors import InputError
-from ldjax.io.formats import reader_for
 from ldjax.io.output import PathLike
 from ldjax.io.source import InputFile
-from ldjax.io.vcf_reader import read_vcf
 from ldjax.io.vcf_records import VcfFile
 from ldjax.io.vcf_rephase import write_rephased
-from ldjax.io.vcf_writer import check_vcf_output, write_genotypes
+from ldjax.io.vcf_writer import check_vcf_output, meta_lines, write_stream
 from ldjax.markov.settings import Effort, Settings
 from ldjax.model import phase as inference
-from ldjax.model.model import Model
+from ldjax.notices import notice
 from ldjax.panel import Genotypes
 from ldjax.panel.filters import check_maf
-from ldjax.panel.matching import MIN_OVERLAP, match
-from ldjax.panel.phase_transfer import carry_phase
+from ldjax.panel.ligation import Ligation, Turns
+from ldjax.panel.matching import MIN_OVERLAP
+from ldjax.panel.phase_transfer import Marks, marks_of, rephased
+from ldjax.panel.store import Store
 from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import ModelSource, Names, Source, as_model, as_names, held_open, read_genotypes
-from ldjax.tasks.learn_rounds import phase_cohort
+from ldjax.tasks.inputs import ModelSource, Names, Source, as_names, held_open, open_genotypes, open_model
+from ldjax.tasks.learn_phase import cohort_turns, window_seed
+from ldjax.tasks.running import running
+from ldjax.tasks.use_windows import Target, Tile, Written, check_window, open_target
 
 
-def phase(
+@overload
+def phase(data: Source, output: None = None, **options: Any) -> Genotypes: ...
+@overload
+def phase(data: Source, output: PathLike, **options: Any) -> Written: ...
+def phase(  # type: ignore[misc]
     data: Source,
     output: PathLike | None = None,
     *,
@@ -33,48 +47,99 @@ def phase(
     min_overlap: float = MIN_OVERLAP,
     effort: Effort = "default",
     seed: int = 0,
+    window: int | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: PathLike | None = None,
     progress: Progress = silent,
-) -> Genotypes:
+) -> Genotypes | Written:
     """Phase genotypes with a model, or else with one learned from them at the given `effort`.
 
     Only the order of alleles within calls changes. Known phase is kept, missing alleles stay missing,
-    and sites that the model lacks gain no phase. `output` keeps a VCF's other fields.
+    and sites that the model lacks gain no phase. The result is streamed to `output`, which keeps a VCF's
+    other fields, or else returned.
     """
     settings = Settings(effort=effort, seed=seed)
     check_maf(maf)
+    check_window(window)
     check_vcf_output(output, model, data, samples)
-    model = None if model is None else as_model(model)
-    progress("reading", 0.0)
-    with held_open(data) as source:
-        if not isinstance(source, InputFile) or reader_for(source):
-            loci = None if model is None else model.loci
-            target = read_genotypes(source, region=region, samples=samples, maf=maf, loci=loci)
-            if not target.loci.has_positions:
-                raise InputError("a table has one value in each cell, so there is nothing to phase")
-            result = _phase(target, model, min_overlap, settings, progress)
-            if output is not None:
-                write_genotypes(output, result, progress=progress)
-            return result
+    with ExitStack() as stack:
+        enter = stack.enter_context
+        runner = enter(
+            running(
+                output,
+                device=device,
+                workers=workers,
+                scheduler=scheduler,
+                checkpoint=checkpoint,
+                progress=progress,
+            )
+        )
+        stored = None if model is None else enter(open_model(model))
+        names = None if samples is None else as_names(samples)
+        progress("reading", 0.0)
+        source = enter(held_open(data))
+        if stored is None:
+            store = enter(open_genotypes(source, region=region, samples=names, maf=maf))
+            sites, marks = np.arange(len(store)), _alone(store, settings, runner, window)
+        else:
+            target = enter(open_target(stored, source, region, names, maf, min_overlap))
+            store, sites = target.store, target.pairs.sites
+            marks = _with_model(target, region is not None, seed, runner, window)
+        if not store.has_positions:
+            raise InputError("a table has one value in each cell, so there is nothing to phase")
+        result = enter(rephased(store, sites, marks))
 
-        vcf = VcfFile(source, None if samples is None else as_names(samples))
-        stretch = vcf.region(region)
-        target, numbers = read_vcf(vcf, stretch, maf)
-        result = _phase(target, model, min_overlap, settings, progress)
-        if output is not None:
-            progress("writing", 0.0)
-            locus_of = {number: locus for locus, number in enumerate(numbers.tolist())}
-            write_rephased(output, vcf, stretch, result, locus_of, keep_others=maf == 0)
-        return result
+        if output is None:
+            return result.take(slice(None))
+        if isinstance(source, InputFile) and store.record_numbers is not None:
+            vcf = VcfFile(source, names)
+            write_rephased(output, vcf, vcf.region(region), result, store.record_numbers, maf == 0, progress)
+        else:
+            meta = meta_lines(result, phase_sets=result.has_phase_sets)
+            write_stream(output, meta, result.samples, result.pieces(), len(result), progress)
+        return Written(result.num_people, len(result))
 
 
-def _phase(
-    target: Genotypes, model: Model | None, min_overlap: float, settings: Settings, progress: Progress
-) -> Genotypes:
-    """The target, phased, in its own allele codes."""
-    if model is None:
-        sites = used = np.arange(len(target.loci))
-        before, after = target, phase_cohort(target, settings, progress=progress)
-    else:
-        before, sites, used = match(target, model.loci, min_overlap)
-        after = inference.phase(model, before, seed=settings.seed, progress=progress)
-    return carry_phase(target, sites, before.calls[used], after.calls[used])
+def _alone(store: Store, settings: Settings, runner: Runner, size: int | None) -> Iterator[Marks]:
+    ligation = Ligation()
+    for window, turns in cohort_turns(store, settings, runner, size):
+        yield _ligated(ligation, turns, window)
+
+
+def _with_model(
+    target: Target, in_region: bool, seed: int, runner: Runner, size: int | None
+) -> Iterator[Marks]:
+    typed = target.pairs.loci
+    span = slice(int(typed[0]), int(typed[-1]) + 1) if in_region else slice(0, len(target.stored))
+    windows = [w for w in target.windows(span, size) if len(typed[target.matched(w.start, w.stop)])]
+    blocks = target.blocks(windows)
+    tiles = zip(target.tiles(windows, blocks), product(windows, blocks), strict=True)
+    jobs = ((tile, w.low, window_seed(seed, w.start + people.start)) for tile, (w, people) in tiles)
+    count, memory = len(windows) * len(blocks), target.memory(windows, blocks)
+    found = runner.map(_phase, jobs, stage="phasing", count=count, memory=memory)
+    ligations, marks = [Ligation() for _ in blocks], []
+    warn: Callable[[str], None] = cache(notice)
+    for (window, ligation), (turns, warnings) in zip(product(windows, ligations), found, strict=True):
+        for text in warnings:
+            warn(text)
+        marks.append(_ligated(ligation, turns, window))
+        if len(marks) == len(blocks):
+            yield np.concatenate(marks, axis=2)
+            marks = []
+
+
+def _phase(tile: Tile, low: int, seed: int, progress: Progress = silent) -> tuple[Turns, list[str]]:
+    warnings: list[str] = []
+    before = tile.genotypes()
+    after = inference.phase(tile.model, before, seed=seed, progress=progress, warn=warnings.append)
+    rows = tile.typed.row[tile.typed.inside(len(before.loci))]
+    return Turns.between(before.take(rows), after.calls[rows], low + rows), warnings
+
+
+def _ligated(ligation: Ligation, turns: Turns, window: Window) -> Marks:
+    core = slice(*np.searchsorted(turns.locus, [window.start, window.stop]))
+    return marks_of(
+        turns.called[core], turns.turned[core] ^ ligation.exchanges(turns, window.start, window.stop)
+    )

@@ -1,15 +1,22 @@
 """How likely new data is under a model."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from ldjax.engine.runner import Runner
+from ldjax.engine.windows import Window, overlapping
 from ldjax.io.output import PathLike, check_output, write_table
-from ldjax.model.likelihood import log_likelihood
-from ldjax.panel.matching import MIN_OVERLAP, match
+from ldjax.model.likelihood import leading_log_likelihood
+from ldjax.panel import Genotypes
+from ldjax.panel.matching import MIN_OVERLAP
+from ldjax.panel.phase_transfer import set_keys, two_alleles
 from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import ModelSource, Names, Source, as_model, read_genotypes
+from ldjax.tasks.inputs import ModelSource, Names, Source, open_model
+from ldjax.tasks.running import running
+from ldjax.tasks.use_windows import WINDOW, Target, Tile, check_window, flanked, open_target
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +51,94 @@ def score(
     samples: Names | None = None,
     maf: float = 0.0,
     min_overlap: float = MIN_OVERLAP,
+    window: int | None = None,
+    device: str = "auto",
     progress: Progress = silent,
 ) -> Scores:
     """The log-likelihood of each person in `data`, or of each row if it is an array of haplotypes."""
     check_output(output, model, data, samples)
-    model = as_model(model)
-    target = read_genotypes(data, region=region, samples=samples, maf=maf, loci=model.loci)
-    genotypes, _, used = match(target, model.loci, min_overlap)
-    values = log_likelihood(model, genotypes, progress=progress)
-    scores = Scores(genotypes.samples, values, 1 + genotypes.diploid, len(used))
+    check_window(window)
+    with (
+        running(device=device, progress=progress) as runner,
+        open_model(model) as stored,
+        open_target(stored, data, region, samples, maf, min_overlap) as target,
+    ):
+        typed = target.pairs.loci
+        span = (
+            slice(0, len(stored))
+            if region is None
+            else flanked(stored, slice(typed.item(0), typed.item(-1) + 1))
+        )
+        values = _log_likelihood(target, span, window or WINDOW, runner)
+        scores = Scores(target.store.samples, values, 1 + target.store.diploid, len(typed))
     if output is not None:
         scores.write(output)
     return scores
+
+
+def _log_likelihood(target: Target, span: slice, size: int, runner: Runner) -> Float[np.ndarray, " people"]:
+    """The sum over windows of the log-likelihood of each, given what lies to its left."""
+    windows, reached = _windows(target, span, size)
+    blocks, people = target.blocks(windows), target.store.num_people
+    tiles = zip(target.tiles(windows, blocks, predictors=1), product(reached, blocks), strict=True)
+    jobs = ((tile, before) for tile, (before, _) in tiles)
+    count, memory = len(windows) * len(blocks), target.memory(windows, blocks)
+    found = runner.map(_score, jobs, stage="scoring", count=count, memory=memory, keep=False)
+    total, sets = np.zeros(people), [[] for _ in blocks]  # type: ignore[var-annotated]
+    for (_, (block, own)), (values, keys) in zip(
+        product(windows, zip(blocks, sets, strict=True)), found, strict=True
+    ):
+        total[block] += values
+        own.append(keys)
+    for block, own in zip(blocks, sets, strict=True):
+        total[block] += _log_orientations(np.unique(np.concatenate(own)), block.stop - block.start)
+    return total
+
+
+def _windows(target: Target, span: slice, size: int) -> tuple[list[Window], list[int]]:
+    """The windows that have data, and how many loci of each the one before it has reached.
+
+    A window ends at the last parent of any locus so far.
+    """
+    stored, windows, reached, high = target.stored, [], [], span.start
+    for part in overlapping(span.stop - span.start, size, 0):
+        core, before = slice(span.start + part.start, span.start + part.stop), high
+        high = min(
+            max(high, core.stop, int(stored.parents(core, predictors=1)[-1].max(initial=0)) + 1), span.stop
+        )
+        low = max(flanked(stored, core, target.pairs.loci).start, span.start)
+        if len(target.pairs.loci[target.matched(low, high)]):
+            windows.append(Window(low, core.start, core.stop, high))
+            reached.append(before - low)
+    return windows, reached
+
+
+def _score(
+    tile: Tile, reached: int, progress: Progress = silent
+) -> tuple[Float[np.ndarray, " people"], Int[np.ndarray, " sets"]]:
+    """What the core adds, as a mean over the orientations of phase sets; and those sets.
+
+    A set that spans windows has one orientation in all of them, so only the caller can count them.
+    """
+    genotypes, people = tile.genotypes(), tile.typed.genotypes.num_people
+    sets = _phase_sets(genotypes)
+    value = leading_log_likelihood(tile.model, genotypes, tile.core.stop, progress) - _log_orientations(
+        sets, people
+    )
+    if reached:
+        before = genotypes.take(slice(reached))
+        value -= leading_log_likelihood(tile.model, before, tile.core.start)
+        value += _log_orientations(_phase_sets(before), people)
+    return value, sets
+
+
+def _phase_sets(genotypes: Genotypes) -> Int[np.ndarray, " sets"]:
+    if genotypes.phase_sets is None:
+        return np.zeros(0, np.int64)
+    return np.unique(set_keys(genotypes, two_alleles(genotypes) & genotypes.phased))
+
+
+def _log_orientations(sets: Int[np.ndarray, " sets"], people: int) -> Float[np.ndarray, " people"]:
+    """Each set can lie two ways, but for one on each contig."""
+    owner = sets >> 32
+    return np.log(2) * np.bincount(owner[1:][np.diff(owner) == 0] % people, minlength=people)

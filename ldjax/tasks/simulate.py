@@ -1,6 +1,6 @@
 """New people drawn from a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import overload
 
 import numpy as np
@@ -9,13 +9,14 @@ from jaxtyping import Int8
 from ldjax.checks import check_seed, check_whole
 from ldjax.io.output import PathLike
 from ldjax.io.table_writer import is_table_output, write_observations
-from ldjax.io.vcf_writer import check_vcf_output, write_stream
+from ldjax.io.vcf_writer import check_vcf_output, meta_lines, write_stream
 from ldjax.model import simulate as sampler
-from ldjax.model.model import Model
+from ldjax.model.stretch import StoredModel
 from ldjax.panel import ABSENT, Genotypes
-from ldjax.panel.region import loci_in_region
+from ldjax.panel.locus_map import SCAN_LOCI
 from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import ModelSource, as_model
+from ldjax.tasks.inputs import ModelSource, open_model
+from ldjax.tasks.use_windows import flanked
 
 MAX_PEOPLE = 1_000_000
 
@@ -51,29 +52,31 @@ def simulate(
     check_whole("the number of people", people, 1, MAX_PEOPLE)
     check_seed(seed)
     check_vcf_output(output, model)
-    model = as_model(model)
-    index = np.arange(len(model.loci)) if region is None else loci_in_region(model.loci, region)
-    samples = tuple(f"sim{person + 1}" for person in range(people))
-    blocks = _blocks(model, samples, index[0], index[-1] + 1, seed)
-    if output is None:
-        calls = np.concatenate([block.calls for block in blocks])
-        return calls.reshape(len(index), -1).T if model.loci.has_positions else calls[:, :, 0].T
-    if is_table_output(output, model.loci):
-        write_observations(output, model.loci.take(index), blocks)
-    else:
-        write_stream(output, model.loci.take(index), samples, blocks, progress)
+    with open_model(model) as stored:
+        span = stored.around(region)
+        samples = tuple(f"sim{person + 1}" for person in range(people))
+        drawn = sampler.simulate(stored, 2 * people, seed, span, flanked(stored, span))
+        if output is None:
+            alleles = np.concatenate(list(drawn))
+            return alleles.T if stored.has_positions else alleles[:, ::2].T
+        blocks = _blocks(stored, samples, span.start, drawn)
+        if not stored.has_positions and is_table_output(output, loci := stored.take_loci(span)):
+            write_observations(output, loci, blocks)
+        else:
+            write_stream(output, meta_lines(stored), samples, blocks, span.stop - span.start, progress)
     return None
 
 
-def _blocks(model: Model, samples: tuple[str, ...], low: int, high: int, seed: int) -> Iterator[Genotypes]:
-    start = 0
-    for alleles in sampler.simulate(model, 2 * len(samples), seed):
-        index = np.arange(max(start, low), min(start + len(alleles), high))
-        if len(index):
-            calls = alleles[index - start].reshape(len(index), -1, 2)
-            if not model.loci.has_positions:
-                calls[:, :, 1] = ABSENT
-            yield Genotypes(model.loci.take(index), samples, calls, np.broadcast_to(True, calls.shape[:2]))
-        start += len(alleles)
-        if start >= high:
-            return
+def _blocks(
+    stored: StoredModel, samples: tuple[str, ...], start: int, drawn: Iterable[sampler.Alleles]
+) -> Iterator[Genotypes]:
+    first, loci = start, stored.take_loci(slice(start, start))
+    for alleles in drawn:
+        if start + len(alleles) > first + len(loci):
+            first, loci = start, stored.take_loci(slice(start, start + max(len(alleles), SCAN_LOCI)))
+        calls = alleles.reshape(len(alleles), -1, 2)
+        if not stored.has_positions:
+            calls[:, :, 1] = ABSENT
+        own = loci.take(slice(start - first, start - first + len(calls)))
+        yield Genotypes(own, samples, calls, np.broadcast_to(True, calls.shape[:2]))
+        start += len(calls)

@@ -1,0 +1,90 @@
+"""The results of imputation, and their parts for some loci or some people."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from ldjax.panel import Genotypes, Loci
+
+
+@dataclass(frozen=True, eq=False)
+class Imputed:
+    """Genotypes at every locus of a model. The other arrays have a row for each ALT allele."""
+
+    genotypes: Genotypes
+    """Complete. Observed alleles are kept. Imputed calls are phased for people whose phase was all known."""
+    dosage: Float[np.ndarray, "alts people"]
+    frequency: Float[np.ndarray, " alts"]
+    r2: Float[np.ndarray, " alts"]
+    """Estimated squared correlation with the true allele, as Beagle's DR2."""
+    alt_start: Int[np.ndarray, " loci+1"]
+    """Locus `v` owns rows `alt_start[v]` up to `alt_start[v + 1]`."""
+
+
+class Sums(NamedTuple):
+    """Sums over people, which add up across blocks of them."""
+
+    moments: Float[np.ndarray, "5 alts"]
+    """Over lanes, of the dose, the copies, and the three products of those."""
+    alleles: Int[np.ndarray, "2 loci"]
+    """Above 0 where any was called, and where any was missing."""
+
+    @classmethod
+    def added(cls, parts: Sequence["Sums"]) -> "Sums":
+        return cls(*(np.sum(arrays, axis=0) for arrays in zip(*parts, strict=True)))
+
+    def quality(self, loci: Loci) -> tuple[Float[np.ndarray, " alts"], Float[np.ndarray, " alts"]]:
+        """Each ALT allele's frequency and r2."""
+        dose, copies, dose_squared, dose_by_copies, copies_squared = self.moments
+        frequency = dose / np.maximum(copies, 1)
+        spread = dose_squared - 2 * frequency * dose_by_copies + frequency**2 * copies_squared
+        most = copies * frequency * (1 - frequency)
+        typed = np.repeat(self.alleles[1] == 0, loci.num_alleles - 1)
+        return frequency, np.where(typed, most > 0, np.clip(spread / np.maximum(most, 1e-12), 0, 1))
+
+
+class Posterior(NamedTuple):
+    genotypes: Genotypes
+    dosage: Float[np.ndarray, "alts people"]
+    sums: Sums
+
+    def take(self, span: slice) -> "Posterior":
+        alts = slice(*alt_starts(self.genotypes.loci)[[span.start, span.stop]])
+        sums = Sums(self.sums.moments[:, alts], self.sums.alleles[:, span])
+        return Posterior(self.genotypes.take(span), self.dosage[alts], sums)
+
+    def imputed(self) -> Imputed:
+        loci = self.genotypes.loci
+        return Imputed(self.genotypes, self.dosage, *self.sums.quality(loci), alt_starts(loci))
+
+    @classmethod
+    def joined(cls, windows: Sequence[Sequence["Posterior"]]) -> "Posterior":
+        """From the blocks of people of each window."""
+        parts = [cls._side_by_side(blocks) for blocks in windows]
+        if len(parts) == 1:
+            return parts[0]
+        sums = (np.concatenate(arrays, axis=1) for arrays in zip(*(part.sums for part in parts), strict=True))
+        genotypes = Genotypes.joined([part.genotypes for part in parts])
+        return cls(genotypes, np.concatenate([part.dosage for part in parts]), Sums(*sums))
+
+    @classmethod
+    def _side_by_side(cls, blocks: Sequence["Posterior"]) -> "Posterior":
+        if len(blocks) == 1:
+            return blocks[0]
+        parts = [block.genotypes for block in blocks]
+        sets = [part.phase_sets for part in parts if part.phase_sets is not None]
+        genotypes = Genotypes(
+            parts[0].loci,
+            tuple(name for part in parts for name in part.samples),
+            np.hstack([part.calls for part in parts]),
+            np.hstack([part.phased for part in parts]),
+            np.hstack(sets) if sets else None,
+        )
+        return cls(genotypes, np.hstack([b.dosage for b in blocks]), Sums.added([b.sums for b in blocks]))
+
+
+def alt_starts(loci: Loci) -> Int[np.ndarray, " loci+1"]:
+    return np.concatenate([[0], np.cumsum(loci.num_alleles - 1)])
