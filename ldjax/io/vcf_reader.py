@@ -68,7 +68,7 @@ class _Reading:
                     phased[kept],
                 )
             if calls.min(initial=0) == ABSENT:
-                self.with_bare_dots.update(compress(batch.contig, _bare(calls).any(axis=1)))
+                self.with_bare_dots.update(compress(batch.contig, map(np.any, _bare(calls))))
             self.numbers.frombytes(numbers.astype(np.int64).tobytes())
             loci = as_loci(batch.contig, batch.position, batch.alleles, batch.ids)
             yield Genotypes(loci, self.vcf.samples, calls, phased, self._phase_sets(batch))
