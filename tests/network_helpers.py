@@ -8,6 +8,7 @@ from math import lgamma, prod
 import networkx as nx
 import numpy as np
 
+import ldjax
 from ldjax.network.settings import MIN_GAIN
 from ldjax.panel import Loci, Panel
 
@@ -118,3 +119,13 @@ def equivalent_dags(dag):
         if nx.is_directed_acyclic_graph(as_graph(other)) and colliders(as_graph(other)) == colliders(graph):
             found.append(other)
     return np.stack(found)
+
+
+def mosaic(seed, loci, people=60, phased=True, missing=0.0):
+    """Each haplotype copies one of four founders, and now and then changes to another."""
+    rng = np.random.default_rng(seed)
+    founder = (rng.random((2 * people, loci)) < 0.015).cumsum(1) + rng.integers(4, size=(2 * people, 1))
+    alleles = rng.integers(2, size=(4, loci))[founder % 4, np.arange(loci)]
+    alleles[rng.random(alleles.shape) < missing] = -1
+    calls = alleles.reshape(people, 2, loci).swapaxes(1, 2)
+    return ldjax.from_genotypes(calls, phased=phased, positions=rng.integers(1, 3000, loci).cumsum())

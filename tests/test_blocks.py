@@ -7,12 +7,23 @@ from hypothesis import strategies as st
 from network_helpers import linked_panel
 
 import ldjax
-from ldjax.io.blocks import write_blocks
+from ldjax.engine.windows import Window
+from ldjax.io.blocks import Batch, write_blocks
 from ldjax.ld import blocks
+from ldjax.ld.choice import Candidates, best_cut
+from ldjax.ld.haplotypes import Haplotypes
 from ldjax.ld.pairs import d_prime
 from ldjax.tasks.inputs import read_data
 
 seeds = st.integers(0, 10**6)
+
+
+def strong_blocks(pieces, earliest):
+    """The best cut, with the runs in two windows."""
+    runs, n = blocks.strong_runs(pieces, earliest), len(earliest)
+    windows = [Window(0, 0, n // 2, n // 2), Window(0, n // 2, n, n)]
+    found = (Candidates(runs[:, (runs[1] >= w.start) & (runs[1] < w.stop)], True) for w in windows)
+    return [range(block[0], block[-1] + 1) for block in best_cut(windows, found)]
 
 
 def plain_d_prime(x, y):
@@ -61,7 +72,7 @@ def test_strong_blocks_are_the_best_of_all_cuts(seed, span):
         for k in range(8)
         for cuts in combinations(range(1, 8), k)
     ]
-    found = blocks.strong_blocks([x[:3], x[3:]], np.maximum(np.arange(8) - span + 1, 0))
+    found = strong_blocks([x[:3], x[3:]], np.maximum(np.arange(8) - span + 1, 0))
     assert all(2 <= len(run) <= span for run in found)
     assert total(found) == pytest.approx(max(total(runs) for runs in every if max(map(len, runs)) <= span))
 
@@ -69,7 +80,7 @@ def test_strong_blocks_are_the_best_of_all_cuts(seed, span):
 def test_a_block_is_whole_across_chunks_and_no_longer_than_the_limit():
     patterns = np.int8([[0, 0, 1, 1], [0, 1, 0, 1]])
     x = patterns[[0] * 100 + [1] * 200 + [0] * 300]
-    found = blocks.strong_blocks([x[:450], x[450:]], np.zeros(600, int))
+    found = strong_blocks([x[:450], x[450:]], np.zeros(600, int))
     assert found[:2] == [range(100), range(100, 300)]
     assert len(found) == 4
     assert sum(map(len, found[2:])) == 300
@@ -82,7 +93,9 @@ def test_files_are_laid_out_as_plink_does(shared_data, examples, tmp_path):
         np.array([loci.ids.index(name) for name in line.split()[1:]])
         for line in theirs.read_text().splitlines()
     ]
-    write_blocks(tmp_path / "ours", loci, members)
+    none = Haplotypes(np.zeros((0, 0)), np.zeros(0))
+    batches = (Batch(loci, loci.labels, some, [none] * len(some)) for some in (members[:5], members[5:]))
+    write_blocks(tmp_path / "ours", batches)
     assert (tmp_path / "ours.blocks").read_text() == theirs.read_text()
     assert (tmp_path / "ours.blocks.det").read_text() == theirs.with_suffix(".blocks.det").read_text()
 
@@ -110,13 +123,18 @@ def test_blocks_command(cli, two_blocks, tmp_path):
     assert listed(two_blocks, "--max-kb", 5) == ["* s0 s1", "* s4 s5"]
     assert listed(two_blocks, "--prune", 0) == ["* s0 s1", "* s4 s5"]
     ldjax.fit_network(two_blocks, tmp_path / "model.h5")
+    assert listed(tmp_path / "model.h5", "--region", "1:2000-10000") == ["* s1 s3"]
+    assert listed(tmp_path / "model.h5", "--region", "1:9500-", "--prune", 0) == ["* s4 s5"]
+    assert listed(tmp_path / "model.h5", "--window", 2) == ["* s0 s1 s3", "* s4 s5"]
     assert listed(tmp_path / "model.h5") == ["* s0 s1 s3", "* s4 s5"]
 
     for options, cause in (
         (["--rule", "other"], "rule must be"),
         (["--rule", "network", "--max-kb", 0], "max_kb"),
         (["--rule", "network", "--prune", 25], "quantile"),
-        (["--rule", "network", "--region", "1"], "not to a model"),
+        (["--rule", "network", "--region", "2:1-5"], "no loci in region"),
+        (["--rule", "network", "--window", 0], "window must be"),
+        (["--rule", "spine"], "needs genotypes"),
     ):
         done = cli("blocks", tmp_path / "model.h5", "-o", tmp_path / "out", *options)
         assert done.status == 1

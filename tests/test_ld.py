@@ -10,24 +10,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from network_helpers import mosaic
 
 import ldjax
 from ldjax.ld import rules
+from ldjax.ld.haplotypes import block_haplotypes
 from ldjax.ld.markers import from_genotypes
 from ldjax.ld.statistics import estimate
 
 seeds = st.integers(0, 10**6)
 RULES = {"gabriel": "GABRIEL", "spine": "SPINE", "four-gamete": "4GAM"}
-
-
-def mosaic(seed, loci, people=60, phased=True, missing=0.0):
-    """Each haplotype copies one of four founders, and now and then changes to another."""
-    rng = np.random.default_rng(seed)
-    founder = (rng.random((2 * people, loci)) < 0.015).cumsum(1) + rng.integers(4, size=(2 * people, 1))
-    alleles = rng.integers(2, size=(4, loci))[founder % 4, np.arange(loci)]
-    alleles[rng.random(alleles.shape) < missing] = -1
-    calls = alleles.reshape(people, 2, loci).swapaxes(1, 2)
-    return ldjax.from_genotypes(calls, phased=phased, positions=rng.integers(1, 3000, loci).cumsum())
 
 
 @given(seeds)
@@ -145,7 +137,7 @@ def test_unphased_blocks_equal_plink(request, examples, tmp_path, panel):
 @given(seeds)
 def test_block_haplotypes_are_counted_or_estimated(seed):
     def listed(**how):
-        (found,) = ldjax.Blocks(None, [np.arange(6)], mosaic(seed, 6, 200, **how)).haplotypes
+        (found,) = block_haplotypes(mosaic(seed, 6, 200, **how), [np.arange(6)])
         return Counter(dict(zip(map(tuple, found.alleles.tolist()), found.frequency, strict=True)))
 
     counts = Counter(map(tuple, mosaic(seed, 6, 200).calls.reshape(6, -1).T.tolist()))

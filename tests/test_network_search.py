@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from network_helpers import as_graph, best_by_enumeration, linked_panel, lists, plain_greedy, plain_score
 
 from ldjax.errors import InputError
-from ldjax.network import anneal, genetic, k2, ordering, pool
+from ldjax.network import genetic, k2, pool, tiles
 from ldjax.network.problem import Problem
+from ldjax.network.seams import Held
 from ldjax.network.search import search
 from ldjax.network.settings import Settings
 from ldjax.panel import Loci, Panel
@@ -147,24 +148,23 @@ def test_exact_search_keeps_to_its_limits():
     assert found.score == pytest.approx(expected + best_by_enumeration(panel.alleles[6:], 0), abs=1e-6)
 
 
-def test_annealing_finds_the_exact_optimum_and_repeats():
+def test_annealing_finds_the_exact_optimum_and_repeats(monkeypatch):
     panel = linked_panel(5, [2, 3, 2, 2, 1, 2, 3, 2], haplotypes=60)
     found = search(panel, Settings("anneal", "fast"))
     assert found.score == pytest.approx(search(panel, Settings("exact")).score, abs=1e-6)
     assert not any(4 in edge for edge in as_graph(found.networks.dags[0]).edges)
-    traced = pool.discover._cache_size(), ordering.sweep._cache_size()
+    monkeypatch.setattr(tiles, "discover", None)  # Tracing again would fail.
     np.testing.assert_array_equal(
         search(panel, Settings("anneal", "fast")).networks.dags, found.networks.dags
     )
-    assert (pool.discover._cache_size(), ordering.sweep._cache_size()) == traced
 
 
-def test_windows_leave_no_seam_in_a_planted_chain():
-    """A Markov chain over several windows: each link is found, save the one between two contigs."""
+def test_tiles_leave_no_seam_in_a_planted_chain():
+    """A Markov chain over several tiles: each link is found, save the one between two contigs."""
     flips = np.random.default_rng(0).random((700, 300)) < np.r_[0.5, [0.1] * 699][:, None]
     loci = linked_panel(0, [2] * 700, contig=[0] * 300 + [1] * 400).loci
     panel = Panel(loci, np.logical_xor.accumulate(flips).astype(np.int8))
-    assert anneal.lay_out(Problem(panel, 1.0, 2, 3)).windows == 3
+    assert tiles.lay_out(700, 3).tiles == 3
     found = search(panel, Settings(reach=3, max_parents=2))
     graph = as_graph(found.networks.dags[0])
     assert nx.is_directed_acyclic_graph(graph)
@@ -178,16 +178,14 @@ def test_windows_leave_no_seam_in_a_planted_chain():
 def test_kernels_lower_for_cuda():
     problem = Problem(linked_panel(0, [2, 3] * 4), 1.0, 3, 7)
     with jax.enable_x64():
-        scorer, state = (
-            problem.scorer(np.arange(8)),
-            anneal._start(np.zeros(8), 3, 2, np.random.default_rng(0)),
-        )
-        band, movable = anneal._band(problem, anneal.lay_out(problem), np.arange(8))
-        sets, draws = pool.Pool(*state.pool), np.zeros((8, pool.NUM_DRAWS), np.float32)
+        scorer, held = problem.scorer(np.arange(8)), Held.fresh(8, 3)
+        band, movable = tiles.band_of(problem, tiles.lay_out(8, 7), np.arange(8))
+        sets = pool.Pool(held.members, held.scores, np.zeros(held.scores.shape, np.int32))
+        draws, one = np.zeros((1, 8, pool.NUM_DRAWS), np.float32), np.ones(1, np.int32)
+        rounds = tiles.Rounds(one, draws, np.zeros((1, 2), np.uint32), np.float32(one))
         for kernel, arguments in (
             (k2.k2, (scorer, problem.allowed_pairs(), k2.empty_memo(8), np.arange(8), 3)),
-            (pool.discover, (scorer, band, sets, state.keys, draws, np.int32(1))),
-            (ordering.sweep, (band, sets, state.keys, movable, np.zeros(2, np.uint32), np.float32(1))),
+            (jax.jit(tiles.one_pass), (scorer, band, movable, sets, held.keys[None], rounds)),
         ):
             assert "stablehlo.while" in kernel.trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
     assert not jax.config.jax_enable_x64

@@ -30,6 +30,7 @@ def ld(
     ignore_phase: IgnorePhase = False,
     max_kb: MaxKb = 500.0,
     seed: options.Seed = 0,
+    device: options.Device = "auto",
     config: options.Config = None,
 ) -> None:
     """Give D, D' with its interval, r and r2 for pairs of loci."""
@@ -57,6 +58,11 @@ def blocks(
     ignore_phase: IgnorePhase = False,
     max_kb: MaxKb = 500.0,
     seed: options.Seed = 0,
+    window: options.Window = None,
+    device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    checkpoint: options.Checkpoint = None,
     config: options.Config = None,
 ) -> None:
     """Find blocks of LD and their haplotypes."""
@@ -64,7 +70,7 @@ def blocks(
         found = ldjax.blocks(**options.given(context), progress=progress)
     notice(
         f"wrote {output}.blocks, with .det, .tsv, .bed and .haplotypes.tsv: {len(found.members):,} blocks"
-        f" hold {sum(map(len, found.members)):,} of {len(found.loci):,} loci"
+        f" hold {sum(map(len, found.members)):,} of {found.num_loci:,} loci"
     )
 
 
@@ -92,6 +98,7 @@ def tags(
     ignore_phase: IgnorePhase = False,
     max_kb: MaxKb = 500.0,
     seed: options.Seed = 0,
+    device: options.Device = "auto",
     config: options.Config = None,
 ) -> None:
     """Choose tag SNPs, and give the r2 that every SNP reaches."""
@@ -125,6 +132,7 @@ def plot(
     ignore_phase: IgnorePhase = False,
     max_kb: MaxKb = 500.0,
     seed: options.Seed = 0,
+    device: options.Device = "auto",
     config: options.Config = None,
 ) -> None:
     """Draw a locus's LD, blocks and model, as PNG, SVG or PDF."""

@@ -43,6 +43,11 @@ def network(
     replacements: Annotated[int, Option(help="k2ga: most replaced in a generation.")] = Settings.replacements,
     generations: Annotated[int, Option(help="k2ga: how many.")] = Settings.generations,
     seed: options.Seed = 0,
+    window: options.Window = None,
+    device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    checkpoint: options.Checkpoint = None,
     config: options.Config = None,
 ) -> None:
     """Learn a Bayesian network of LD under the BDe score."""
@@ -82,6 +87,7 @@ def network_figures(
     region: options.Region = None,
     samples: options.Samples = None,
     maf: options.Maf = 0.0,
+    device: options.Device = "auto",
     config: options.Config = None,
 ) -> None:
     """Draw a short network beside the D' of its data."""

@@ -1,55 +1,75 @@
 """Blocks in PLINK's two layouts, as a table and as BED, and their haplotypes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
 from operator import getitem
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
 
-from ldjax.io.output import PathLike, write_table, write_text
+from ldjax.io.output import PathLike, replacing, table_lines
+from ldjax.ld.choice import Members
 from ldjax.ld.haplotypes import Haplotypes
 from ldjax.panel import Loci
+
+_DETAILS = "{:>4} {:>12} {:>12} {:>12} {:>6} {}"
+_HEADERS: tuple[list[str], ...] = (
+    [],
+    [_DETAILS.format("CHR", "BP1", "BP2", "KB", "NSNPS", "SNPS")],
+    ["block\tcontig\tstart\tend\tloci\tids"],
+    [],
+    ["block\tfrequency\thaplotype"],
+)
+
+
+class Batch(NamedTuple):
+    """Consecutive blocks, whose members are indices into a stretch of the map."""
+
+    loci: Loci
+    labels: Sequence[str]
+    members: Members
+    haplotypes: Sequence[Haplotypes]
 
 
 def block_paths(prefix: PathLike) -> list[str]:
     return [f"{prefix}.blocks{end}" for end in ("", ".det", ".tsv", ".bed", ".haplotypes.tsv")]
 
 
-def write_blocks(prefix: PathLike, loci: Loci, blocks: Sequence[Int[np.ndarray, " members"]]) -> None:
-    # PLINK's files part names by white space, and one by bars.
-    names = [["_".join(loci.labels[v].replace("|", "_").split()) for v in block.tolist()] for block in blocks]
-    places = [
-        (
-            loci.contig_names[loci.contig[block[0]]],
-            int(loci.position[block[0]]),
-            int(loci.position[block[-1]]),
-        )
-        for block in blocks
-    ]
-    listed, detailed, table, bed, _ = block_paths(prefix)
-    write_text(listed, (" ".join(["*", *members]) for members in names))
-    write_text(detailed, _details(places, names))
-    rows = [(at + 1, *places[at], len(members), "|".join(members)) for at, members in enumerate(names)]
-    write_table(table, ["block", "contig", "start", "end", "loci", "ids"], rows)
-    write_text(bed, (f"{name}\t{max(start - 1, 0)}\t{end}\tblock{at}" for at, name, start, end, *_ in rows))
+def write_blocks(prefix: PathLike, batches: Iterable[Batch]) -> None:
+    """No file takes the place of an older one until all are complete."""
+    with ExitStack() as renaming, ExitStack() as closing:
+        asides = [renaming.enter_context(replacing(path)) for path in block_paths(prefix)]
+        streams = [closing.enter_context(path.open("a", encoding="utf-8", newline="")) for path in asides]
+
+        def write(texts: Iterable[Iterable[str]]) -> None:
+            for stream, lines in zip(streams, texts, strict=True):
+                stream.writelines(f"{line}\n" for line in lines)
+
+        write(_HEADERS)
+        done = 0
+        for batch in batches:
+            write(_texts(batch, done))
+            done += len(batch.members)
 
 
-def write_block_haplotypes(
-    prefix: PathLike, loci: Loci, blocks: Sequence[np.ndarray], haplotypes: Sequence[Haplotypes]
-) -> None:
-    def rows() -> Iterator[tuple[int, str, str]]:
-        for number, (block, found) in enumerate(zip(blocks, haplotypes, strict=True), 1):
-            names = [loci.alleles[v] for v in block.tolist()]
-            for alleles, frequency in zip(found.alleles.tolist(), found.frequency.tolist(), strict=True):
-                yield number, f"{frequency:.4g}", "|".join(map(getitem, names, alleles))
+def _texts(batch: Batch, done: int) -> Iterator[Iterable[str]]:
+    """The lines that some blocks add to each file."""
+    loci, rows = batch.loci, []
+    for number, block in enumerate(map(np.ndarray.tolist, batch.members), done + 1):
+        # PLINK's files part names by white space, and one by bars.
+        names = "|".join("_".join(batch.labels[v].replace("|", "_").split()) for v in block)
+        start, end = int(loci.position[block[0]]), int(loci.position[block[-1]])
+        rows.append((number, loci.contig_names[loci.contig[block[0]]], start, end, len(block), names))
+    yield (f"* {names.replace('|', ' ')}" for *_, names in rows)
+    yield (_DETAILS.format(name, a, b, f"{(b - a + 1) / 1000:g}", *rest) for _, name, a, b, *rest in rows)
+    yield islice(table_lines([], rows), 1, None)
+    yield (f"{name}\t{max(start - 1, 0)}\t{end}\tblock{at}" for at, name, start, end, *_ in rows)
+    yield islice(table_lines([], _haplotype_rows(batch, done)), 1, None)
 
-    write_table(block_paths(prefix)[-1], ["block", "frequency", "haplotype"], rows())
 
-
-def _details(places: list[tuple[str, int, int]], names: list[list[str]]) -> Iterator[str]:
-    layout = "{:>4} {:>12} {:>12} {:>12} {:>6} {}"
-    yield layout.format("CHR", "BP1", "BP2", "KB", "NSNPS", "SNPS")
-    for (contig, first, last), members in zip(places, names, strict=True):
-        yield layout.format(
-            contig, first, last, f"{(last - first + 1) / 1000:g}", len(members), "|".join(members)
-        )
+def _haplotype_rows(batch: Batch, done: int) -> Iterator[tuple[int, str, str]]:
+    for number, (block, found) in enumerate(zip(batch.members, batch.haplotypes, strict=True), done + 1):
+        names = [batch.loci.alleles[v] for v in block.tolist()]
+        for alleles, frequency in zip(found.alleles.tolist(), found.frequency.tolist(), strict=True):
+            yield number, f"{frequency:.4g}", "|".join(map(getitem, names, alleles))

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
 
 from ldjax.model.model import Model
 from ldjax.network.stored import networks_of
 from ldjax.panel import Loci
+from ldjax.shapes import Bool, Float, Int
 
 
 def dot_lines(model: Model) -> Iterator[str]:

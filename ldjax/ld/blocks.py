@@ -1,12 +1,12 @@
-"""Cutting a chromosome into blocks."""
+"""Runs of loci that are in strong LD on the whole."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
-from jaxtyping import Float, Int, Int8
 
 from ldjax.ld.pairs import d_prime
-from ldjax.panel import Loci
+from ldjax.shapes import Float, Int, Int8
 
 STRONG = 0.8
 """The D' that Haploview's spine calls strong."""
@@ -15,38 +15,31 @@ MAX_LOCI = 256
 _CHUNK = 128
 
 
-def earliest_starts(loci: Loci, max_bp: float) -> Int[np.ndarray, " loci"]:
+def earliest_starts(
+    contig: Int[np.ndarray, " loci"], position: Int[np.ndarray, " loci"], max_bp: float
+) -> Int[np.ndarray, " loci"]:
     """For each locus, the first that may share a block with it: on its contig, and within `max_bp`."""
-    return np.concatenate(
-        [
-            part.start + np.searchsorted(loci.position[part], loci.position[part] - max_bp)
-            for part in loci.contig_slices()
-        ]
-    )
+    bounds = pairwise([0, *(np.flatnonzero(np.diff(contig)) + 1), len(contig)])
+    return np.concatenate([a + np.searchsorted(position[a:b], position[a:b] - max_bp) for a, b in bounds])
 
 
-def strong_blocks(
+def strong_runs(
     alleles: Iterable[Int8[np.ndarray, "some haplotypes"]], earliest: Int[np.ndarray, " loci"]
-) -> list[range]:
-    """The best cut into runs whose pairs have a mean D' of STRONG or more; runs of one locus are left out.
+) -> Float[np.ndarray, "3 runs"]:
+    """The first locus, last locus and worth of each run whose pairs have a mean D' of STRONG or more.
 
     A run of `k` loci is worth `k - 1` times its mean D', so it takes in a locus only if that dilutes it
-    little. The loci come in pieces, in map order. Of cuts that tie, the one with the shorter run is taken.
+    little. The loci come in pieces, in map order; the runs go by last locus, the shortest first.
     """
-    best, start = np.zeros(len(earliest) + 1), np.zeros(len(earliest) + 1, int)
+    runs = [np.zeros((3, 0))]
     inside = np.zeros(len(earliest))  # the sum of D' for the run from each locus up to the current one
     for locus, row in enumerate(_rows(alleles)):
         first = max(int(earliest[locus]), locus - MAX_LOCI + 1)
         inside[first:locus] += np.cumsum(row[::-1][: locus - first])[::-1]
-        size = np.arange(locus + 1 - first, 0, -1)
-        worth = 2 * inside[first : locus + 1] / size
-        totals = np.where(worth >= STRONG * (size - 1) - 1e-9, best[first : locus + 1] + worth, -np.inf)[::-1]
-        start[locus + 1], best[locus + 1] = locus - totals.argmax(), totals.max()
-    runs, stop = [], len(earliest)
-    while stop:
-        runs.append(range(start[stop], stop))
-        stop = start[stop]
-    return [run for run in reversed(runs) if len(run) > 1]
+        back = np.arange(1, locus + 1 - first)
+        worth = 2 * inside[locus - back] / (back + 1)
+        runs.append(np.array([locus - back, 0 * back + locus, worth])[:, worth >= STRONG * back - 1e-9])
+    return np.hstack(runs)
 
 
 def _rows(alleles: Iterable[np.ndarray]) -> Iterator[Float[np.ndarray, " earlier"]]:

@@ -1,16 +1,17 @@
 """The 90% interval of D' of Gabriel et al., on Haploview's grid of 101 points."""
 
+import threading
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float, Int8
 
 from ldjax.devices import ONE_CORE
 from ldjax.ld.markers import Counts
 from ldjax.ld.statistics import FLOOR, estimate
+from ldjax.shapes import Float, Int8
 
 UNDEFINED = -128
 """Both bounds of a pair in which a locus does not vary."""
@@ -19,6 +20,7 @@ _BATCH = 256
 _SLOT_BITS = 21
 # Five counts up to this make one 64-bit key.
 _KEY_BASE = 2**12
+_OWN = threading.local()
 
 
 class Intervals:
@@ -52,6 +54,13 @@ class Intervals:
             stored = new[self._keys[slots[new]] == keys[new]]
             self._bounds[slots[stored]] = found[stored]
         return found
+
+
+def remembered() -> Intervals:
+    """This thread's own, which lasts from one window to the next."""
+    if not hasattr(_OWN, "intervals"):
+        _OWN.intervals = Intervals()
+    return _OWN.intervals
 
 
 def bounds(counts: Counts) -> Int8[np.ndarray, "pairs 4"]:

@@ -1,35 +1,53 @@
 """Haplotypes drawn from a model, which stand for it in statistics of many loci."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool, Int, Int8
 
 from ldjax.ld.markers import Markers, from_haplotypes
 from ldjax.model.model import Model
 from ldjax.model.simulate import simulate
+from ldjax.shapes import Bool, Int, Int8
 
 DRAWS = 2**14
 """The standard error of r is then about 0.008."""
+BLOCK_DRAWS = 2**13
+"""A D' between common alleles is then known to about 0.02."""
 
 
 def varying(model: Model) -> Bool[np.ndarray, " loci"]:
     """Which loci showed more than one allele in the model's data."""
-    own, starts = model.best.cell_alleles[:, 0], model.best.cell_start[:-1]
-    return np.minimum.reduceat(own, starts) < np.maximum.reduceat(own, starts)
+    return _seen(model)[1]
+
+
+def _seen(model: Model) -> tuple[Int8[np.ndarray, " loci"], Bool[np.ndarray, " loci"]]:
+    """An allele that each locus showed, or 0 if it was never called, and whether it showed another."""
+    own, count = model.best.cell_alleles[:, 0], len(model.loci)
+    locus, one = np.repeat(np.arange(count), np.diff(model.best.cell_start)), np.zeros(count, np.int8)
+    one[locus] = own
+    return one, np.bincount(locus, own != one[locus], count) > 0
 
 
 def draws(
     model: Model, index: Int[np.ndarray, " kept"], count: int, seed: int
 ) -> Iterator[Int8[np.ndarray, "some haplotypes"]]:
     """Some loci, a few at a time. Those that were monomorphic stay so, although the model smooths them."""
-    varies, only, done = varying(model), model.best.cell_alleles[model.best.cell_start[:-1], 0], 0
+    (only, varies), done = _seen(model), 0
     for piece in simulate(model, count, seed) if len(index) else ():
         here = index[slice(*np.searchsorted(index, [done, done + len(piece)]))]
         if len(here):
             yield np.where(varies[here, None], piece[here - done], only[here, None])
         if (done := done + len(piece)) > index[-1]:
             return
+
+
+def block_draws(
+    network: Model, index: Int[np.ndarray, " kept"], seed: int
+) -> Iterator[Int8[np.ndarray, "some haplotypes"]]:
+    """Under BDe's own prior, which adds almost nothing to the counts: smoothing for prediction blurs D'."""
+    dag = replace(network.best, backoff=np.zeros(0))
+    return draws(replace(network, best=dag, predictors=()), index, BLOCK_DRAWS, seed)
 
 
 def drawn_markers(model: Model, index: Int[np.ndarray, " kept"], seed: int) -> Markers:

@@ -3,21 +3,23 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int8
 
-from ldjax.model.frequencies import commonest
+from ldjax.devices import spread
+from ldjax.ld.drawn import block_draws
 from ldjax.model.model import Model
 from ldjax.panel import ABSENT, MISSING, Genotypes
+from ldjax.shapes import Float, Int8
 
 _LEAST = 5e-5
 """Rarer haplotypes are not listed."""
 _PRUNE = 1e-3
 """A person's pair of haplotypes is dropped when it is this much less likely than their best."""
 _MOST_PAIRS = 256
+_MOST_DRAWN = 20
 _BATCH_CALLS = 2**20
 
 
@@ -26,23 +28,26 @@ class Haplotypes(NamedTuple):
     frequency: Float[np.ndarray, " haplotypes"]
 
 
-def block_haplotypes(source: Genotypes | Model, blocks: Sequence[np.ndarray]) -> list[Haplotypes]:
-    """Counted where phase and calls are known, and otherwise by EM. A model gives its 20 commonest."""
-    if isinstance(source, Model):
-        tops = (commonest(source, block, 20) for block in blocks)
-        return [
-            Haplotypes(t.haplotypes[t.frequency >= _LEAST], t.frequency[t.frequency >= _LEAST]) for t in tops
-        ]
+def drawn_haplotypes(network: Model, blocks: Sequence[np.ndarray], seed: int) -> list[Haplotypes]:
+    """The commonest among the network's draws. Exact inference would not fit on a long one."""
+    rows = chain.from_iterable(block_draws(network, np.concatenate(blocks), seed))
+    found = []
+    for block in blocks:
+        drawn = np.stack(list(islice(rows, len(block))), axis=1)
+        tally = Counter(drawn.view(f"V{len(block)}").ravel().tolist())
+        keys, counts = zip(*tally.most_common(_MOST_DRAWN), strict=True)
+        alleles = np.frombuffer(b"".join(keys), np.int8).reshape(len(keys), -1)
+        found.append(Haplotypes(alleles, np.array(counts) / len(drawn)))
+    return found
+
+
+def block_haplotypes(source: Genotypes, blocks: Sequence[np.ndarray]) -> list[Haplotypes]:
+    """Counted where phase and calls are known, and otherwise by EM."""
     # Blocks of like length go together, longest first, so that every step is wide.
     order = np.argsort([-len(block) for block in blocks], kind="stable")
     batch = np.cumsum([len(blocks[b]) for b in order]) * source.num_people // _BATCH_CALLS
     batches = [[blocks[b] for b in some] for some in np.split(order, np.flatnonzero(np.diff(batch)) + 1)]
-    if len(batches) > 1:
-        from ldjax.devices import spread  # Only then, because it imports JAX.
-
-        results = spread(partial(_estimate, source), batches)
-    else:
-        results = [_estimate(source, batches[0])] if len(blocks) else []
+    results = spread(partial(_estimate, source), filter(None, batches))
     found = dict(zip(order.tolist(), chain(*results), strict=True))
     return [found[b] for b in range(len(blocks))]
 
@@ -54,7 +59,7 @@ def _distinct(genotypes: Genotypes, blocks: list[np.ndarray]) -> tuple[np.ndarra
     known, starts = genotypes.phased[loci], np.cumsum([0, *map(len, blocks)])
     if genotypes.phase_sets is not None:  # Only one of a person's sets can anchor a block.
         sets = np.where(known & (first != second), genotypes.phase_sets[loci], -1)
-        known = sets == np.repeat(np.maximum.reduceat(sets, starts[:-1]), np.diff(starts), axis=0)
+        known = known & (sets == np.repeat(np.maximum.reduceat(sets, starts[:-1]), np.diff(starts), axis=0))
     loose = ~known & (first != second) & (second != ABSENT)
     swap = loose & (first > second)
     calls = np.stack([np.where(swap, second, first).T, np.where(swap, first, second).T, loose.T], axis=2)

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Int8, UInt8
 
 from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
+from ldjax.shapes import Bool, Float, Int, Int8, UInt8
 
 Rows = slice | Int[np.ndarray, " chosen"]
 _TILE = 128
@@ -103,11 +103,13 @@ class Markers:
         mixed = np.compress(self.ploidy == 2, some - two[0], axis=1)
         return (some + two[0]).astype(np.float32), called, mixed.astype(np.float32)
 
-    def window(self, max_bp: float) -> Iterator[tuple[np.ndarray, np.ndarray, Counts]]:
-        """All pairs within `max_bp` in map order, in batches: first loci, second loci, counts."""
-        stops = window_stops(self.loci, max_bp)
-        for start in range(0, len(self), _TILE):
-            rows = np.arange(start, min(start + _TILE, len(self)))
+    def window(
+        self, max_bp: float, count: int | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, Counts]]:
+        """Pairs within `max_bp` that start at the first `count` loci, in batches: their loci and counts."""
+        stops, count = window_stops(self.loci, max_bp), count or len(self)
+        for start in range(0, count, _TILE):
+            rows = np.arange(start, min(start + _TILE, count))
             columns = np.arange(start, stops[rows[-1]])
             row, column = np.nonzero((rows[:, None] < columns) & (columns < stops[rows, None]))
             yield row + start, column + start, self.count(rows, columns).at((row, column))
@@ -123,7 +125,8 @@ def window_stops(loci: Loci, max_bp: float) -> Int[np.ndarray, " loci"]:
     )
 
 
-def from_genotypes(genotypes: Genotypes) -> Markers:
+def from_genotypes(genotypes: Genotypes, trusted: Bool[np.ndarray, " people"] | None = None) -> Markers:
+    """For a stretch of a longer map, `trusted` says who is `wholly_phased` along all of that."""
     calls = genotypes.calls
     major, counted, maf = _alleles(calls.reshape(len(calls), -1))
     first, second = np.ascontiguousarray(np.moveaxis(calls, 2, 0))
@@ -135,7 +138,7 @@ def from_genotypes(genotypes: Genotypes) -> Markers:
     if sets is not None:
         loose |= ((sets != sets[mixed.argmax(0), np.arange(len(loose))]) & mixed).any(0)
     # Half a call counts only where it is known which haplotype it belongs to.
-    placed = ~haploid & (whole | genotypes.phased & (sets is None))
+    placed = ~haploid & (whole | genotypes.phased & (sets is None if trusted is None else trusted))
     groups = [
         (1, ~loose, minor[0], placed & (first != MISSING)),
         (1, ~loose, minor[1], placed & (second != MISSING)),
@@ -155,6 +158,22 @@ def from_genotypes(genotypes: Genotypes) -> Markers:
         number = 1 if sets is None else 1 + np.unique(sets[:, loose], return_inverse=True)[1].astype(np.int32)
         phase = known * np.where(minor[0][:, loose], np.int8(1), np.int8(-1)) * number
     return Markers(genotypes.loci, major, counted, maf, np.array(ploidy, np.int8), bits, phase)
+
+
+def has_half_calls(genotypes: Genotypes) -> bool:
+    """Whether some phased call has one allele and lacks the other."""
+    if genotypes.calls.min() >= 0:
+        return False
+    first, second = np.moveaxis(genotypes.calls, 2, 0)
+    return bool((((first < 0) != (second < 0)) & (second != ABSENT) & genotypes.phased).any())
+
+
+def wholly_phased(genotypes: Genotypes) -> Bool[np.ndarray, " people"]:
+    """Whose half calls count: those with no unphased heterozygote, in data that has no phase sets."""
+    calls = genotypes.calls
+    minor = calls != _alleles(calls.reshape(len(calls), -1))[0][:, None, None]
+    mixed = (calls[:, :, 0] >= 0) & (calls[:, :, 1] >= 0) & (minor[:, :, 0] != minor[:, :, 1])
+    return ~(mixed & ~genotypes.phased).any(0) & (genotypes.phase_sets is None)
 
 
 def from_haplotypes(loci: Loci, pieces: Iterable[Int8[np.ndarray, "some haplotypes"]]) -> Markers:

@@ -1,7 +1,8 @@
 """Linkage disequilibrium between pairs of loci, from phased haplotypes."""
 
 import numpy as np
-from jaxtyping import Float, Int8
+
+from ldjax.shapes import Float, Int8
 
 
 def d_prime(
@@ -19,6 +20,17 @@ def d_prime(
     largest = np.where(d > 0, np.minimum(p * (1 - q), (1 - p) * q), np.minimum(p * q, (1 - p) * (1 - q)))
     weighted = p * q * np.divide(abs(d), largest, out=np.full(d.shape, np.nan), where=largest > 0)
     return np.minimum(np.add.reduceat(np.add.reduceat(weighted, row_starts), column_starts, axis=1), 1)
+
+
+def d_prime_of_calls(alleles: Int8[np.ndarray, "loci slots"]) -> Float[np.ndarray, "loci loci"]:
+    """The same among loci that may lack alleles: each pair uses the haplotypes that both have."""
+    kinds, kind = np.unique(alleles >= 0, axis=0, return_inverse=True)
+    found = np.full((len(alleles), len(alleles)), np.nan)
+    for a, b in np.ndindex(len(kinds), len(kinds)):
+        if (shared := kinds[a] & kinds[b]).any():
+            left, right = (alleles[kind == k][:, shared] for k in (a, b))
+            found[np.ix_(kind == a, kind == b)] = d_prime(left, right)
+    return found
 
 
 def _carriers(alleles: Int8[np.ndarray, "loci haplotypes"]) -> tuple[np.ndarray, np.ndarray]:

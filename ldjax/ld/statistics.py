@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 
 from ldjax.ld.markers import Counts
+from ldjax.shapes import Float
 
 FLOOR = 1e-10
 """The least frequency whose logarithm is taken, as in Haploview."""
@@ -51,6 +51,11 @@ def estimate(counts: Counts) -> Estimate:
         d[some] = f[0] + _in_coupling(f, h) - (f[0] + f[2] + h) * (f[0] + f[1] + h)
     p, q = counts.first / total, counts.second / total
     return Estimate(p, q, np.where((p > 0) & (p < 1) & (q > 0) & (q < 1), d, np.nan))
+
+
+def rounded(values: np.ndarray) -> np.ndarray:
+    """To three decimals, as Haploview has them when it applies a threshold."""
+    return np.floor(1000 * values + 0.5) / 1000
 
 
 def lod(counts: Counts, found: Estimate) -> np.ndarray:

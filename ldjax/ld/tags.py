@@ -3,10 +3,10 @@
 import heapq
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
 
 from ldjax.ld.markers import Markers, window_stops
 from ldjax.ld.statistics import estimate
+from ldjax.shapes import Bool, Float, Int
 
 Mask = Bool[np.ndarray, " loci"]
 SLACK = 1e-9

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float, Int
 
 from ldjax.ld.drawn import draws
 from ldjax.ld.tags import SLACK, Mask
@@ -12,6 +11,7 @@ from ldjax.model.model import Model
 from ldjax.panel import ABSENT, MISSING, Genotypes
 from ldjax.panel.arrays import from_haplotypes
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Float, Int
 
 _DRAWS = 2048
 _NEAR = 128

@@ -4,9 +4,9 @@ import heapq
 
 import networkx as nx
 import numpy as np
-from jaxtyping import Bool, Int
 
 from ldjax.network.pdag import Pdag
+from ldjax.shapes import Bool, Int
 
 
 def _origins(pdag: Pdag) -> list[int]:

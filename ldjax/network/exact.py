@@ -3,13 +3,14 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int
+from jax import Array
 
 from ldjax.devices import spread
 from ldjax.network.problem import Problem
 from ldjax.progress import Progress
 from ldjax.scores.bde import IMPOSSIBLE, Scorer, set_scores
 from ldjax.scores.partitions import partition, refine, sum_by_cell
+from ldjax.shapes import Int
 
 MAX_LOCI = 22
 """Polymorphic loci on one contig. Time and memory double with each; 22 take under 1 GB."""

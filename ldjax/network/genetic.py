@@ -6,13 +6,14 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jax import Array
 
 from ldjax.network.k2 import empty_memo, k2
 from ldjax.network.problem import Problem
 from ldjax.network.settings import Settings
 from ldjax.progress import Progress
 from ldjax.scores.bde import UNIT
+from ldjax.shapes import Bool, Float, Int
 
 
 class Population(NamedTuple):

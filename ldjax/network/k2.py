@@ -10,12 +10,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int
+from jax import Array
 
 from ldjax.network.problem import Problem
 from ldjax.network.settings import MIN_GAIN
 from ldjax.scores.bde import IMPOSSIBLE, UNIT, Scorer, score_additions
 from ldjax.scores.counting import take
+from ldjax.shapes import Bool, Int
 
 MAX_LOCI = 256
 _TIE_BITS = 9

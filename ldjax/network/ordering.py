@@ -4,12 +4,12 @@ from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, UInt32
+from jax import Array
 
 from ldjax import noise
-from ldjax.devices import ONE_CORE
 from ldjax.network.pool import Band, Pool
 from ldjax.scores.counting import take
+from ldjax.shapes import Bool, Float, Int, UInt32
 
 
 def _count_late(band: Band, pool: Pool, keys: Float[Array, " window"]) -> Int[Array, "loci sets"]:
@@ -21,7 +21,6 @@ def _count_late(band: Band, pool: Pool, keys: Float[Array, " window"]) -> Int[Ar
     return reduce(jnp.add, (each.astype(jnp.int8) for each in late))
 
 
-@jax.jit
 def best_sets(
     band: Band, pool: Pool, keys: Float[Array, "orderings window"]
 ) -> Int[Array, "orderings loci slots"]:
@@ -57,7 +56,12 @@ def _move(
     members = take(pool.members, row)
     member_keys = jnp.where(members != 0, take(keys, locus + members), -jnp.inf)
     own = jnp.where(member_keys.max(0) <= after[:, None], take(pool.scores, row), -jnp.inf).max(1)
-    total = own + jnp.where(near_keys > after[:, None], gain, 0).sum(1)
+    # In whole numbers, because the order of a sum of floats would follow the batch and the devices.
+    unit = jnp.maximum(gain.max(), 1) * (len(gain) / 2**30)
+    steps = jnp.rint(gain / unit).astype(jnp.int32)
+    total = own + unit * jnp.where(near_keys > after[:, None], steps, 0).sum(1, dtype=jnp.int32).astype(
+        unit.dtype
+    )
     total = jnp.where(allowed | itself, total, -jnp.inf) - temperature * jnp.log(-jnp.log(draws[1:]))
     low = take(after, total.argmax())
     high = jnp.where(near_keys > low, near_keys, jnp.inf).min()
@@ -69,7 +73,6 @@ def _move(
     return key, jnp.where(allowed | itself, rows, len(late)), counts
 
 
-@partial(jax.jit, compiler_options=ONE_CORE)
 def sweep(
     band: Band,
     pool: Pool,

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
 
 from ldjax.model.graphs import ancestral_order, parent_lists
+from ldjax.shapes import Bool, Float, Int
 
 
 @dataclass(frozen=True, eq=False)

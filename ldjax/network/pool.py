@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jax import Array
 
-from ldjax.devices import ONE_CORE
 from ldjax.network.settings import MIN_GAIN
 from ldjax.scores.bde import UNIT, Scorer, score_additions
 from ldjax.scores.counting import take
+from ldjax.shapes import Bool, Float, Int
 
 _STEPS = 4
 NUM_DRAWS = 5 + _STEPS
@@ -49,6 +49,12 @@ _Walk = tuple[Array, Array, Array]
 def max_cells(max_alleles: int) -> int:
     """A locus gets a further parent only while its table has fewer seen cells than this."""
     return max(32, 4 * max_alleles)
+
+
+def peak_bytes(haplotypes: int, max_alleles: int, loci: int, width: int) -> int:
+    """About what `discover` needs for a tile: its carriers, and the counts of the loci visited at once."""
+    counts = haplotypes * max_alleles * width
+    return 16 * (counts * loci // width + max(counts, min(_LOCI_AT_ONCE * counts, _COUNTS_AT_ONCE)))
 
 
 def _visit(
@@ -136,7 +142,6 @@ def _visit(
     return pool
 
 
-@partial(jax.jit, donate_argnames="pool", compiler_options=ONE_CORE)
 def discover(
     scorer: Scorer,
     band: Band,

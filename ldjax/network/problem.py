@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Int, Int8
 
 from ldjax.panel import Panel
 from ldjax.scores.bde import Scorer, make_scorer
 from ldjax.scores.counting import relabel
 from ldjax.scores.partitions import distinct_haplotypes
+from ldjax.shapes import Bool, Int, Int8
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,23 +3,26 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Bool
 
 from ldjax.errors import InputError
 from ldjax.network import anneal, exact, genetic, k2
 from ldjax.network.pdag import group
 from ldjax.network.problem import Problem
+from ldjax.network.seams import Held
 from ldjax.network.settings import Settings
 from ldjax.network.stored import Networks
 from ldjax.network.strengths import score_networks
-from ldjax.panel import Loci, Panel
+from ldjax.network.tiles import lay_out
+from ldjax.panel import Panel
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Bool, Int
 
 MAX_PARENTS = 8
 """The default, since large tables single people out. Only the paper's own search has no limit."""
 REACH = 63
 """The default for annealing: 127 candidates fill whole vectors."""
 _EXACT_UP_TO = 20
+_LONG = 10**6
 _MAX_PARENTS_ANNEALED = 32
 _MAX_CANDIDATES_EVOLVED = 2**27
 _SAME_SCORE = 1e-7
@@ -35,11 +38,13 @@ class Found:
 
 def search(panel: Panel, settings: Settings, *, progress: Progress = silent) -> Found:
     """Find networks with a high BDe score."""
-    problem, settings = _resolve(panel, settings)
+    polymorphic = (panel.alleles != panel.alleles[:, :1]).any(1)
+    settings = resolve(settings, len(panel.loci), np.bincount(panel.loci.contig[polymorphic]))
+    problem = _problem(panel, settings)
     fitness = np.zeros((0, 0, 2))
     if settings.search == "anneal":
         passes = anneal.num_passes(len(problem), settings.effort)
-        dags = anneal.anneal(problem, settings.chains or 1, passes, settings.seed, progress)
+        dags = anneal.anneal(problem, settings.chains or 1, passes, settings.seed, progress).dags
     elif settings.search == "exact":
         dags = exact.exact(problem, progress)[None]
     elif settings.search == "k2ga":
@@ -47,7 +52,7 @@ def search(panel: Panel, settings: Settings, *, progress: Progress = silent) -> 
     else:
         dags = k2.k2_networks(problem, np.arange(len(problem))[None])
 
-    dags = -np.sort(-dags)[..., : max(1, (dags >= 0).sum(2).max())]
+    dags = _sorted(dags)
     dags = np.stack(list({dag.tobytes(): dag for dag in dags}.values()))
     scores, strengths = score_networks(panel, dags, settings.sample_size)
     totals = scores.sum(1)
@@ -60,26 +65,56 @@ def search(panel: Panel, settings: Settings, *, progress: Progress = silent) -> 
     return Found(Networks(dags[order], strengths[order], fitness), float(totals.max()), settings)
 
 
-def _resolve(panel: Panel, settings: Settings) -> tuple[Problem, Settings]:
-    """Fill in the defaults."""
-    polymorphic = (panel.alleles != panel.alleles[:, :1]).any(1)
-    check_size(panel.loci, polymorphic, settings)
-    kind, longest = settings.search, max(1, len(panel.loci) - 1)
+def search_on(
+    panel: Panel, settings: Settings, start: Held, counted: Bool[np.ndarray, " loci"]
+) -> tuple[Found, Held]:
+    """Anneal one window of many: its best network, judged by the `counted` loci, and its state then."""
+    problem, passes = _problem(panel, settings), anneal.num_passes(_LONG, settings.effort)
+    ends = anneal.anneal(problem, settings.chains or 1, passes, settings.seed, silent, start)
+    dags = _sorted(np.where(counted[:, None], ends.dags, -1))
+    scores, strengths = score_networks(panel, dags, settings.sample_size)
+    totals = scores[:, counted].sum(1)
+    best = int(np.argmax(totals >= totals.max() - _SAME_SCORE))
+    when, chain = divmod(best, settings.chains or 1)
+    members, pooled = (np.asarray(field)[chain, : len(problem)] for field in ends.pools[:2])
+    networks = Networks(dags[[best]], strengths[[best]], np.zeros((0, 0, 2)))
+    state = Held(members, pooled, ends.keys[when, chain, 0], start.pinned)
+    return Found(networks, float(totals[best]), settings), state
+
+
+def _sorted(dags: Int[np.ndarray, "*dags loci slots"]) -> Int[np.ndarray, "dags loci slots"]:
+    """Parents by falling index, in no more slots than are used."""
+    dags = dags.reshape(-1, *dags.shape[-2:])
+    return -np.sort(-dags)[..., : max(1, (dags >= 0).sum(2).max())]
+
+
+def _problem(panel: Panel, settings: Settings) -> Problem:
+    return Problem(
+        panel, float(settings.sample_size), settings.max_parents or 1, settings.reach or len(panel.loci)
+    )
+
+
+def resolve(settings: Settings, num_loci: int, polymorphic: Int[np.ndarray, " contigs"]) -> Settings:
+    """Fill in the defaults, and refuse what cannot be done, given the polymorphic loci on each contig."""
+    _check_size(num_loci, int(polymorphic.max(initial=0)), settings)
+    kind, longest = settings.search, max(1, num_loci - 1)
     if kind == "auto":
         kind = "exact" if polymorphic.sum() <= _EXACT_UP_TO else "anneal"
     max_parents = min(settings.max_parents or (longest if kind == "k2ga" else MAX_PARENTS), longest)
     reach = settings.reach or (REACH if kind == "anneal" else None)
-    problem = Problem(panel, float(settings.sample_size), max_parents, min(reach or longest, longest))
-    # A long region keeps the cores busy with its windows.
-    chains = settings.chains or (2 if kind == "anneal" and anneal.lay_out(problem).windows == 1 else 1)
-    return problem, replace(settings, search=kind, max_parents=max_parents, reach=reach, chains=chains)
+    # A second chain pays on a short region.
+    chains = settings.chains or (2 if kind == "anneal" and lay_out(num_loci, reach or 1).tiles == 1 else 1)
+    return replace(settings, search=kind, max_parents=max_parents, reach=reach, chains=chains)
 
 
-def check_size(loci: Loci, polymorphic: Bool[np.ndarray, " loci"], settings: Settings) -> None:
-    """Refuse what the search cannot do. It needs no haplotypes, so it can come before phasing."""
-    n, kind = len(loci), settings.search
+def is_settled(settings: Settings, polymorphic: Int[np.ndarray, " contigs"]) -> bool:
+    """Whether more polymorphic loci would change nothing in `resolve`."""
+    return settings.search != "exact" and (settings.search != "auto" or polymorphic.sum() > _EXACT_UP_TO)
+
+
+def _check_size(n: int, most: int, settings: Settings) -> None:
+    kind = settings.search
     advice = "choose a shorter --region, or the default search"
-    most = int(np.bincount(loci.contig, polymorphic).max())
     if kind == "exact" and most > exact.MAX_LOCI:
         raise InputError(
             f"the exact search takes at most {exact.MAX_LOCI} polymorphic loci on a contig,"

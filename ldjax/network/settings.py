@@ -1,9 +1,10 @@
 """What a user may set in a search over Bayesian networks."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, get_args
 
-from ldjax.checks import check_choice, check_number, check_seed, check_whole
+from ldjax.checks import check_choice, check_number, check_seed, check_whole, is_within
 from ldjax.errors import InputError
 
 Search = Literal["auto", "anneal", "exact", "k2ga", "k2"]
@@ -59,3 +60,13 @@ class Settings:
                 f"replacements ({self.replacements}) can exceed neither the population ({self.population})"
                 f" nor the children of a generation ({2 * self.couples})"
             )
+
+
+def check_quantile(quantile: float) -> None:
+    if not is_within(quantile, Real, 0, 1):
+        raise InputError(f"prune must be a quantile from 0 to 1, such as 0.25, not {quantile!r}")
+
+
+def check_window(window: int | None) -> None:
+    if window is not None:
+        check_whole("window", window, 1, 10**9)

@@ -1,12 +1,15 @@
 """What a model keeps of a network search, beside its one graph."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int
 
 from ldjax.errors import InputError
 from ldjax.model.model import Model
+from ldjax.model.stretch import StoredModel
+from ldjax.shapes import Float, Int
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +26,29 @@ class Networks:
         return {f"network/{name}": array for name, array in asdict(self).items()}
 
 
-def networks_of(model: Model) -> Networks:
-    """Read them back, checking whatever is used as an index."""
-    if model.settings.get("graph") != "network":
+def check_network(settings: Mapping[str, Any]) -> None:
+    if settings.get("graph") != "network":
         raise InputError("this model is no Bayesian network; make one with `ldjax network`")
+
+
+def read_networks(stored: StoredModel, span: slice) -> Networks:
+    """The edges among some loci, which are counted from the first. The tables are never held whole."""
+    parts = []
+    for some in stored.spans(within=span):
+        piece = stored.take(some, keep_outside=True)
+        networks = networks_of(piece, len(stored))
+        dags = np.where(
+            (networks.dags >= span.start) & (networks.dags < span.stop), networks.dags - span.start, -1
+        )
+        order = np.argsort(-dags, axis=2, kind="stable")
+        parts.append([np.take_along_axis(each, order, axis=2) for each in (dags, networks.strengths)])
+    dags, strengths = (np.concatenate(each, axis=1) for each in zip(*parts, strict=True))
+    return Networks(dags, strengths, networks.fitness)
+
+
+def networks_of(model: Model, num_loci: int | None = None) -> Networks:
+    """Read them back, checking whatever is used as an index. A stretch needs the whole's length."""
+    check_network(model.settings)
     dags, strengths, fitness = (
         np.asarray(model.extras.get(f"network/{name}", ())) for name in ("dags", "strengths", "fitness")
     )
@@ -34,7 +56,7 @@ def networks_of(model: Model) -> Networks:
         dags.dtype.kind == "i"
         and dags.shape == strengths.shape
         and np.array_equal(dags[:1], model.best.parents[None])
-        and ((dags >= -1) & (dags < len(model.loci))).all()
+        and ((dags >= -1) & (dags < (num_loci or len(model.loci)))).all()
         and (dags[..., 1:] <= dags[..., :-1]).all()
         and np.isfinite(strengths).all()
         and fitness.shape[2:] == (2,)

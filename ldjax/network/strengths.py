@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from jaxtyping import Float, Int
 
 from ldjax.model.tables import count_tables
 from ldjax.panel import Panel
 from ldjax.scores.counting import relabel
+from ldjax.shapes import Float, Int
 
 # Gains closer than this are a tie.
 _ROUNDING = 1e-8

@@ -17,10 +17,11 @@ from dataclasses import dataclass, field
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int
+from jax import Array
 
 from ldjax.scores.counting import take
 from ldjax.scores.partitions import partition, refine, sum_by_cell
+from ldjax.shapes import Int
 
 UNIT = 2**28
 """Device scores count in 1 / UNIT of a nat."""
@@ -73,16 +74,15 @@ def make_scorer(
     weights = weights.astype(np.int16 if total < 2**15 else np.int32)
     carriers = (alleles.T[:, None] == np.arange(1, max_alleles)[:, None]) * weights[:, None, None]
     levels = np.round(np.log2(num_alleles) * spacing * 2**_PLACES).astype(np.int64)
-    put = jax.device_put
-    return Scorer(put(alleles), put(weights), put(carriers), put(levels), terms, interpolate)
+    return jax.device_put(Scorer(alleles, weights, carriers, levels, terms, interpolate))  # type: ignore[arg-type]
 
 
 @functools.lru_cache(maxsize=2)
-def _terms(sample_size: float, spacing: int, rows: int, length: int) -> Int[Array, "rows counts"]:
+def _terms(sample_size: float, spacing: int, rows: int, length: int) -> Int[np.ndarray, "rows counts"]:
     prior = sample_size * np.exp2(-np.arange(rows) / spacing)
     terms = np.zeros((rows, length))
     np.cumsum(np.log(prior[:, None] + np.arange(length - 1)), axis=1, out=terms[:, 1:])
-    return jax.device_put(np.round(terms * UNIT).astype(np.int64))
+    return np.round(terms * UNIT).astype(np.int64)
 
 
 def set_scores(

@@ -9,9 +9,10 @@ import math
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int
+from jax import Array
 
 from ldjax.scores.counting import take
+from ldjax.shapes import Int
 
 # Loci are folded in a few at a time, while their joint code stays below this.
 _CODES_AT_ONCE = 16

@@ -1,13 +1,14 @@
 """LD between pairs of loci."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from ldjax.checks import check_choice, check_seed
-from ldjax.io.ld_tables import LAYOUTS
+from ldjax.checks import check_choice, check_number, check_seed
+from ldjax.engine.windows import Window
+from ldjax.io.ld_tables import LAYOUTS, Stretch
 from ldjax.io.output import PathLike, check_output, write_text
 from ldjax.ld.drawn import DRAWS
 from ldjax.ld.markers import Markers
@@ -16,15 +17,11 @@ from ldjax.ld.tags import SLACK
 from ldjax.model.model import Model
 from ldjax.notices import notice
 from ldjax.panel import Loci
+from ldjax.panel.store import Store
 from ldjax.progress import Progress, silent
 from ldjax.tasks.inputs import Names, Source
-from ldjax.tasks.ld_inputs import (
-    as_markers,
-    check_share,
-    chosen_loci,
-    max_bp,
-    read_data_or_model,
-)
+from ldjax.tasks.ld_inputs import Input, max_bp, open_input
+from ldjax.tasks.running import running
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,37 +57,56 @@ def pair_ld(
     min_r2: float = 0.0,
     format: Literal["tsv", "plink"] = "tsv",
     seed: int = 0,
+    device: str = "auto",
     progress: Progress = silent,
 ) -> Pairs | None:
     """D, D' with its 90% interval, r and r2 within `max_kb`: streamed to `output`, or else returned."""
     span = max_bp(max_kb)
-    check_share("min_r2", min_r2)
+    check_number("min_r2", min_r2, 0, 1)
     check_choice("format", format, LAYOUTS)
     check_seed(seed)
     check_output(output, data, samples)
     progress("reading", 0.0)
-    source = read_data_or_model(data, region, samples, maf, ignore_phase)
-    markers, drawn = as_markers(source, chosen_loci(source, region), seed), isinstance(source, Model)
-    how = "phased haplotype counts" if markers.phased else "genotypes, by two-locus EM where phase is unknown"
-    notice(f"LD is from {f'{DRAWS:,} haplotypes drawn from the model' if drawn else how}")
-    batches = _batches(markers, span, min_r2, drawn, progress)
-    if output is not None:
-        write_text(output, LAYOUTS[format](markers.loci, markers.counted, batches))
-        return None
-    whole = list(batches)
-    return Pairs(
-        markers.loci, markers.counted, **{k: np.concatenate([b[k] for b in whole]) for k in whole[0]}
-    )
+    with running(device=device), open_input(data, region, samples, maf, ignore_phase) as source:
+        notice(f"LD is from {_origin(source)}")
+        windows = source.windows(None, ahead=span)
+
+        def stretch(window: Window) -> Stretch:
+            markers = source.markers(window.span, seed)
+
+            def reached(locus: int) -> None:
+                progress("comparing pairs", (window.start + locus) / len(source))
+
+            batches = _batches(markers, window.core.stop, span, min_r2, source.is_model, reached)
+            return Stretch(markers.loci, source.labels(window.span), markers.counted, batches)
+
+        if output is not None:
+            write_text(output, LAYOUTS[format](map(stretch, windows)))
+            return None
+        counted, whole = [], []
+        for window, own in zip(windows, map(stretch, windows), strict=True):
+            counted.append(own.counted[window.core])
+            whole += [{**b, **{k: b[k] + window.start for k in ("first", "second")}} for b in own.batches]
+        columns = {name: np.concatenate([batch[name] for batch in whole]) for name in whole[0]}
+        return Pairs(source.loci(), np.concatenate(counted), **columns)
+
+
+def _origin(source: Input) -> str:
+    if not isinstance(source.stored, Store):
+        return f"{DRAWS:,} haplotypes drawn from the model"
+    if source.stored.is_haplotypes and not source.ignore_phase:
+        return "phased haplotype counts"
+    return "genotypes, by two-locus EM where phase is unknown"
 
 
 def _batches(
-    markers: Markers, span: float, min_r2: float, drawn: bool, progress: Progress
+    markers: Markers, count: int, span: float, min_r2: float, drawn: bool, reached: Callable[[int], None]
 ) -> Iterator[dict[str, np.ndarray]]:
-    from ldjax.ld.confidence import UNDEFINED, Intervals
+    from ldjax.ld.confidence import UNDEFINED, remembered
 
-    intervals, sign = Intervals(), np.where(markers.counts_major, -1, 1)
-    for first, second, counts in markers.window(span):
-        progress("comparing pairs", first.max(initial=0) / len(markers))
+    intervals, sign = remembered(), np.where(markers.counts_major, -1, 1)
+    for first, second, counts in markers.window(span, count):
+        reached(first.max(initial=0))
         if min_r2:
             kept = estimate(counts).r ** 2 >= min_r2 - SLACK
             first, second, counts = first[kept], second[kept], counts.at(kept)

@@ -1,19 +1,23 @@
 """Learning a Bayesian network."""
 
-from dataclasses import asdict, replace
+from contextlib import AbstractContextManager
 
 import numpy as np
 
-from ldjax.io.model_file import save_model
+from ldjax.engine.runner import Runner
+from ldjax.io.model_file import write_pieces
 from ldjax.io.output import PathLike, check_output
+from ldjax.markov.settings import Settings as PhaseSettings
 from ldjax.model.model import Model
-from ldjax.model.smoothing import DEFAULT_BACKOFF
-from ldjax.model.tables import count_tables
-from ldjax.network.settings import GENETIC, Effort, Search, Settings
+from ldjax.network.settings import Effort, Search, Settings, check_window
 from ldjax.notices import notice
 from ldjax.panel import Genotypes, Panel
+from ldjax.panel.store import Store
 from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import Names, Source, read_data
+from ldjax.tasks.inputs import Names, Source, open_genotypes
+from ldjax.tasks.learn_parts import announce_parts
+from ldjax.tasks.learn_phase import completed
+from ldjax.tasks.running import running
 
 
 def fit_network(
@@ -36,13 +40,18 @@ def fit_network(
     replacements: int = Settings.replacements,
     generations: int = Settings.generations,
     seed: int = 0,
+    window: int | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: PathLike | None = None,
     progress: Progress = silent,
 ) -> Model:
     """Learn a Bayesian network under the BDe score, and write it to `output` if that is given.
 
     `search="k2ga"` is the genetic algorithm of Villanueva and Maciel, which alone uses `population` and
     the five settings after it. The default is exact up to 20 polymorphic loci, and anneals past that.
-    Unphased or incomplete genotypes are phased first.
+    Unphased or incomplete genotypes are phased first. The annealing holds `window` loci at a time.
     """
     settings = Settings(
         search=search,
@@ -59,48 +68,68 @@ def fit_network(
         replacements=replacements,
         generations=generations,
     )
+    check_window(window)
     check_output(output, data, samples)
     progress("reading", 0.0)
-    model = learn_network(read_data(data, region=region, samples=samples, maf=maf), settings, progress)
-    if output is not None:
-        save_model(model, output)
-    return model
+    with (
+        running(
+            output,
+            device=device,
+            workers=workers,
+            scheduler=scheduler,
+            checkpoint=checkpoint,
+            progress=progress,
+        ) as runner,
+        open_genotypes(data, region=region, samples=samples, maf=maf) as store,
+    ):
+        return learn_network(store, settings, runner, window, output)
 
 
-def learn_network(data: Panel | Genotypes, settings: Settings, progress: Progress) -> Model:
-    from ldjax.network.search import check_size, search  # Only now, so that bad input need not wait for JAX.
-
-    if isinstance(data, Genotypes):
-        calls = data.calls.reshape(len(data.loci), -1)
-        check_size(data.loci, ((calls >= 0) & (calls != calls.max(1, keepdims=True))).any(1), settings)
-    panel = as_panel(data, settings.seed, progress)
-    found = search(panel, settings, progress=progress)
-    # BDe favours large, nearly empty tables, and under its own prior an unseen parent state says nothing.
-    tables = count_tables(panel, found.networks.dags[0], float(settings.sample_size))
-    tables = replace(tables, backoff=np.array(DEFAULT_BACKOFF))
-    used = {
-        name: np.asarray(value).item()
-        for name, value in asdict(found.settings).items()
-        if name not in GENETIC or found.settings.search == "k2ga"
-    }
-    return Model(
-        panel.loci,
-        panel.num_haplotypes,
-        tables,
-        found.score,
-        {"graph": "network", **used},
-        extras=found.networks.as_extras(),
+def learn_network(
+    store: Store,
+    settings: Settings,
+    runner: Runner,
+    window: int | None = None,
+    output: PathLike | None = None,
+) -> Model:
+    from ldjax.tasks.network_windows import (
+        network_pieces,  # Only now, so that bad input need not wait for JAX.
     )
+
+    _resolved(store, settings)  # refuses before the phasing
+    with phased(store, settings.seed, runner, window) as filled:
+        announce_parts(filled)
+        return write_pieces(network_pieces(filled, _resolved(filled, settings), runner, window), output)
+
+
+def phased(
+    store: Store, seed: int, runner: Runner, window: int | None = None
+) -> AbstractContextManager[Store]:
+    if not store.is_haplotypes:
+        notice(
+            "the data has unphased or missing calls, or its ploidy varies;"
+            " phasing it first, and then taking that phase as known"
+        )
+    return completed(store, PhaseSettings(seed=seed), runner, window)
 
 
 def as_panel(data: Panel | Genotypes, seed: int, progress: Progress) -> Panel:
-    """Haplotypes, by phasing if need be."""
+    """Haplotypes in memory, by phasing if need be."""
     if isinstance(data, Panel):
         return data
-    if not (reason := data.why_not_haplotypes()):
-        return data.to_panel()
-    from ldjax.markov.settings import Settings as PhaseSettings
-    from ldjax.tasks.learn_phase import complete_panel
+    with running(progress=progress) as runner, phased(Store.of(data), seed, runner) as filled:
+        return filled.take(slice(None)).to_panel()
 
-    notice(f"the data has {reason}; phasing it first, and then taking that phase as known")
-    return complete_panel(data, PhaseSettings(seed=seed), progress=progress)
+
+def _resolved(store: Store, settings: Settings) -> Settings:
+    from ldjax.network.search import is_settled, resolve
+
+    polymorphic = np.zeros(len(store.contig_names), int)
+    for piece in store.pieces():
+        if is_settled(settings, polymorphic):
+            break
+        calls = piece.calls.reshape(len(piece.loci), -1)
+        np.add.at(
+            polymorphic, piece.loci.contig, ((calls >= 0) & (calls != calls.max(1, keepdims=True))).any(1)
+        )
+    return resolve(settings, len(store), polymorphic)

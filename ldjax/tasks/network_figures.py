@@ -4,11 +4,12 @@ from pathlib import Path
 
 from ldjax.errors import InputError
 from ldjax.io.output import PathLike, check_output, replacing
-from ldjax.ld.pairs import d_prime
+from ldjax.ld.pairs import d_prime_of_calls
 from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import ModelSource, Names, Source, as_model, read_data
-from ldjax.tasks.network import as_panel
+from ldjax.tasks.inputs import ModelSource, Names, Source, open_genotypes, open_model
+from ldjax.tasks.network import phased
 from ldjax.tasks.network_structure import pdag
+from ldjax.tasks.running import running
 
 MAX_LOCI = 256
 PRUNINGS = {"All": 0.0, "Q1": 0.25, "Q2": 0.5}
@@ -22,26 +23,32 @@ def network_figures(
     region: str | None = None,
     samples: Names | None = None,
     maf: float = 0.0,
+    device: str = "auto",
     progress: Progress = silent,
 ) -> list[Path]:
     """Write pdag.png, ld.png, associations.png and, for K2GA, fitness.png into the folder `output`.
 
     `data`, after the filters, must have the model's loci. It gives the D' that the model is set beside.
     """
-    structure = pdag(as_model(model))
-    if len(structure.loci) > MAX_LOCI:
-        raise InputError(f"the figures show at most {MAX_LOCI} loci, not {len(structure.loci):,}")
-    read = read_data(data, region=region, samples=samples, maf=maf)
-    ours, theirs = ([loci.describe(v) for v in range(len(loci))] for loci in (structure.loci, read.loci))
-    if ours != theirs:
-        raise InputError(
-            f"the data's {len(theirs):,} loci are not the model's {len(ours):,};"
-            " give the input, --region and --maf that it was learned from"
-        )
-    panel = as_panel(read, 0, progress)
+    with open_model(model) as stored:
+        if len(stored) > MAX_LOCI:
+            raise InputError(f"the figures show at most {MAX_LOCI} loci, not {len(stored):,}")
+        structure = pdag(stored.take(slice(None)))
+    with (
+        running(device=device, progress=progress) as runner,
+        open_genotypes(data, region=region, samples=samples, maf=maf) as store,
+    ):
+        both = structure.loci, store.take_loci(slice(MAX_LOCI + 1))
+        ours, theirs = ([loci.describe(v) for v in range(len(loci))] for loci in both)
+        if ours != theirs:
+            raise InputError(
+                f"the data's {len(store):,} loci are not the model's {len(ours):,};"
+                " give the input, --region and --maf that it was learned from"
+            )
+        with phased(store, 0, runner) as filled:
+            ld = d_prime_of_calls(filled.take(slice(None)).calls.reshape(len(store), -1))
     from ldjax.plots import network as plots
 
-    ld = d_prime(panel.alleles, panel.alleles)
     views = {name: structure.pruned(quantile) for name, quantile in PRUNINGS.items()}
     figures = {
         "pdag": plots.draw_pdags({name: (view.chosen, view.blocks()) for name, view in views.items()}),

@@ -1,12 +1,10 @@
 """What the optimal networks say together: PDAGs, associations, blocks and tags."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from numbers import Real
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from jaxtyping import Bool
 
 from ldjax.checks import check_choice, check_whole
 from ldjax.errors import InputError
@@ -14,8 +12,10 @@ from ldjax.io.network_graphs import as_dot
 from ldjax.io.output import PathLike, check_output, table_lines, write_text
 from ldjax.network.associations import association_blocks, associations
 from ldjax.network.pdag import Pdag, group
+from ldjax.network.settings import check_quantile
 from ldjax.network.stored import Networks, networks_of
 from ldjax.panel import Loci
+from ldjax.shapes import Bool
 from ldjax.tasks.inputs import ModelSource, as_model
 
 Classes = Literal["superimposed", "markov"]
@@ -74,8 +74,7 @@ def pdag(
     check_output(output, model)
     model = as_model(model)
     networks = networks_of(model)
-    markov = classes == "markov" if classes else model.settings.get("search") != "k2ga"
-    pdags = group(networks.dags, networks.strengths, markov=markov)
+    pdags = pdags_of(networks, model.settings, classes)
     check_whole("number", number, 1, len(pdags))
     structure = Structure(model.loci, networks, pdags, pdags[number - 1]).pruned(prune)
     if output is not None:
@@ -83,9 +82,9 @@ def pdag(
     return structure
 
 
-def check_quantile(quantile: float) -> None:
-    if not isinstance(quantile, Real) or not 0 <= quantile <= 1:
-        raise InputError(f"prune must be a quantile from 0 to 1, such as 0.25, not {quantile!r}")
+def pdags_of(networks: Networks, settings: Mapping[str, Any], classes: Classes | None = None) -> list[Pdag]:
+    markov = classes == "markov" if classes else settings.get("search") != "k2ga"
+    return group(networks.dags, networks.strengths, markov=markov)
 
 
 def _edges(structure: Structure) -> Iterator[str]:

@@ -1,14 +1,15 @@
 """Tag SNPs."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from jaxtyping import Float, Int
 
-from ldjax.checks import check_choice, check_whole
+from ldjax.checks import check_choice, check_number, check_whole
 from ldjax.errors import InputError
 from ldjax.io.output import PathLike, write_table, write_text
+from ldjax.ld.drawn import drawn_markers
+from ldjax.ld.markers import from_genotypes
 from ldjax.ld.tags import best_tags, pairwise_tags
 from ldjax.markov.settings import Effort, Settings
 from ldjax.model.model import Model
@@ -16,8 +17,10 @@ from ldjax.panel import Loci
 from ldjax.panel.lookup import find_loci
 from ldjax.panel.matching import match
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Float, Int
 from ldjax.tasks import ld_inputs as inputs
 from ldjax.tasks.inputs import Names, Source, as_names, read_genotypes
+from ldjax.tasks.running import running
 
 DEFAULT_R2 = 0.8
 
@@ -66,6 +69,7 @@ def tags(
     max_kb: float = 500.0,
     effort: Effort = "default",
     seed: int = 0,
+    device: str = "auto",
     progress: Progress = silent,
 ) -> Tags:
     """Choose tags until every locus reaches `r2` (0.8) or `budget` is spent; write `output`.tags(.tsv).
@@ -75,7 +79,7 @@ def tags(
     """
     check_choice("method", method, ["pairwise", "model"])
     threshold = DEFAULT_R2 if r2 is None else r2
-    inputs.check_share("r2", threshold)
+    check_number("r2", threshold, 0, 1)
     if budget is not None:
         check_whole("budget", budget, 1, 10**9)
     span, settings = inputs.max_bp(max_kb), Settings(effort=effort, seed=seed)
@@ -83,40 +87,46 @@ def tags(
     inputs.check_outputs(paths, data, samples, force, exclude, test)
 
     progress("reading", 0.0)
-    source = inputs.read_data_or_model(data, region, samples, maf, ignore_phase)
-    index = inputs.chosen_loci(source, region)
-    markers = inputs.as_markers(source, index, seed)
-    loci, most = markers.loci, budget or len(index)
-    forced, excluded = (_named(loci, names) for names in (force, exclude))
-    if both := [loci.labels[v] for v in np.flatnonzero(forced & excluded)]:
-        raise InputError(f"these SNPs are both forced and excluded: {', '.join(both)}")
-    if forced.sum() > most:
-        raise InputError(f"the budget of {most:,} is less than the {forced.sum():,} forced tags")
-    others = None
-    if test is not None:
-        others = match(read_genotypes(test, region=region, loci=source.loci), source.loci).genotypes
+    with running(device=device), inputs.open_input(data, region, samples, maf, ignore_phase) as opened:
+        source, own = opened.model(predictors=None) if opened.is_model else (opened.genotypes(), slice(None))
+        index = np.arange(len(source.loci))[own]
+        markers = drawn_markers(source, index, seed) if isinstance(source, Model) else from_genotypes(source)
+        loci, most = markers.loci, budget or len(index)
+        forced, excluded = (_named(loci, names) for names in (force, exclude))
+        if both := [loci.labels[v] for v in np.flatnonzero(forced & excluded)]:
+            raise InputError(f"these SNPs are both forced and excluded: {', '.join(both)}")
+        if forced.sum() > most:
+            raise InputError(f"the budget of {most:,} is less than the {forced.sum():,} forced tags")
+        others = None
+        if test is not None:
+            others = match(read_genotypes(test, region=region, loci=source.loci), source.loci).genotypes
 
-    def widened(mask: np.ndarray) -> np.ndarray:
-        return np.isin(np.arange(len(source.loci)), index[mask])
+        def widened(mask: np.ndarray) -> np.ndarray:
+            return np.isin(np.arange(len(source.loci)), index[mask])
 
-    if method == "model" or others is not None:
-        from ldjax.ld.tags_model import imputation_r2, model_tags
-        from ldjax.tasks.fit import fit
+        if method == "model" or others is not None:
+            from ldjax.ld.tags_model import imputation_r2, model_tags
+            from ldjax.tasks.fit import fit
 
-        how = {"effort": settings.effort, "seed": seed, "progress": progress}
-        model = source if isinstance(source, Model) else fit(source, **how)
-    if method == "model":
-        aim, masks = r2 if budget else threshold, map(widened, (forced, ~excluded))
-        found = model_tags(
-            model, widened(markers.maf > 0), aim, most, next(masks), next(masks), seed, progress
-        )
-        taken, reached = (each[index] for each in found)
-    else:
-        taken, reached = pairwise_tags(markers, span, threshold, most, forced, ~excluded), None
-    best, best_r2 = best_tags(markers, span, taken)
-    result = Tags(loci, np.flatnonzero(taken), best_r2 if reached is None else reached, best, best_r2)
-    if others is not None:
-        result = replace(result, test_r2=imputation_r2(model, others, widened(taken))[index])
+            how: dict[str, Any] = {
+                "effort": settings.effort,
+                "seed": seed,
+                "device": device,
+                "progress": progress,
+            }
+            model = source if isinstance(source, Model) else fit(source, **how)
+        if method == "model":
+            aim, masks = r2 if budget else threshold, map(widened, (forced, ~excluded))
+            found = model_tags(
+                model, widened(markers.maf > 0), aim, most, next(masks), next(masks), seed, progress
+            )
+            taken, reached = (each[index] for each in found)
+        else:
+            taken, reached = pairwise_tags(markers, span, threshold, most, forced, ~excluded), None
+        best, best_r2 = best_tags(markers, span, taken)
+        result = Tags(loci, np.flatnonzero(taken), best_r2 if reached is None else reached, best, best_r2)
+        if others is not None:
+            result = replace(result, test_r2=imputation_r2(model, others, widened(taken))[index])
     if paths:
         write_text(paths[0], (loci.labels[v] for v in result.tags))
         result.write(paths[1])

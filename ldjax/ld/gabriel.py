@@ -1,0 +1,139 @@
+"""The stretches that pass the test of Gabriel et al., as Haploview applies it."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+
+import numpy as np
+
+from ldjax.devices import spread, threads
+from ldjax.ld.choice import Candidates
+from ldjax.ld.confidence import UNDEFINED, Intervals, remembered
+from ldjax.ld.markers import Markers, window_stops
+from ldjax.ld.statistics import rounded
+from ldjax.progress import Progress, silent
+from ldjax.shapes import Bool, Int, Int8
+
+_TILE = 96
+_COMMON = 0.05
+# Bounds of D', in hundredths.
+_HIGH, _LOW, _RECOMBINANT = 98, 70, 90
+_SHORT_BLOCKS = {2: (80, 20_000), 3: (50, 30_000), 4: (50, np.inf)}
+"""By number of markers: the cut on the lower bound, which every pair must pass, and the longest span."""
+_STRONG_PER_RECOMBINANT = 19
+_LEAST_INFORMATIVE = 6
+_BAND = 8
+"""Near pairs are compared first, up to this share of the usual reach."""
+
+
+def gabriel(markers: Markers, since: int, max_bp: float, progress: Progress = silent) -> Candidates:
+    """Stretches that end from `since` on, whose ends and over 95% of informative pairs are in strong LD."""
+    is_common = rounded(markers.maf) >= _COMMON
+    common = np.flatnonzero(is_common)
+    n, begin = len(common), int(np.searchsorted(common, since))
+    if begin == n:
+        return Candidates(np.zeros((3, 0), np.int64), is_common[since:])
+    markers, tiles = markers.take(common), count()
+    position, stops = markers.loci.position, window_stops(markers.loci, max_bp)
+    # A piece must look back a whole reach, so short inputs stay in one.
+    parts = int(np.clip((n - begin) // (4 * max((stops - np.arange(n)).max(), _TILE)), 1, threads()))
+    cuts = [begin + (n - begin) * k // parts for k in range(parts + 1)]
+
+    def advance() -> None:
+        progress("finding blocks", min(next(tiles) * _TILE / n, 1))
+
+    found = spread(partial(_candidates, markers, stops, advance), map(range, cuts, cuts[1:]))
+    first, last = np.concatenate(found, axis=1)
+    return Candidates(
+        np.array([common[first], common[last], position[last] - position[first]]), is_common[since:]
+    )
+
+
+def _bounds(
+    markers: Markers,
+    intervals: Intervals,
+    ends: np.ndarray,
+    starts: np.ndarray,
+    inside: Bool[np.ndarray, "ends starts"],
+) -> tuple[Int8[np.ndarray, "ends starts"], Bool[np.ndarray, "ends starts"]]:
+    """Of the pairs `inside`: the lower bound if the upper is high enough, else -1; and who is recombinant."""
+    low, high = np.full((2, *inside.shape), UNDEFINED, np.int8)
+    counts, flags = markers.count(ends, starts).at(inside), markers.counts_major
+    labels = flags[ends].repeat(inside.sum(axis=1)), (inside & flags[starts])[inside]
+    low[inside], high[inside] = intervals(counts, *labels).T
+    low[high < _HIGH] = -1
+    return low, (high >= 0) & (high < _RECOMBINANT)
+
+
+def _shortened(
+    markers: Markers, intervals: Intervals, stops: np.ndarray, piece: range
+) -> Int[np.ndarray, " loci"]:
+    """`stops`, less the stretches that fail on their near pairs alone, were all their others strong."""
+    floor = int(np.searchsorted(stops, piece.start, side="right"))
+    stops = np.minimum(stops, piece.stop)
+    loci = np.arange(floor, piece.stop)
+    band = int(np.median(stops[loci] - loci)) // _BAND
+    if band < 24:
+        return stops
+    # What the near pairs fall short of being strong, summed by their later and by their earlier locus.
+    by_end, by_start = np.zeros((2, len(stops) + 1), np.int64)
+    for at in range(floor, piece.stop, _TILE):
+        ends = np.arange(at, min(at + _TILE, piece.stop))
+        starts = np.arange(max(floor, at - band), ends[-1] + 1)
+        inside = (starts < ends[:, None]) & (ends[:, None] < np.minimum(stops[starts], starts + band + 1))
+        low, recombinant = _bounds(markers, intervals, ends, starts, inside)
+        loss = (inside & (low <= _LOW)) + np.int8(_STRONG_PER_RECOMBINANT) * recombinant
+        by_end[ends] += loss.sum(axis=1)
+        by_start[starts + 1] += loss.sum(axis=0)
+    by_end, by_start = by_end.cumsum(), by_start.cumsum()
+    for at in range(floor, piece.stop, _TILE):
+        starts = np.arange(at, min(at + _TILE, piece.stop))
+        ends = np.arange(at, stops[starts[-1]])
+        gap = ends - starts[:, None]
+        hopeful = (gap * (gap + 1) // 2 > by_end[ends] - by_start[starts, None]) | (gap <= len(_SHORT_BLOCKS))
+        stops[starts] = ((hopeful & (ends < stops[starts, None])) * (ends + 1)).max(axis=1)
+    # A stretch needs every pair inside it.
+    return np.maximum.accumulate(stops)
+
+
+def _candidates(markers: Markers, stops: np.ndarray, advance: Callable[[], None], piece: range) -> np.ndarray:
+    """The two ends of every stretch that passes the test and ends in `piece`."""
+    n, position = len(markers), markers.loci.position
+    intervals, candidates = remembered(), []
+    stops = _shortened(markers, intervals, stops, piece)
+    # Pairs of each kind inside the stretch from each start to the last end that has been seen.
+    strong, recombinant = np.zeros((2, n), np.int64)
+    near = np.full((n, len(_SHORT_BLOCKS)), -1, np.int8)
+    floor = int(np.searchsorted(stops, piece.start, side="right"))
+    for at in range(floor, piece.stop, _TILE):
+        advance()
+        ends = np.arange(at, min(at + _TILE, piece.stop))
+        starts = np.arange(floor, ends[-1] + 1)
+        inside = (starts < ends[:, None]) & (ends[:, None] < stops[starts])
+        low, is_recombinant = _bounds(markers, intervals, ends, starts, inside)
+        for gap in range(1, len(_SHORT_BLOCKS) + 1):
+            near[ends[ends >= floor + gap], gap - 1] = low.diagonal(at - floor - gap)
+
+        good, bad = (
+            total[starts] + kind[:, ::-1].cumsum(axis=1, dtype=np.int32)[:, ::-1].cumsum(axis=0)
+            for total, kind in ((strong, low > _LOW), (recombinant, is_recombinant))
+        )
+        end, start = np.nonzero((low >= _LOW) & (good > _STRONG_PER_RECOMBINANT * bad))
+        long = (good[end, start] >= _LEAST_INFORMATIVE) & (ends[end] - starts[start] > len(_SHORT_BLOCKS))
+        candidates.append(np.array([starts[start[long]], ends[end[long]]], np.int32))
+
+        # A start is finished once it would fail even if all pairs still to come in its reach were strong.
+        strong[starts], recombinant[starts] = good[-1], bad[-1]
+        seen, whole = ends[-1] + 1 - starts, stops[starts] - starts
+        to_come = (whole * (whole - 1) - seen * (seen - 1)) // 2
+        alive = (to_come > 0) & (good[-1] + to_come > _STRONG_PER_RECOMBINANT * bad[-1])
+        floor += int((alive | (seen <= len(_SHORT_BLOCKS))).argmax())
+
+    for size, (cut, longest) in _SHORT_BLOCKS.items():
+        end = np.flatnonzero(near[:, size - 2] >= _LOW)
+        passed = position[end] - position[end - size + 1] <= longest
+        for back in range(size - 1):
+            passed &= (near[end - back, : size - 1 - back] > cut).all(axis=1)
+        candidates.append(np.array([end[passed] - size + 1, end[passed]], np.int32))
+    found = np.concatenate(candidates, axis=1)
+    return found[:, found[1] >= piece.start]

@@ -1,0 +1,83 @@
+"""How a window of the annealing takes over from its neighbours, so that the whole is one acyclic graph.
+
+A network follows an ordering: parents come before their children. An odd window shares four reaches with
+each of its neighbours, which were searched freely:
+
+    even   ... ====|=======|=======|=======|=======|
+    odd            |=======|=======|=======|=======|==== ...
+                   | pinned        | moves again
+       the even's parents  | the odd's parents
+
+The pinned loci keep their order among themselves. No edge jumps over them, and every edge that the even
+window keeps ends among them or before, so both windows' orderings are parts of one. The pinned loci on
+an odd window's left come before those on its right, so no line of ancestors runs right across it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ldjax.shapes import Bool, Float, Int
+
+SETS = 64
+"""In a locus's pool."""
+
+
+class Held(NamedTuple):
+    """What a chain holds of some loci: their pools, and where they stand in its ordering."""
+
+    members: Int[np.ndarray, "loci slots sets"]
+    scores: Float[np.ndarray, "loci sets"]
+    keys: Float[np.ndarray, " loci"]
+    pinned: Bool[np.ndarray, " loci"]
+
+    @staticmethod
+    def fresh(count: int, max_parents: int) -> "Held":
+        """Pools of only the empty set, in map order."""
+        scores = np.full((count, SETS), -np.inf, np.float32)
+        scores[:, 0] = 0
+        members = np.zeros((count, max_parents, SETS), np.int16)
+        return Held(members, scores, np.arange(count, dtype=float), np.zeros(count, bool))
+
+    def take(self, index: slice | Int[np.ndarray, " some"]) -> "Held":
+        return Held(*(field[index].copy() for field in self))
+
+    def only(self, kept: Bool[np.ndarray, " loci"]) -> "Held":
+        """With empty pools at the other loci."""
+        some = Held.fresh(len(kept), self.members.shape[1])
+        some.put(np.flatnonzero(kept), self.take(np.flatnonzero(kept)))
+        return some
+
+    def put(self, index: slice | Int[np.ndarray, " some"], some: "Held") -> None:
+        for field, part in zip(self, some, strict=True):
+            field[index] = part
+
+
+def margin(reach: int) -> int:
+    """Half of what two neighbouring windows share."""
+    return 2 * reach
+
+
+def ends(held: Held, reach: int) -> tuple[Held, Held]:
+    """What an even window hands to its left and right neighbours."""
+    return held.take(slice(2 * margin(reach))), held.take(slice(-2 * margin(reach), None))
+
+
+def taken_over(count: int, max_parents: int, reach: int, left: Held | None, right: Held | None) -> Held:
+    """Where a window of `count` loci starts, given the ends that its neighbours handed it."""
+    held, shared = Held.fresh(count, max_parents), 2 * margin(reach)
+    for end, low, inward in (left, 0, 1), (right, count - shared, -1):
+        if end is not None:
+            loci = low + np.arange(shared)
+            held.keys[low + end.keys.argsort(kind="stable")] = loci
+            held.pinned[loci[::inward][: margin(reach)]] = True
+            # The outermost loci may have parents that this window does not see.
+            inner = loci[::inward][reach:]
+            held.members[inner], held.scores[inner] = end.members[inner - low], end.scores[inner - low]
+    return held
+
+
+def owned(spans: list[range], number: int, reach: int) -> slice:
+    """The loci to which a window gives their parents, counted from its first."""
+    dropped, count = reach if number % 2 else 3 * reach, len(spans[number])
+    return slice(dropped if number else 0, count - dropped if number + 1 < len(spans) else count)
