@@ -7,7 +7,6 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.io.output import PathLike
 from ldjax.io.vcf_calls import chosen_cells
@@ -19,6 +18,7 @@ from ldjax.panel.region import Region
 from ldjax.panel.scratch import Shelf
 from ldjax.panel.store import Store
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Int
 
 _LINES_PER_PIECE = 2**11
 

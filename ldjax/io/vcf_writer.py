@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
 
 from ldjax.devices import stream
 from ldjax.errors import InputError
@@ -18,6 +17,7 @@ from ldjax.io.vcf_records import FIXED_COLUMNS
 from ldjax.panel import Genotypes, Loci
 from ldjax.panel.locus_map import LocusMap
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Bool, Float, Int
 
 Piece = Callable[[], bytes]
 """Makes some whole lines of the file, in whichever thread calls it."""

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.errors import InputError
 from ldjax.panel import Loci
+from ldjax.shapes import Int
 
 MAX_BITS = 22
 """A table of exact inference has at most 2 to this power cells."""

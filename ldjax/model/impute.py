@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Int8
 
 from ldjax.devices import stream
 from ldjax.model.evidence import FIXED, Group, groups, phase_ties
@@ -16,6 +15,7 @@ from ldjax.notices import notice
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Bool, Float, Int, Int8
 
 _BATCH = 128
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
 
 from ldjax.panel import Genotypes, Loci
+from ldjax.shapes import Float, Int
 
 
 @dataclass(frozen=True, eq=False)

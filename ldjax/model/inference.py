@@ -9,7 +9,6 @@ from typing import TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int, UInt32
 
 from ldjax import devices
 from ldjax.model.circuit import MAX_ROWS, Factor, Tree, flatten, padded
@@ -19,6 +18,7 @@ from ldjax.model.model import Dag, Model
 from ldjax.model.passes import Program, Workspace, downward, upward
 from ldjax.model.smoothing import dense_tables
 from ldjax.notices import notice
+from ldjax.shapes import Float, Int, UInt32
 
 T = TypeVar("T")
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float, Int, Int8
 
 from ldjax.model.evidence import groups, phase_ties
 from ldjax.model.model import Dag, Model
@@ -11,6 +10,7 @@ from ldjax.model.smoothing import Conditionals, in_batches
 from ldjax.model.stretch_arrays import closed, cut
 from ldjax.panel import Genotypes
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Float, Int, Int8
 
 _STRETCH = 2**12
 """Loci whose tables are laid out at a time."""

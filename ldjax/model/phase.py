@@ -6,7 +6,6 @@ from functools import partial
 from itertools import count
 
 import numpy as np
-from jaxtyping import Bool, Int, Int8, UInt32
 
 from ldjax.model.evidence import FIXED, LOOSE, Group, groups, phase_ties
 from ldjax.model.inference import Factors, Inference, over_ensemble
@@ -16,6 +15,7 @@ from ldjax.notices import notice
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Bool, Int, Int8, UInt32
 
 
 def phase(

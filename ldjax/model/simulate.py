@@ -9,12 +9,12 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
-from jaxtyping import Int, Int8, UInt32
 
 from ldjax.model.graphs import ancestral_order, parent_lists
 from ldjax.model.model import Model
 from ldjax.model.smoothing import Conditionals, in_batches
 from ldjax.model.stretch import StoredModel
+from ldjax.shapes import Int, Int8, UInt32
 
 _BLOCK = 2**21
 """Alleles in a block."""

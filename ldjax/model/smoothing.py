@@ -6,9 +6,9 @@ from math import prod
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Int8
 
 from ldjax.model.model import Dag
+from ldjax.shapes import Bool, Float, Int, Int8
 
 if TYPE_CHECKING:
     import jax

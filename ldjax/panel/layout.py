@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int
 
 from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
 from ldjax.panel.loci import Loci
 from ldjax.panel.store import Store, block_loci
 from ldjax.panel.verdicts import upper
+from ldjax.shapes import Bool, Int
 
 
 def gather(store: Store, sites: Int[np.ndarray, " sites"], people: slice = slice(None)) -> Genotypes:

@@ -8,9 +8,9 @@ after the seam is thus oriented by a window that sees both, with context on eith
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int, Int8, Int32
 
 from ldjax.panel.genotypes import ABSENT, Genotypes
+from ldjax.shapes import Bool, Int, Int8, Int32
 
 
 class Turns(NamedTuple):

@@ -7,7 +7,6 @@ from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int
 
 from ldjax.errors import InputError
 from ldjax.notices import notice
@@ -30,6 +29,7 @@ from ldjax.panel.verdicts import (
     compare_unordered,
     fits_other_strand,
 )
+from ldjax.shapes import Bool, Int
 
 MIN_OVERLAP = 0.25
 _STRETCH = 2**15

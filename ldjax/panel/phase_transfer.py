@@ -5,12 +5,12 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool, Int, UInt8
 
 from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
 from ldjax.panel.loci import Loci
 from ldjax.panel.scratch import Shelf
 from ldjax.panel.store import Store, block_loci
+from ldjax.shapes import Bool, Int, UInt8
 
 Marks = UInt8[np.ndarray, "sites 2 bytes"]
 """Packed along the people: which calls the model saw, and which of them it turned."""

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Float, Int, Int8
 
 from ldjax.checks import check_whole
 from ldjax.errors import InputError
@@ -16,6 +15,7 @@ from ldjax.model.stretch_arrays import joined
 from ldjax.notices import notice
 from ldjax.panel import ABSENT, Loci
 from ldjax.panel.layout import gather, recoded
+from ldjax.shapes import Float, Int, Int8
 from ldjax.tasks.inputs import ModelSource, Names, Source, as_names, open_model
 from ldjax.tasks.use_windows import WINDOW, Target, flanked, open_target
 

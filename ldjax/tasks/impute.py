@@ -6,7 +6,6 @@ from itertools import chain, islice, product
 from typing import Any, Literal, overload
 
 import numpy as np
-from jaxtyping import Bool
 
 from ldjax.engine.runner import Runner
 from ldjax.engine.windows import Window
@@ -22,6 +21,7 @@ from ldjax.panel.matching import MIN_OVERLAP
 from ldjax.panel.phase_transfer import two_alleles
 from ldjax.panel.store import block_loci
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Bool
 from ldjax.tasks.inputs import ModelSource, Names, Source, open_model
 from ldjax.tasks.running import running
 from ldjax.tasks.use_windows import Target, Tile, Written, check_window, open_target

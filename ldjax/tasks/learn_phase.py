@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int, Int8
 
 from ldjax.engine.runner import Runner
 from ldjax.engine.windows import Window, overlapping
@@ -17,6 +16,7 @@ from ldjax.panel import ABSENT, Genotypes, Panel
 from ldjax.panel.ligation import Ligation, Turns
 from ldjax.panel.store import Store, spooled
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Bool, Int, Int8
 
 MAX_PLOIDY_PATTERNS = 16
 _CALLS, _LEAST, _MOST = 2**23, 512, 8192

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from jaxtyping import Float, Int
 
 from ldjax.engine.runner import Runner
 from ldjax.engine.windows import Window, overlapping
@@ -14,6 +13,7 @@ from ldjax.panel import Genotypes
 from ldjax.panel.matching import MIN_OVERLAP
 from ldjax.panel.phase_transfer import set_keys, two_alleles
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Float, Int
 from ldjax.tasks.inputs import ModelSource, Names, Source, open_model
 from ldjax.tasks.running import running
 from ldjax.tasks.use_windows import WINDOW, Target, Tile, check_window, flanked, open_target

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from typing import overload
 
 import numpy as np
-from jaxtyping import Int8
 
 from ldjax.checks import check_seed, check_whole
 from ldjax.io.output import PathLike
@@ -15,6 +14,7 @@ from ldjax.model.stretch import StoredModel
 from ldjax.panel import ABSENT, Genotypes
 from ldjax.panel.locus_map import SCAN_LOCI
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Int8
 from ldjax.tasks.inputs import ModelSource, open_model
 from ldjax.tasks.use_windows import flanked
 

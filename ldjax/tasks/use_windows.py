@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
 
 from ldjax.checks import check_whole
 from ldjax.engine.windows import Window, overlapping
@@ -18,6 +17,7 @@ from ldjax.panel import Genotypes, Panel
 from ldjax.panel.layout import Typed, gather
 from ldjax.panel.matching import Pairs, check_overlap, pair
 from ldjax.panel.store import Store
+from ldjax.shapes import Int
 from ldjax.tasks.inputs import Names, Source, open_genotypes
 
 WINDOW = 10_000
