@@ -72,7 +72,7 @@ def simulate(
 
 
 class _Graph:
-    """The model's distribution on a stretch, read as it is needed. Loci are counted from the stretch's start."""
+    """The distribution on a stretch, read as it is needed. Loci are counted from the start of it."""
 
     def __init__(self, stored: StoredModel, within: slice):
         self.stored, (self.low, self.high) = stored, stored.bounds(within)

@@ -152,7 +152,7 @@ class Conditionals:
 def in_batches(
     tables: Conditionals, loci: Int[np.ndarray, " chosen"], level: Int[np.ndarray, " chosen"], haplotypes: int
 ) -> Iterator[Int[np.ndarray, " some"]]:
-    """Places in `loci`, by level: one sparse locus, or dense ones of equally many alleles for `first_cells`."""
+    """Places in `loci`, by level: one sparse locus, or dense ones with equally many alleles."""
     kind = np.where(tables.is_dense[loci], tables.num_alleles[loci], -1 - np.arange(len(loci)))
     order = np.lexsort((-(tables.dag.parents[loci] >= 0).sum(axis=1), kind, level))
     ends = np.flatnonzero((np.diff(level[order]) != 0) | (np.diff(kind[order]) != 0)) + 1

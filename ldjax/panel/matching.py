@@ -176,7 +176,7 @@ def _stretches(target: LocusMap, loci: LocusMap, contigs: list[_Contig]) -> Iter
 def _pair_by_place(target: LocusMap, loci: LocusMap, contigs: list[_Contig]) -> tuple[Pairs, Counter[str]]:
     """The pairs, and how many sites met each fate."""
     with_ref, tally = target.has_ref and loci.has_ref, Counter[str]()
-    found = [_Claims(*np.zeros((2, 0), np.intp), np.zeros(0, np.int8), np.zeros(0, bool))]
+    found = [_Claims(*(np.zeros(0, kind) for kind in (np.intp, np.intp, np.int8, bool)))]
     for ours, theirs in _stretches(target, loci, contigs):
         own = _claims(
             target.take_loci(ours), loci.take_loci(theirs), compare if with_ref else compare_unordered, tally
