@@ -31,6 +31,7 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--host", help="this machine's address on the nodes' network, if Dask picks another")
     parser.add_argument("--device", choices=["gpu", "cpu"], default="gpu")
     parser.add_argument("--effort", default="default")
+    parser.add_argument("--chains", type=int)
     parser.add_argument("--window", type=int)
     parser.add_argument("--seed", type=int, default=0)
     return parser.parse_args(arguments)
@@ -74,6 +75,7 @@ def main() -> None:
                 options.input,
                 options.output,
                 effort=options.effort,
+                chains=options.chains,
                 window=options.window,
                 seed=options.seed,
                 device=options.device,

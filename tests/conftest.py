@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -76,3 +77,10 @@ def write_vcf(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def compile_cache(tmp_path_factory):
+    """The environment in which subprocesses share compiled code."""
+    folder = os.environ.get("JAX_COMPILATION_CACHE_DIR") or str(tmp_path_factory.mktemp("compiled"))
+    return {"JAX_COMPILATION_CACHE_DIR": folder, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}

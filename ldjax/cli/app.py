@@ -56,7 +56,9 @@ def run(arguments: list[str]) -> int:
     except (InputError, OSError) as error:
         print(f"ldjax: error: {error}", file=sys.stderr)
         return 1
-    except MemoryError:
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):  # JAX's word for it
+            raise
         print("ldjax: error: out of memory; try a smaller --window or --region", file=sys.stderr)
         return 1
     return 0

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from ldjax.io.output import write_text
 from ldjax.notices import LOGGER
 from ldjax.progress import Progress, silent
 
@@ -56,11 +57,12 @@ def progress_bar() -> Iterator[Progress]:
 def print_summary(summary: Mapping[str, Any], as_json: bool = False) -> None:
     """Print names and values in two columns, or as one JSON object."""
     if as_json:
-        print(json.dumps(summary, indent=2))
+        write_text(None, [json.dumps(summary, indent=2)])
         return
     width = max(map(len, summary)) + 2
-    for name, value in summary.items():
-        print(f"{name.replace('_', ' '):<{width}}{_readable(value)}")
+    write_text(
+        None, (f"{key.replace('_', ' '):<{width}}{_readable(value)}" for key, value in summary.items())
+    )
 
 
 def _readable(value: Any) -> str:

@@ -51,7 +51,8 @@ class Cluster:
 
     def capacity(self) -> int:
         """How many jobs the workers take at once."""
-        return self._own.count if self._own else max(sum(self._workers().values()), 1)
+        threads = sum(self._workers().values())
+        return self._own.count if self._own else max(threads, 1)
 
     def run(self, work: Callable[..., Any], job: tuple[Any, ...], memory: int, stop: Event) -> Outcome:
         # The job is part of the task, and not scattered, so the scheduler still has it if a worker dies.

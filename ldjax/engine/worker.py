@@ -7,9 +7,9 @@ import pickle
 import shutil
 import sys
 import threading
+from importlib.metadata import version
 from typing import Any
 
-import ldjax
 from ldjax.devices.placement import at
 from ldjax.engine import choice
 from ldjax.engine.crew import Crew
@@ -23,7 +23,7 @@ def greet(source: str, device: str) -> str:
     """Check that this worker can serve a run, and give the platform that it would use."""
     if source != source_fingerprint():
         raise InputError(
-            f"a worker has other ldjax code (version {ldjax.__version__}); install the same on all"
+            f"a worker has other ldjax code (version {version('ldjax')}); install the same on all"
         )
     try:
         with at(choice.choose(device)):
