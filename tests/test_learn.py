@@ -7,7 +7,7 @@ import pytest
 from small_models import genotypes_of, model_of, random_genotypes
 
 import ldjax
-from ldjax.errors import InputError
+from ldjax.engine.runner import Runner
 from ldjax.io.model_checks import check_model
 from ldjax.markov.settings import Settings
 from ldjax.model.backoff_fit import fit_backoff
@@ -17,8 +17,9 @@ from ldjax.model.simulate import simulate
 from ldjax.model.smoothing import DEFAULT_BACKOFF, conditional
 from ldjax.model.tables import count_tables
 from ldjax.panel import ABSENT, MISSING, Loci, Panel
+from ldjax.panel.store import Store
 from ldjax.scores.likelihood import graph_score
-from ldjax.tasks.learn_phase import complete_panel
+from ldjax.tasks.learn_phase import completed
 from ldjax.tasks.learn_rounds import phase_cohort
 
 FAST = Settings(effort="fast")
@@ -95,7 +96,8 @@ def test_a_fit_from_unphased_incomplete_genotypes_is_nearly_that_from_haplotypes
     calls, test = np.sort(truth.calls), halves[1].take(slice(0, 60)).to_panel()
     hidden = np.random.default_rng(0).random(truth.phased.shape) < 0.05
     calls[hidden] = MISSING
-    panel = complete_panel(genotypes_of(truth.loci, calls), FAST)
+    with completed(Store.of(genotypes_of(truth.loci, calls)), FAST, Runner()) as store:
+        panel = store.take(slice(None)).to_panel()
     filled = panel.alleles.reshape(calls.shape)
     assert np.array_equal(np.sort(filled)[~hidden], calls[~hidden])
     assert (filled.sum(axis=2) == truth.calls.sum(axis=2))[hidden].mean() > 0.9
@@ -144,8 +146,6 @@ def test_a_male_counts_once_where_he_is_haploid(truth):
     assert np.array_equal(model.best.edges, np.concatenate([apart[0].best.edges, apart[1].best.edges + 20]))
     locus = np.repeat(np.arange(60), np.diff(model.best.cell_start))
     assert np.bincount(locus, model.best.cell_counts).tolist() == [600] * 20 + [450] * 40
-    with pytest.raises(InputError, match="one ploidy"):
-        complete_panel(given, FAST)
 
 
 def test_a_barely_called_locus_counts_its_calls_alone(truth, caplog):

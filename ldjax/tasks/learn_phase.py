@@ -12,7 +12,7 @@ from ldjax.engine.runner import Runner
 from ldjax.engine.windows import Window, overlapping
 from ldjax.errors import InputError
 from ldjax.markov.settings import Settings
-from ldjax.panel import ABSENT, Genotypes, Panel
+from ldjax.panel import ABSENT, Genotypes
 from ldjax.panel.ligation import Ligation, Turns
 from ldjax.panel.store import Store, spooled
 from ldjax.progress import Progress, silent
@@ -65,21 +65,6 @@ def cohort_windows(store: Store, window: int | None) -> list[Window]:
 def window_seed(seed: int, low: int) -> int:
     """A seed for the window that starts at a locus. The first window has the run's own."""
     return (seed + 0x9E3779B1 * low) % 2**32 if low else seed
-
-
-def complete_panel(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Panel:
-    """Phased haplotypes with every missing allele drawn, in one window."""
-    if genotypes.why_not_haplotypes() is None:
-        return genotypes.to_panel()
-    # In both cases the panel would hold alleles that come from no observation.
-    if (genotypes.calls[:, genotypes.diploid, 1] == ABSENT).any():
-        raise InputError(
-            "some people are haploid at some loci and diploid at others; use a region of one ploidy"
-        )
-    if (thin := np.flatnonzero(barely_called(genotypes))).size:
-        first = genotypes.loci.describe(thin[0])
-        raise InputError(f"{len(thin):,} loci have too few calls to fill in the rest; the first is {first}")
-    return _in_phase(genotypes, _fill(genotypes, settings, 0, progress)[0]).to_panel()
 
 
 def barely_called(genotypes: Genotypes) -> Bool[np.ndarray, " loci"]:
@@ -155,7 +140,3 @@ def _fill(
         turns = Turns.between(part, calls[index], low + index)
         parts.append(_Part(pattern, turns._replace(contig=genotypes.loci.contig[index])))
     return calls, parts
-
-
-def _in_phase(genotypes: Genotypes, calls: Int8[np.ndarray, "loci people 2"]) -> Genotypes:
-    return Genotypes(genotypes.loci, genotypes.samples, calls, np.broadcast_to(True, calls.shape[:2]))

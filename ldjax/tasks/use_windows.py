@@ -21,7 +21,7 @@ from ldjax.shapes import Int
 from ldjax.tasks.inputs import Names, Source, open_genotypes
 
 WINDOW = 10_000
-FLANK_LOCI, FLANK_EDGES = 512, 2
+FLANK_LOCI, FLANK_EDGES = 1024, 4
 """A flank has at least so many loci, and so many times the length of the longest edge that it flanks."""
 FLANK_SITES, MOST_FOR_SITES = 100, 4096
 """It grows until it holds so many typed sites, or so many loci."""
