@@ -8,6 +8,7 @@ from small_models import genotypes_of, model_of, random_genotypes
 
 import ldjax
 from ldjax.engine.runner import Runner
+from ldjax.errors import InputError
 from ldjax.io.model_checks import check_model
 from ldjax.markov.settings import Settings
 from ldjax.model.backoff_fit import fit_backoff
