@@ -4,7 +4,6 @@
 
 PANELS holds eur_train, eur1k_train, ceu20k and kg10k_train as .vcf.gz; docs/search.md describes them.
 Times are of the whole process, with compiled code cached. The first run starts with an empty cache.
-The rows `loci` and `haplotypes` need msprime.
 """
 
 import argparse
@@ -19,8 +18,6 @@ import numpy as np
 from measure import Report, Run, ldjax_command, run, run_warm
 
 import ldjax
-from ldjax.io.vcf_writer import write_genotypes
-from ldjax.panel import Genotypes, Loci
 
 
 class Row(NamedTuple):
@@ -43,9 +40,6 @@ ROWS = {
     "constrained": Row("eur1k_train", ("--graph", "constrained"), -64_500, 1 / 2, "FitGMLD"),
     "constrained-eur": Row("eur_train", ("--graph", "constrained"), -371_000, 1 / 5, "FitGMLD"),
 }
-# Loci and haplotypes of the smaller and the larger simulated panel.
-SCALING = {"loci": ((5_000, 600), (50_000, 600)), "haplotypes": ((5_000, 600), (5_000, 6_000))}
-MOST_SLOWDOWN = 12
 # FitGMLD's time in runs of the PLINK command on eur_train, from one machine that ran both.
 FITGMLD_IN_PLINKS = {"eur_train": 180, "eur1k_train": 32}
 
@@ -55,7 +49,7 @@ class Benchmark:
         self.panels, self.jar, self.repeats, self.folder = panels, jar, repeats, folder
         self.report = Report("Run", "Score", "Seconds", "First run", "Peak MB", "Target", "Met")
         # Several rows are judged against the same run.
-        for name in "row", "simulated", "peer_seconds", "plink_seconds":
+        for name in "row", "peer_seconds", "plink_seconds":
             setattr(self, name, cache(getattr(self, name)))
 
     def row(self, name: str) -> float:
@@ -68,26 +62,6 @@ class Benchmark:
             target += f" and {row.most_mb:,} MB"
         met = score > row.least_score and warm.seconds <= limit and warm.peak_mb < row.most_mb
         self.show(" ".join([row.panel, *row.options]), score, warm, first, target, met)
-        return warm.seconds
-
-    def scaling(self, name: str) -> None:
-        small, large = SCALING[name]
-        self.simulated(*large, reference=self.simulated(*small))
-
-    def simulated(self, num_loci: int, num_haplotypes: int, reference: float | None = None) -> float:
-        path = self.folder / "simulated.vcf.gz"
-        write_genotypes(path, simulate_panel(num_loci, num_haplotypes))
-        score, first, warm = self.fit(path)
-        target, met = "", None
-        if reference is not None:
-            slowdown = warm.seconds / reference
-            target, met = (
-                f"{slowdown:.1f} x the small panel, at most {MOST_SLOWDOWN}",
-                slowdown <= MOST_SLOWDOWN,
-            )
-        self.show(
-            f"simulated, {num_loci:,} loci x {num_haplotypes:,} haplotypes", score, warm, first, target, met
-        )
         return warm.seconds
 
     def fit(self, path: Path, *options: str) -> tuple[float, Run, Run]:
@@ -140,44 +114,20 @@ class Benchmark:
         )
 
 
-def simulate_panel(num_loci: int, num_haplotypes: int) -> Genotypes:
-    """Common SNPs from the coalescent with human rates, so that panels of any size have the same LD."""
-    import msprime
-
-    people = num_haplotypes // 2
-    # These rates give about one SNP with a MAF over 5% in 700 bases.
-    ancestry = msprime.sim_ancestry(
-        people,
-        population_size=10_000,
-        sequence_length=900 * num_loci,
-        recombination_rate=1e-8,
-        random_seed=1,
-    )
-    trees = msprime.sim_mutations(ancestry, rate=1.25e-8, model=msprime.BinaryMutationModel(), random_seed=1)
-    common = (site for site in trees.variants() if 0.05 < site.genotypes.mean() < 0.95)
-    sites = [(int(site.position) + 1, site.genotypes.astype(np.int8)) for site in common][:num_loci]
-    if len(sites) < num_loci:
-        raise ValueError(f"the simulation gave only {len(sites):,} common SNPs")
-    positions, alleles = map(np.array, zip(*sites, strict=True))
-    calls = alleles.reshape(num_loci, people, 2)
-    samples = tuple(f"sim{person}" for person in range(people))
-    return Genotypes(Loci.numbered([2] * num_loci, positions), samples, calls, np.ones(calls.shape[:2], bool))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("panels", type=Path)
     parser.add_argument("--jar", type=Path, help="JPSGCS.jar; without it, plink1.9 is the yardstick")
-    parser.add_argument("--rows", nargs="+", choices=[*ROWS, *SCALING], default=[*ROWS, *SCALING])
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--repeats", type=int, default=1, help="timed runs of each row, after the first")
     options = parser.parse_args()
     peer = "java" if options.jar else "plink1.9"
-    if set(options.rows) & set(ROWS) and not shutil.which(peer):
+    if not shutil.which(peer):
         parser.error(f"{peer} is not installed")
     with tempfile.TemporaryDirectory() as folder:
         benchmark = Benchmark(options.panels, options.jar, options.repeats, Path(folder))
         for name in options.rows:
-            (benchmark.row if name in ROWS else benchmark.scaling)(name)
+            benchmark.row(name)
 
 
 if __name__ == "__main__":

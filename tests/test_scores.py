@@ -1,5 +1,7 @@
 """Counts and penalised likelihood against plain NumPy."""
 
+from collections import Counter
+
 import jax
 import numpy as np
 import plain
@@ -8,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ldjax.markov import pairs
+from ldjax.scores.cells import seen_cells
 from ldjax.scores.counting import count_cells, pack, relabel
 from ldjax.scores.families import family_scores
 from ldjax.scores.likelihood import graph_score
@@ -89,3 +92,17 @@ def test_a_graph_scores_the_same_however_the_data_is_written(seed, haplotypes):
     renamed = np.array([rng.permutation(7)[row] for row in alleles])[:, rng.permutation(haplotypes)]
     assert graph_score(plain.panel_of(alleles), parents, 2.0) == pytest.approx(expected)
     assert graph_score(plain.panel_of(renamed), parents, 2.0) == pytest.approx(expected)
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 200), st.sampled_from([2, 3]))
+def test_the_cells_that_are_seen_are_those_of_a_plain_count(seed, haplotypes, most):
+    rng = np.random.default_rng(seed)
+    alleles = rng.integers(rng.choice([1, 2, 2, most], (12, 1)), size=(12, haplotypes)).astype(np.int8)
+    others = (np.arange(12)[:, None] + rng.permutation(11) + 1) % 12
+    parents = np.where(np.arange(11) < rng.integers(12, size=(12, 1)), others, -1)
+    start, seen, counts = seen_cells(alleles, parents)
+    for locus, family in enumerate(parents):
+        columns = [*(alleles[p] if p >= 0 else 0 * alleles[0] for p in family), alleles[locus]]
+        cells = slice(*start[locus : locus + 2])
+        found = zip(map(tuple, np.roll(seen[cells], -1, axis=1)), counts[cells], strict=True)
+        assert list(found) == sorted(Counter(zip(*columns, strict=True)).items())

@@ -202,7 +202,9 @@ def test_the_kernels_lower_for_cuda(graph):
     _, step, problem, state = hot_chains(graph)
     states = jax.tree.map(lambda part: np.stack([part] * 3), state)
     arguments = problem, (states, states), np.zeros((3, 2), np.uint32), np.int32([0, 1, 1]), np.float32(1)
-    exported = jax.export.export(annealing.advance, platforms=["cuda"])(step, *arguments)
+    exported = jax.export.export(jax.jit(annealing.advance, static_argnums=0), platforms=["cuda"])(
+        step, *arguments
+    )
     assert exported.platforms == ("cuda",)
     assert "custom_call" not in exported.mlir_module()
 

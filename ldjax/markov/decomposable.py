@@ -64,7 +64,8 @@ def search_decomposable(
         progress=progress,
     )
 
-    states = [*ends[:SPLICED], best_seen]
+    ends = ends[:SPLICED]
+    states = ends if np.array_equal(best_seen.score, ends[0].score) else [*ends, best_seen]
     graphs = np.stack(
         [np.where(s.parents == problem.data.none, -1, s.parents).T[: len(kept)] for s in states]
     )
@@ -72,7 +73,7 @@ def search_decomposable(
     choice = splice_trees(list(graphs), list(scores), held.anchor), np.arange(len(kept))
     copy_gain = np.where(searched, 0, _copy_gains(job))
     best, *chains = (
-        _with_copies(job, kept, graph, copy_gain > 0) for graph in (graphs[choice], *graphs[:-1])
+        _with_copies(job, kept, graph, copy_gain > 0) for graph in (graphs[choice], *graphs[: len(ends)])
     )
 
     # Leaving copies out can cost an edge at the limit of the reach, so check against the whole forest.
@@ -99,7 +100,8 @@ def setup(
     first, last = padded(job.span(kept, job.reach), -1)
     fixed, anchored = padded(np.stack([held.fixed, held.anchor >= 0]), False, bool)
     arrays = np.float32(job.alpha), first, last, links(partners.T).T, fixed, anchored
-    score = locus_scores(job.codes, np.append(kept, -1)[parents], job.alpha, kept)
+    whole = _with_copies(job, kept, parents, np.zeros(len(job.codes), bool))
+    score = locus_scores(job.codes, whole, job.alpha)[kept]
     state = links(parents.T), links(hosts(parents, held.anchor)), padded(score, 0, np.float32)
     return clique_moves.Problem(data, *jax.device_put(arrays)), clique_moves.State._make(state)
 

@@ -1,6 +1,7 @@
 """One entry to the three searches."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
 from ldjax.progress import Progress, silent
 from ldjax.scores.likelihood import locus_scores
-from ldjax.shapes import Bool, Float64, Int32
+from ldjax.shapes import Bool, Int32
 
 EXACT_REACH = {"fast": 4, "default": 6, "thorough": 8}
 EXACT_CLIQUE = 6
@@ -26,8 +27,6 @@ class Found:
     """The result of a search. Each graph is a DAG whose parent sets are complete, padded with -1."""
 
     parents: Int32[np.ndarray, "loci slots"]
-    scores: Float64[np.ndarray, " loci"]
-    """Of each locus, given its parents."""
     owned: Bool[np.ndarray, " loci"]
     """False where the family is the one that the frame's neighbour has, and not the one given here."""
     chain_parents: list[Int32[np.ndarray, "loci slots"]]
@@ -40,10 +39,12 @@ class Found:
     """For the decomposable class, whom each locus proposed."""
     room: tuple[int, int]
     """The searched loci and haplotypes that the device's arrays were shaped for."""
+    panel: Panel
 
-    @property
+    @cached_property
     def score(self) -> float:
-        return float(self.scores[self.owned].sum())
+        alpha = self.settings.alpha(self.panel.num_haplotypes)
+        return float(locus_scores(self.panel.alleles, self.parents, alpha)[self.owned].sum())
 
 
 def search(
@@ -90,11 +91,8 @@ def search(
             intervals, chains = search_intervals(job, constrained, intervals, frame, progress)
         intervals = placed(intervals, job.polymorphic, constrained, frame)
         parents, owned = graph_of(intervals, slots), np.isfinite(intervals[:, 0])
-    scores = locus_scores(job.codes, parents, job.alpha)
     room = max(searched, job.least_room[0]), max(panel.num_haplotypes, job.least_room[1])
-    return Found(
-        parents, scores, owned, chains or [parents], job.resolve(settings), intervals, partners, room
-    )
+    return Found(parents, owned, chains or [parents], job.resolve(settings), intervals, partners, room, panel)
 
 
 def exact_settings(settings: Settings) -> Settings:

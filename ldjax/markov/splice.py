@@ -51,6 +51,8 @@ def splice_trees(
     branch, smallest first, is filled in the best way that any graph offers. `anchor` is as in `hosts`.
     """
     loci = len(graphs[0])
+    if len(graphs) == 1:
+        return np.zeros(loci, np.int64)
     as_member, as_parent = labels(2, loci)
     offers = []
     for graph, parents in enumerate(graphs):
@@ -86,14 +88,12 @@ def hosts(
     parents: Int[np.ndarray, "loci slots"], anchor: Int[np.ndarray, " loci"] | int = -1
 ) -> Int[np.ndarray, " loci"]:
     """Each locus's last parent, whose own parents include the others, or -1; or its anchor, if it has one."""
-    shared = np.stack(
-        [
-            ((parents[parent, :, None] == parents[:, None]).any(axis=1) & (parents >= 0)).sum(axis=1)
-            for parent in parents.T
-        ],
-        axis=1,
-    )
-    last = parents[np.arange(len(parents)), np.where(parents >= 0, shared, -1).argmax(axis=1)]
+    # Of the parents, the last has the most of the others among its own.
+    child, slot = np.nonzero((parents >= 0) & ((parents >= 0).sum(axis=1, keepdims=True) > 1))
+    mine, theirs = parents[child].T.copy(), parents[parents[child, slot]].T.copy()
+    shared = np.where(parents >= 0, 0, -1)
+    shared[child, slot] = sum((mine == column).any(axis=0) & (column >= 0) for column in theirs)
+    last = parents[np.arange(len(parents)), shared.argmax(axis=1)]
     return np.where(anchor < 0, last, anchor)
 
 

@@ -12,7 +12,7 @@ from ldjax.markov.pairs import gains_by_reach
 from ldjax.markov.search import Found, search
 from ldjax.markov.settings import Settings
 from ldjax.model.backoff_fit import fit_backoff
-from ldjax.model.tables import count_tables
+from ldjax.model.tables import count_tables, table_scores
 from ldjax.panel import Genotypes, Panel
 from ldjax.progress import Progress, silent
 from ldjax.scores.counting import pack, relabel
@@ -53,26 +53,28 @@ def learn_window(
     `frames` has one frame for each graph, one for all, or none if there is no other window. The `first`
     window fits the smoothing for all.
     """
-    members, found, dags = [], [], []
-    for member, panel in panels(filled):
-        best = search(panel, settings, frame=_frame(frames, 0), progress=progress)
-        predictors, backoff = _predictors(panel, settings, best, frames, first, progress)
-        members.append(member)
-        found.append([best, *predictors])
-        smoothed = (count_tables(panel, graph.parents, backoff=backoff) for graph in predictors)
-        dags.append([count_tables(panel, best.parents), *smoothed])
-
     # The largest part comes first: it gives the settings and the smoothing, and covers the barely called.
-    order = sorted(range(len(members)), key=lambda part: -members[part].sum())
-    members, found, dags = ([each[part] for part in order] for each in (members, found, dags))
-    rows = np.argmax(members, axis=0), np.arange(len(filled.loci))
-    layers = []
-    for graphs, tables in zip(zip(*found, strict=True), zip(*dags, strict=True), strict=True):
-        ends = None if graphs[0].intervals is None else np.stack([graph.intervals for graph in graphs])[rows]
-        owned = np.stack([graph.owned for graph in graphs])[rows]
-        layers.append(Layer(merged(filled, members, tables), owned, ends))
-    scores = np.stack([graphs[0].scores for graphs in found])[rows]
-    return Learned(tuple(layers), scores, asdict(found[0][0].settings))
+    found = [(member, _learn(panel, settings, frames, first, progress)) for member, panel in panels(filled)]
+    members, parts = zip(*sorted(found, key=lambda part: -part[0].sum()), strict=True)
+    rows, layers = (np.argmax(members, axis=0), np.arange(len(filled.loci))), []
+    for alike in zip(*(part.layers for part in parts), strict=True):
+        dags, owned, ends = zip(*alike, strict=True)
+        intervals = None if ends[0] is None else np.stack(ends)[rows]
+        layers.append(Layer(merged(filled, members, dags), np.stack(owned)[rows], intervals))
+    return Learned(tuple(layers), np.stack([part.scores for part in parts])[rows], parts[0].settings)
+
+
+def _learn(
+    panel: Panel, settings: Settings, frames: tuple[Frame, ...], first: bool, progress: Progress
+) -> Learned:
+    found = search(panel, settings, frame=_frame(frames, 0), progress=progress)
+    layers = _layer(panel, found), *_predictors(panel, settings, found, frames, first, progress)
+    scores = table_scores(layers[0].dag, settings.alpha(panel.num_haplotypes))
+    return Learned(layers, scores, asdict(found.settings))
+
+
+def _layer(panel: Panel, found: Found) -> Layer:
+    return Layer(count_tables(panel, found.parents), found.owned, found.intervals)
 
 
 def _frame(frames: tuple[Frame, ...], graph: int) -> Frame | None:
@@ -81,15 +83,15 @@ def _frame(frames: tuple[Frame, ...], graph: int) -> Frame | None:
 
 def _predictors(
     panel: Panel, asked: Settings, found: Found, frames: tuple[Frame, ...], smooth: bool, progress: Progress
-) -> tuple[list[Found], list[float]]:
-    """Graphs of the same class and reach, under a lighter penalty, and the weights that smooth them.
+) -> list[Layer]:
+    """Graphs of the same class and reach, under a lighter penalty, smoothed by backing off.
 
     The first is searched for on all haplotypes. The others, two at a time, leave some out, which makes them
     differ and lets those haplotypes fit the smoothing. Every window leaves out the same ones.
     """
     used, count = found.settings, panel.num_haplotypes
     if asked.effort not in _RECIPES or not used.sweeps:
-        return [], []
+        return []
     recipe, rng = _RECIPES[asked.effort], np.random.default_rng(asked.seed)
     seeds = rng.integers(2**32, size=recipe.graphs).tolist()
     # Steps cost more under a light penalty when tables may be large, and in the interval classes. Those
@@ -103,10 +105,10 @@ def _predictors(
         max_clique=asked.max_clique or max(recipe.clique, used.max_clique or 0),
     )
 
-    def search_on(part: Panel, number: int) -> Found:
+    def search_on(part: Panel, number: int) -> Layer:
         share, done = recipe.other_share if number else recipe.first_share, number / recipe.graphs
         sweeps, chains = round(scale * share * (used.sweeps or 0)), max((used.chains or 0) // 2, 1)
-        return search(
+        better = search(
             part,
             replace(light, sweeps=sweeps, seed=seeds[number], chains=chains if number else used.chains),
             frame=_frame(frames, 1 + number),
@@ -114,6 +116,7 @@ def _predictors(
             rescreen=False,
             progress=lambda *_: progress("searching for predictors", done),
         )
+        return _layer(panel, better)
 
     graphs, pairs = [search_on(panel, 0)], []
     for number in range(1, recipe.graphs, 2):
@@ -121,7 +124,8 @@ def _predictors(
         seen, unseen = (Panel(panel.loci, np.compress(mask, panel.alleles, axis=1)) for mask in (~held, held))
         graphs += spread(partial(search_on, seen), (number, number + 1))
         if smooth and held.any():
-            pairs.append((count_tables(seen, graphs[-1].parents), count_tables(unseen, graphs[-1].parents)))
-    backoff = fit_backoff(pairs, panel.loci.num_alleles) if smooth else []
+            last = graphs[-1].dag.parents
+            pairs.append((count_tables(seen, last), count_tables(unseen, last)))
+    backoff = np.array(fit_backoff(pairs, panel.loci.num_alleles) if smooth else [], np.float64)
     progress("searching for predictors", 1.0)
-    return graphs, backoff
+    return [graph._replace(dag=replace(graph.dag, backoff=backoff)) for graph in graphs]

@@ -9,11 +9,10 @@ from ldjax.engine.runner import Runner
 from ldjax.errors import InputError
 from ldjax.markov.settings import Settings
 from ldjax.model.graphs import markov_parents
-from ldjax.model.model import Dag, Model
-from ldjax.model.tables import count_tables
+from ldjax.model.model import Model
+from ldjax.model.tables import count_tables, table_scores
 from ldjax.panel import Genotypes
 from ldjax.panel.store import Store
-from ldjax.shapes import Float64
 from ldjax.tasks.learn_parts import announce_parts, merged, panels
 from ldjax.tasks.learn_phase import completed
 from ldjax.tasks.learn_pieces import Layer, Learned, pieces
@@ -45,20 +44,7 @@ def _chain(filled: Genotypes, order: int, seed: int) -> Learned:
         parents[index] = np.append(index, -1)[own]
         members.append(member)
         dags.append(count_tables(panel, parents))
-        scores[member] = _scores(dags[-1], settings.alpha(panel.num_haplotypes))[member]
+        scores[member] = table_scores(dags[-1], settings.alpha(panel.num_haplotypes))[member]
     described = {"graph": "markov", "order": order, "penalty": settings.penalty, "seed": seed}
     layer = Layer(merged(filled, members, dags), owned=np.arange(loci) >= MAX_ORDER)
     return Learned((layer,), scores, described)
-
-
-def _scores(dag: Dag, alpha: float) -> Float64[np.ndarray, " loci"]:
-    """From the sparse tables: a high order would not fit in the dense ones that the searches score from."""
-    owner = np.repeat(np.arange(len(dag.parents)), np.diff(dag.cell_start))
-    alleles, counts = dag.cell_alleles, dag.cell_counts
-    # Cells are in order of locus and then of parent state.
-    state = np.cumsum(
-        np.append(True, (np.diff(owner) > 0) | (alleles[1:, 1:] != alleles[:-1, 1:]).any(axis=1))
-    )
-    fit = np.bincount(owner, counts * np.log(counts / np.bincount(state, counts)[state]))
-    seen = np.append(np.bincount(np.unique(128 * owner + alleles[:, 0]) // 128), 1.0)
-    return fit - alpha * (seen[:-1] - 1) * seen[dag.parents].prod(axis=1)

@@ -1,0 +1,115 @@
+"""The cells that a panel shows for each locus and its parents, counted exactly on the host."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ldjax.shapes import Bool, Int, Int8, UInt64
+
+_CHUNK = 2**18
+"""Alleles sorted at a time, or a quarter as many words: few enough to stay in the cache."""
+_PACKED_WIDTH = 8
+"""Up to this many biallelic loci, counting all cells in packed words beats sorting the haplotypes."""
+
+_Found = tuple[Int[np.ndarray, " cells"], Int8[np.ndarray, "cells members"], Int[np.ndarray, " cells"]]
+
+
+class Cells(NamedTuple):
+    """In order of locus, then of its parents' alleles by slot, then of its own."""
+
+    start: Int[np.ndarray, " loci+1"]
+    alleles: Int8[np.ndarray, "cells slots+1"]
+    """The locus's allele, then its parents', with 0 in unused slots."""
+    counts: Int[np.ndarray, " cells"]
+
+
+def seen_cells(
+    alleles: Int8[np.ndarray, "loci haplotypes"],
+    parents: Int[np.ndarray, "loci slots"],
+    skipped: Bool[np.ndarray, "loci haplotypes"] | None = None,
+) -> Cells:
+    """Parents are followed by -1. A locus does not count the haplotypes that are `skipped` there."""
+    family, haplotypes = np.column_stack([np.arange(len(parents)), parents]), alleles.shape[1]
+    size = (family >= 0).sum(axis=1)
+    binary = np.append(alleles.max(axis=1) <= 1, True)[family].all(axis=1)
+    packed = binary & (size <= _PACKED_WIDTH) & (skipped is None)
+    words = _words(alleles)
+
+    def batches() -> Iterator[_Found]:
+        for kind in np.unique(kinds := 2 * size + packed).tolist():
+            rows, (width, in_words) = np.flatnonzero(kinds == kind), divmod(kind, 2)
+            step = max(1, _CHUNK // (4 * words.shape[1] << width if in_words else haplotypes))
+            for some in np.split(rows, range(step, len(rows), step)):
+                members = family[some, :width]
+                row, seen, counts = (
+                    _by_words(words, haplotypes, members)
+                    if in_words
+                    else _by_sorting(alleles, members, skipped)
+                )
+                padded = np.zeros((len(seen), family.shape[1]), np.int8)
+                padded[:, :width] = seen
+                yield some[row], padded, counts
+
+    owner, seen, counts = map(np.concatenate, zip(*batches(), strict=True))
+    order = np.argsort(owner, kind="stable")
+    start = np.append(0, np.cumsum(np.bincount(owner, minlength=len(family))))
+    return Cells(start, seen[order], counts[order].astype(np.int32))
+
+
+def _words(alleles: Int8[np.ndarray, "loci haplotypes"]) -> UInt64[np.ndarray, "loci words"]:
+    loci, haplotypes = alleles.shape
+    packed = np.zeros((loci, 8 * -(-haplotypes // 64)), np.uint8)
+    packed[:, : -(-haplotypes // 8)] = np.packbits(alleles, axis=1)
+    return packed.view(np.uint64)
+
+
+def _by_words(
+    words: UInt64[np.ndarray, "loci words"], haplotypes: int, family: Int[np.ndarray, "rows members"]
+) -> _Found:
+    """Each member in turn splits every cell's mask of haplotypes in two."""
+    rows, width = family.shape
+    masks = np.empty((2**width, rows, words.shape[1]), np.uint64)
+    masks[0] = ~np.uint64(0)
+    slots = [0, *range(width - 1, 0, -1)]
+    for bit, slot in enumerate(slots):
+        zero, one = masks[: 2**bit], masks[2**bit : 2 ** (bit + 1)]
+        zero ^= np.bitwise_and(zero, words[family[:, slot]], out=one)
+    counts = np.bitwise_count(masks).sum(axis=2, dtype=np.int32).T
+    counts[:, 0] -= 64 * words.shape[1] - haplotypes
+    row, cell = np.nonzero(counts)
+    return (
+        row,
+        (np.arange(2**width)[:, None] >> np.argsort(slots) & 1).astype(np.int8)[cell],
+        counts[row, cell],
+    )
+
+
+def _by_sorting(
+    alleles: Int8[np.ndarray, "loci haplotypes"],
+    family: Int[np.ndarray, "rows members"],
+    skipped: Bool[np.ndarray, "loci haplotypes"] | None,
+) -> _Found:
+    """For any number of members and alleles."""
+    num_haplotypes = alleles.shape[1]
+    shift = num_haplotypes.bit_length()
+    code: np.ndarray = np.zeros((len(family), num_haplotypes), np.int32)
+    bits = 1
+    if skipped is not None:
+        code += skipped[family[:, 0]]
+    for member in [*family.T[1:], family[:, 0]]:
+        column = alleles[member]
+        width = int(column.max()).bit_length()
+        if bits + width + shift > 63:
+            code = np.unique(code, return_inverse=True)[1].reshape(code.shape)
+            bits = int(code.max()).bit_length()
+        bits += width
+        code = np.left_shift(code, width, dtype=np.int32 if bits + shift <= 31 else np.int64) | column
+    # The haplotype rides in the low bits, because a sort is several times faster than an argsort.
+    keys = np.sort(code << shift | np.arange(num_haplotypes, dtype=code.dtype), axis=1)
+    first = np.ones(keys.shape, bool)
+    first[:, 1:] = (keys[:, 1:] ^ keys[:, :-1]) >> shift != 0
+    at = np.flatnonzero(first)
+    row, witness = at // num_haplotypes, keys.ravel()[at] & (2**shift - 1)
+    kept = slice(None) if skipped is None else ~skipped[family[row, 0], witness]
+    return row[kept], alleles[family[row], witness[:, None]][kept], np.diff(at, append=keys.size)[kept]
