@@ -12,7 +12,7 @@ from ldjax.io.output import PathLike
 from ldjax.io.vcf_calls import chosen_cells
 from ldjax.io.vcf_cells import format_cells
 from ldjax.io.vcf_records import Record, VcfFile
-from ldjax.io.vcf_writer import CALLS_PER_PIECE, GT_LINE, PS_LINE, write_pieces
+from ldjax.io.vcf_writer import CALLS_PER_PIECE, GT_LINE, PS_LINE, write_lines
 from ldjax.panel.layout import gather
 from ldjax.panel.region import Region
 from ldjax.panel.scratch import Shelf
@@ -72,7 +72,7 @@ def write_rephased(
             progress("writing", done / count)
             yield partial(_lines, list(islice(ordered, step)), vcf, store)
 
-    write_pieces(path, meta, vcf.samples, pieces())
+    write_lines(path, meta, vcf.samples, pieces())
 
 
 def _sorted(entries: Iterable[Entry], rank: dict[str, int]) -> Iterator[Entry]:

@@ -63,7 +63,7 @@ def meta_lines(loci: Loci | LocusMap, *, phase_sets: bool = False, dosages: bool
 
 def write_genotypes(path: PathLike, genotypes: Genotypes, dosages: Dosages | None = None) -> None:
     meta = meta_lines(genotypes.loci, phase_sets=genotypes.phase_sets is not None, dosages=bool(dosages))
-    write_pieces(path, meta, genotypes.samples, pieces_of(genotypes, dosages))
+    write_lines(path, meta, genotypes.samples, pieces_of(genotypes, dosages))
 
 
 def write_stream(
@@ -83,10 +83,10 @@ def write_stream(
             done += len(block.loci)
             progress("writing", done / num_loci)
 
-    write_pieces(path, meta, samples, reported())
+    write_lines(path, meta, samples, reported())
 
 
-def write_pieces(
+def write_lines(
     path: PathLike, meta: Iterable[bytes], samples: Sequence[str], pieces: Iterable[Piece]
 ) -> None:
     write_encoded(path, meta, samples, encoded(pieces, is_compressed(path)))
