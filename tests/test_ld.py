@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from network_helpers import mosaic
 
 import ldjax
-from ldjax.ld import rules
+from ldjax.ld import confidence, rules
 from ldjax.ld.haplotypes import block_haplotypes
 from ldjax.ld.markers import from_genotypes
 from ldjax.ld.statistics import estimate
@@ -58,6 +58,16 @@ def test_the_estimate_is_at_least_as_likely_as_any_on_a_grid(seed):
             f[0] * f[3] + f[1] * f[2] + 1e-300
         )
         assert logs[-1] >= logs.max() - 1e-6
+
+
+@given(seeds, st.sampled_from([8, 60, 2000]), st.booleans())
+def test_the_short_cut_to_a_low_upper_bound_is_never_wrong(seed, people, phased):
+    counts = from_genotypes(mosaic(seed, 40, people, phased, 0.02)).count(slice(None), slice(None))
+    counts = counts.at(np.triu_indices(40, 1))
+    full, quick = confidence.bounds(counts), confidence.bounds(counts, below=90)
+    skipped = (full != quick).any(axis=1)
+    assert (full[skipped, 1] < 90).all()
+    assert people < 60 or skipped.sum() > 0.3 * (full[:, 1].view(np.uint8) < 90).sum()
 
 
 @pytest.mark.parametrize("seed", range(3))

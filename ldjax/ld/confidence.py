@@ -11,12 +11,12 @@ from jax import Array
 from ldjax.devices import ONE_CORE
 from ldjax.ld.markers import Counts
 from ldjax.ld.statistics import FLOOR, estimate
-from ldjax.shapes import Float, Int8
+from ldjax.shapes import Bool, Float, Int8
 
 UNDEFINED = -128
 """Both bounds of a pair in which a locus does not vary."""
 _TAIL = 0.05
-_BATCH = 256
+_BATCH = 512
 _SLOT_BITS = 21
 # Five counts up to this make one 64-bit key.
 _KEY_BASE = 2**12
@@ -24,9 +24,13 @@ _OWN = threading.local()
 
 
 class Intervals:
-    """Bounds in hundredths. Pairs of a panel share few tables of counts, so recent tables are remembered."""
+    """Bounds in hundredths. Pairs of a panel share few tables of counts, so recent tables are remembered.
 
-    def __init__(self) -> None:
+    With `below`, both bounds may be given as 0 where the upper one is surely less than that.
+    """
+
+    def __init__(self, below: int | None = None) -> None:
+        self._below = below
         self._keys = np.zeros(2**_SLOT_BITS, np.uint64)
         self._bounds = np.full((2**_SLOT_BITS, 4), UNDEFINED, np.int8)
 
@@ -41,7 +45,7 @@ class Intervals:
 
     def _remembered(self, counts: Counts) -> Int8[np.ndarray, "pairs 4"]:
         if np.max(counts.total, initial=0) >= _KEY_BASE:
-            return bounds(counts)
+            return bounds(counts, self._below)
         keys = np.zeros(len(counts.both), np.uint64)
         for each in counts:
             keys = keys * _KEY_BASE + each.astype(np.int32).view(np.uint32)
@@ -49,21 +53,21 @@ class Intervals:
         found = self._bounds.take(slots, axis=0)
         if len(new := np.flatnonzero(self._keys.take(slots) != keys)):
             _, example, which = np.unique(keys[new], return_index=True, return_inverse=True)
-            found[new] = bounds(counts.at(new[example]))[which]
+            found[new] = bounds(counts.at(new[example]), self._below)[which]
             self._keys[slots[new]] = keys[new]
             stored = new[self._keys[slots[new]] == keys[new]]
             self._bounds[slots[stored]] = found[stored]
         return found
 
 
-def remembered() -> Intervals:
+def remembered(below: int | None = None) -> Intervals:
     """This thread's own, which lasts from one window to the next."""
-    if not hasattr(_OWN, "intervals"):
-        _OWN.intervals = Intervals()
+    if getattr(_OWN, "below", -1) != below:
+        _OWN.below, _OWN.intervals = below, Intervals(below)
     return _OWN.intervals
 
 
-def bounds(counts: Counts) -> Int8[np.ndarray, "pairs 4"]:
+def bounds(counts: Counts, below: int | None = None) -> Int8[np.ndarray, "pairs 4"]:
     """The two bounds, whether EM gave D = 0, and padding. Close calls are made again in float64."""
     p, q, d = estimate(counts)
     cells = counts.cells()
@@ -74,7 +78,10 @@ def bounds(counts: Counts) -> Int8[np.ndarray, "pairs 4"]:
     found = np.full((len(d), 4), UNDEFINED, np.int8)
     found[:, 2] = (abs(d) < 1e-12) & (counts.unresolved > 0)
     todo = np.flatnonzero(~np.isnan(d))
-    for dtype, size in (np.float32, _BATCH), (np.float64, _BATCH // 32):
+    if below is not None:
+        sure = _surely_below(tables[:, todo], abs(d[todo]) / steps[0, todo], below)
+        found[todo[sure], :2], todo = 0, todo[~sure]
+    for dtype, size in (np.float32, _BATCH), (np.float64, _BATCH // 64):
         if not len(todo):
             break
         batches = tables[:, np.resize(todo, (-(-len(todo) // size), size))].swapaxes(0, 1).astype(dtype, "C")
@@ -85,6 +92,31 @@ def bounds(counts: Counts) -> Int8[np.ndarray, "pairs 4"]:
         # A log-likelihood is good to a few units in the last place for each haplotype.
         todo = todo[margin < 1e-6 * (counts.total[todo] + 20)]
     return found
+
+
+def _surely_below(
+    tables: Float[np.ndarray, "13 pairs"], d_prime: Float[np.ndarray, " pairs"], high: int
+) -> Bool[np.ndarray, " pairs"]:
+    """Where two points of the grid show that the upper bound is under `high`, as for most distant pairs.
+
+    From the tail's first point on, the log-likelihood lies under a line: the tangent of its concave part,
+    plus the chord of the double heterozygotes' convex frequency. That bounds the tail's mass by a geometric
+    series, and the point nearest the estimate bounds the rest from below.
+    """
+    cells, complete, steps, unresolved = tables[:4], tables[4:8], tables[8:12], tables[12]
+    first = (high - 1) / 100
+
+    def at(point: np.ndarray | float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        f = np.maximum(complete - (1 - point) * steps, FLOOR)
+        double = f[0] * f[3] + f[1] * f[2]
+        return (cells * np.log(f)).sum(axis=0) + unresolved * np.log(double), f, double
+
+    edge, f, double = at(first)
+    chord = ((complete[0] * complete[3] + complete[1] * complete[2]) / double - 1) / (1 - first)
+    slope = (cells * steps / f).sum(axis=0) + unresolved * chord
+    tail = np.minimum(102 - high, -1 / np.expm1(np.minimum(slope, -1e-9) / 100))
+    peak = at(np.minimum(d_prime.round(2), first - 0.01))[0]
+    return (slope < 0) & (peak - edge > np.log(tail * (1 / _TAIL - 1)) + 0.01)
 
 
 @partial(jax.jit, compiler_options=ONE_CORE)

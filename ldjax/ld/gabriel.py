@@ -12,7 +12,7 @@ from ldjax.ld.confidence import UNDEFINED, Intervals, remembered
 from ldjax.ld.markers import Markers, window_stops
 from ldjax.ld.statistics import rounded
 from ldjax.progress import Progress, silent
-from ldjax.shapes import Bool, Int, Int8
+from ldjax.shapes import Bool, Int8
 
 _TILE = 96
 _COMMON = 0.05
@@ -22,8 +22,6 @@ _SHORT_BLOCKS = {2: (80, 20_000), 3: (50, 30_000), 4: (50, np.inf)}
 """By number of markers: the cut on the lower bound, which every pair must pass, and the longest span."""
 _STRONG_PER_RECOMBINANT = 19
 _LEAST_INFORMATIVE = 6
-_BAND = 8
-"""Near pairs are compared first, up to this share of the usual reach."""
 
 
 def gabriel(markers: Markers, since: int, max_bp: float, progress: Progress = silent) -> Candidates:
@@ -42,8 +40,9 @@ def gabriel(markers: Markers, since: int, max_bp: float, progress: Progress = si
     def advance() -> None:
         progress("finding blocks", min(next(tiles) * _TILE / n, 1))
 
-    found = spread(partial(_candidates, markers, stops, advance), map(range, cuts, cuts[1:]))
-    first, last = np.concatenate(found, axis=1)
+    work, pieces = partial(_candidates, markers, stops, advance), list(map(range, cuts, cuts[1:]))
+    # One piece stays in this thread, whose tables of the last window are still of use.
+    first, last = np.concatenate(spread(work, pieces), axis=1) if parts > 1 else work(pieces[0])
     return Candidates(
         np.array([common[first], common[last], position[last] - position[first]]), is_common[since:]
     )
@@ -65,42 +64,10 @@ def _bounds(
     return low, (high >= 0) & (high < _RECOMBINANT)
 
 
-def _shortened(
-    markers: Markers, intervals: Intervals, stops: np.ndarray, piece: range
-) -> Int[np.ndarray, " loci"]:
-    """`stops`, less the stretches that fail on their near pairs alone, were all their others strong."""
-    floor = int(np.searchsorted(stops, piece.start, side="right"))
-    stops = np.minimum(stops, piece.stop)
-    loci = np.arange(floor, piece.stop)
-    band = int(np.median(stops[loci] - loci)) // _BAND
-    if band < 24:
-        return stops
-    # What the near pairs fall short of being strong, summed by their later and by their earlier locus.
-    by_end, by_start = np.zeros((2, len(stops) + 1), np.int64)
-    for at in range(floor, piece.stop, _TILE):
-        ends = np.arange(at, min(at + _TILE, piece.stop))
-        starts = np.arange(max(floor, at - band), ends[-1] + 1)
-        inside = (starts < ends[:, None]) & (ends[:, None] < np.minimum(stops[starts], starts + band + 1))
-        low, recombinant = _bounds(markers, intervals, ends, starts, inside)
-        loss = (inside & (low <= _LOW)) + np.int8(_STRONG_PER_RECOMBINANT) * recombinant
-        by_end[ends] += loss.sum(axis=1)
-        by_start[starts + 1] += loss.sum(axis=0)
-    by_end, by_start = by_end.cumsum(), by_start.cumsum()
-    for at in range(floor, piece.stop, _TILE):
-        starts = np.arange(at, min(at + _TILE, piece.stop))
-        ends = np.arange(at, stops[starts[-1]])
-        gap = ends - starts[:, None]
-        hopeful = (gap * (gap + 1) // 2 > by_end[ends] - by_start[starts, None]) | (gap <= len(_SHORT_BLOCKS))
-        stops[starts] = ((hopeful & (ends < stops[starts, None])) * (ends + 1)).max(axis=1)
-    # A stretch needs every pair inside it.
-    return np.maximum.accumulate(stops)
-
-
 def _candidates(markers: Markers, stops: np.ndarray, advance: Callable[[], None], piece: range) -> np.ndarray:
     """The two ends of every stretch that passes the test and ends in `piece`."""
     n, position = len(markers), markers.loci.position
-    intervals, candidates = remembered(), []
-    stops = _shortened(markers, intervals, stops, piece)
+    intervals, candidates = remembered(below=_RECOMBINANT), []
     # Pairs of each kind inside the stretch from each start to the last end that has been seen.
     strong, recombinant = np.zeros((2, n), np.int64)
     near = np.full((n, len(_SHORT_BLOCKS)), -1, np.int8)
