@@ -35,15 +35,16 @@ from ldjax.io.vcf_writer import write_genotypes
 class Size(NamedTuple):
     snps: int
     people: int
-    """In the panel. As many others are scored, imputed and phased."""
+    """In the panel. As many others are scored and imputed."""
     short_snps: int
     """For the commands that are meant for a region, or that would take minutes on all the SNPs."""
     segment_snps: int
     simulated_people: int
 
 
-SIZES = {"small": Size(700, 100, 150, 30, 100), "large": Size(15_000, 400, 1_500, 100, 5_000)}
+SIZES = {"small": Size(700, 100, 150, 30, 100), "large": Size(12_000, 400, 900, 60, 5_000)}
 TYPED_EVERY = 5
+PHASED_PEOPLE = 50
 UNTIMED = "untimed"
 
 
@@ -152,7 +153,8 @@ def write_inputs(size: Size, seed: int) -> dict[str, str]:
         "segment": panel.take(slice(size.segment_snps)),
         "target": target,
         "typed": target.take(slice(None, None, TYPED_EVERY)),
-        "unphased": unphased,
+        # Beagle would take minutes over all of them.
+        "unphased": ldjax.read_genotypes(unphased, samples=target.samples[:PHASED_PEOPLE]),
         "short-unphased": unphased.take(slice(size.short_snps)),
     }
     for name, genotypes in files.items():
