@@ -113,7 +113,8 @@ class Reader:
             say(f"{self.label}FAILED {failure}")
             return False
         ran, seconds = sum(not each.why_not for each in examples), time.perf_counter() - start
-        say(f"{self.label}{os.path.relpath(page, ROOT)}: ran {ran} of {len(examples)} in {seconds:.0f} s")
+        if ran:
+            say(f"{self.label}{os.path.relpath(page, ROOT)}: ran {ran} of {len(examples)} in {seconds:.0f} s")
         return True
 
 
