@@ -142,7 +142,8 @@ def _check_page(examples: list[Example], folder: Path, environment: Mapping[str,
         if example.why_not and example.language == "sh":
             # A command refuses an unknown option before it gives its help.
             for line in re.findall(r"^\s*(ldjax .*)", example.code.replace("\\\n", " "), re.MULTILINE):
-                words = [*shlex.split(line, comments=True), "--help"]
+                words = shlex.split(line, comments=True)
+                words.insert(2, "--help")
                 call(words, folder, environment, f"{example.place}: {line}")
     runnable = (example for example in examples if not example.why_not)
     for language, group in groupby(runnable, lambda example: example.language):
