@@ -1,6 +1,6 @@
 """Score, time and memory of `ldjax network` beside pyAgrum, and its blocks beside Haploview's.
 
-    python scripts/benchmark_network.py DATA [segments] [chromosome] [blocks]
+    python scripts/benchmark_network.py DATA [segments] [chromosome] [seams] [blocks]
 
 DATA holds segments/{enm010,enr131,enr321}.vcf.gz, panels/eur{,1k}_{train,test}.vcf.gz and
 peers/haploview/*.SPINEblocks. ldjax is timed as a whole process, pyAgrum for its search alone.
@@ -11,13 +11,18 @@ import argparse
 import os
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from measure import Report, Run, ldjax_command, run_warm
 
 import ldjax
+from ldjax.engine.alternation import MARGINS, spans
 from ldjax.ld.pairs import d_prime
+from ldjax.model.graphs import ancestral_order, parent_lists
+from ldjax.network.seams import margin
+from ldjax.network.search import REACH
 from ldjax.network.strengths import score_networks
 from ldjax.panel import Panel
 
@@ -87,6 +92,25 @@ def chromosome(data: Path, scratch: Path, repeats: int) -> None:
         report.row(name, f"{info['loci']:,}", *figures, f"{max(first.peak_mb, warm.peak_mb):.0f}")
 
 
+def seams(data: Path, scratch: Path, repeats: int) -> None:
+    """The loci that two of the shortest windows share, against the same loci in one window."""
+    report = Report("Windows", "BDe", "BDe a shared locus", "Edges over a shared locus", "Farthest ancestor")
+    panel, least = read(data / "panels" / "eur_train.vcf.gz"), MARGINS * margin(REACH)
+    n = len(panel.loci)
+    windows = spans(n, least, margin(REACH))
+    shared = np.concatenate([np.arange(right.start, left.stop) for left, right in pairwise(windows)])
+    for count, window in (1, n), (len(windows), least):
+        model = ldjax.fit_network(panel, window=window)
+        scores = score_networks(panel, model.best.parents[None], 1.0)[0][0]
+        low, high = np.sort(model.best.edges).T
+        crossing = np.cumsum(np.bincount(low, minlength=n) - np.bincount(high, minlength=n))
+        parents, farthest = parent_lists(model.best.parents), np.arange(n)
+        for v in ancestral_order(parents, range(n)):
+            farthest[v] = farthest[parents[v]].max(initial=v)
+        means = f"{scores[shared].mean():.3f}", f"{crossing[shared].mean():.1f}"
+        report.row(count, f"{model.score:,.0f}", *means, (farthest - np.arange(n)).max())
+
+
 def blocks(data: Path, scratch: Path, repeats: int) -> None:
     report = Report(
         "Data",
@@ -117,7 +141,7 @@ def blocks(data: Path, scratch: Path, repeats: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (segments, chromosome, blocks)}
+    parts = {part.__name__: part for part in (segments, chromosome, seams, blocks)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))

@@ -60,6 +60,13 @@ def test_the_estimate_is_at_least_as_likely_as_any_on_a_grid(seed):
         assert logs[-1] >= logs.max() - 1e-6
 
 
+@given(seeds, st.sampled_from([0.01, 0.3, 1]), st.booleans())
+def test_a_least_r2_loses_no_pair_that_reaches_it(seed, r2, phased):
+    counts = from_genotypes(mosaic(seed, 30, 20, phased, 0.05 * (seed % 2))).count(slice(None), slice(None))
+    assert counts.may_reach(r2)[estimate(counts).r ** 2 >= r2 - 1e-9].all()
+    assert r2 < 1 or counts.may_reach(r2)[~np.isnan(estimate(counts).d)].mean() < 0.8
+
+
 @given(seeds, st.sampled_from([8, 60, 2000]), st.booleans())
 def test_the_short_cut_to_a_low_upper_bound_is_never_wrong(seed, people, phased):
     counts = from_genotypes(mosaic(seed, 40, people, phased, 0.02)).count(slice(None), slice(None))

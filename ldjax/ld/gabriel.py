@@ -34,7 +34,7 @@ def gabriel(markers: Markers, since: int, max_bp: float, progress: Progress = si
     markers, tiles = markers.take(common), count()
     position, stops = markers.loci.position, window_stops(markers.loci, max_bp)
     # A piece must look back a whole reach, so short inputs stay in one.
-    parts = int(np.clip((n - begin) // (4 * max((stops - np.arange(n)).max(), _TILE)), 1, threads()))
+    parts = int(np.clip((n - begin) // (4 * max(np.median(stops - np.arange(n)), _TILE)), 1, threads()))
     cuts = [begin + (n - begin) * k // parts for k in range(parts + 1)]
 
     def advance() -> None:

@@ -93,10 +93,11 @@ def _estimate(genotypes: Genotypes, blocks: list[np.ndarray]) -> list[Haplotypes
         if not len(person):
             break
         a, b, loose = calls[person, at].T
-        twice = np.flatnonzero((loose > 0) & ((pair[0] != pair[1]) | (a == MISSING)))
-        row = np.sort(np.concatenate([np.arange(len(person)), twice]), kind="stable")
-        new = np.array([a, b])[:, row]
-        new = np.where(np.diff(row, prepend=-1) == 0, new[::-1], new)
+        twice = (loose > 0) & ((pair[0] != pair[1]) | (a == MISSING))
+        row = np.arange(len(person)).repeat(1 + twice)
+        new = np.array([a, b]).take(row, axis=1)
+        other_way = (1 + twice).cumsum()[twice] - 1
+        new[:, other_way] = new[::-1, other_way]
         new[1] = np.where(paired[person[row]], new[1], 0)
         for slot in 0, 1:
             if (gaps := new[slot] == MISSING).any():
@@ -108,10 +109,14 @@ def _estimate(genotypes: Genotypes, blocks: list[np.ndarray]) -> list[Haplotypes
                 row, new, gaps = row.repeat(ways), new.repeat(ways, axis=1), gaps.repeat(ways)
                 new[slot, gaps] = (np.arange(len(row)) - (ways.cumsum() - ways).repeat(ways))[gaps]
                 r = max(r, int(ways.max()))
-        person, chance, codes = person[row], (chance / np.bincount(row))[row], pair[:, row] * r + new
+        person, chance, codes = (
+            person[row],
+            (chance / np.bincount(row))[row],
+            pair.take(row, axis=1) * r + new,
+        )
         seen = np.bincount(codes.ravel()) > 0
-        pair, (parent, allele) = (seen.cumsum() - 1)[codes], np.divmod(np.flatnonzero(seen), r)
-        spelt, owner = np.column_stack([spelt[parent], allele.astype(np.int8)]), owner[parent]
+        pair, (parent, allele) = (seen.cumsum() - 1).take(codes), np.divmod(np.flatnonzero(seen), r)
+        spelt, owner = np.column_stack([spelt.take(parent, axis=0), allele.astype(np.int8)]), owner[parent]
 
         last = size[block[person]] == at + 1
         if last.any():
@@ -125,7 +130,7 @@ def _estimate(genotypes: Genotypes, blocks: list[np.ndarray]) -> list[Haplotypes
         if len(person):
             chance, _ = _em(person, pair, chance, weight, paired, len(owner), 3)
             kept = _likely(person, chance)
-            person, pair, chance = person[kept], pair[:, kept], chance[kept]
+            person, pair, chance = person[kept], pair.compress(kept, axis=1), chance[kept]
     return found
 
 
@@ -141,26 +146,25 @@ def _em(
     """The chance of each pair given its person, and the expected count of each haplotype."""
     two, weight = paired[person], weight[person]
 
-    def count(rows: np.ndarray, chance: np.ndarray) -> np.ndarray:
-        amount = weight[rows] * chance
-        return np.bincount(pair[0, rows], amount, haplotypes) + np.bincount(
-            pair[1, rows], amount * two[rows], haplotypes
-        )
+    def count(pair: np.ndarray, amount: np.ndarray, two: np.ndarray) -> np.ndarray:
+        return np.bincount(pair[0], amount, haplotypes) + np.bincount(pair[1], amount * two, haplotypes)
 
-    unsure = np.bincount(person)[person] > 1
-    rows, sure = np.flatnonzero(unsure), np.flatnonzero(~unsure)
-    settled, own, who, (x, y) = count(sure, np.ones(len(sure))), chance[rows], person[rows], pair[:, rows]
+    unsure = np.bincount(person).take(person) > 1
+    settled, rows = count(pair, weight * ~unsure, two), np.flatnonzero(unsure)
+    own, pair, two, weight = chance[rows], pair.take(rows, axis=1), two[rows], weight[rows]
+    who = person[rows]
     for _ in range(rounds if len(rows) else 0):
-        counts = settled + count(rows, own / np.bincount(who, own)[who]) + 1e-12
-        own = counts[x] * np.where(two[rows], counts[y], 1)
+        counts = settled + count(pair, weight * (own / np.bincount(who, own).take(who)), two) + 1e-12
+        own = counts.take(pair[0]) * np.where(two, counts.take(pair[1]), 1)
     chance = np.ones(len(person))
-    chance[rows] = own / np.bincount(who, own)[who]
-    return chance, settled + count(rows, chance[rows])
+    chance[rows] = own / np.bincount(who, own).take(who)
+    return chance, settled + count(pair, weight * chance[rows], two)
 
 
 def _likely(person: np.ndarray, chance: np.ndarray) -> np.ndarray:
-    starts = np.flatnonzero(np.diff(person, prepend=-1))
-    number = np.diff(starts, append=len(person))
+    number = np.bincount(person)
+    number = number[number > 0]
+    starts = number.cumsum() - number
     kept = chance >= _PRUNE * np.maximum.reduceat(chance, starts).repeat(number)
     if number.max() > _MOST_PAIRS:
         kept[np.lexsort((-chance, person))] &= np.arange(len(person)) - starts.repeat(number) < _MOST_PAIRS

@@ -37,6 +37,14 @@ class Counts(NamedTuple):
         y, both = np.where(second, total - y, y), np.where(second, x - both - h, both)
         return Counts(total, x, y, both, h)
 
+    def may_reach(self, r2: float) -> Bool[np.ndarray, "..."]:
+        """False only where r2 is surely lower, whatever the unresolved phases. It costs little."""
+        total, x, y, both, h = self
+        share = 1 / np.maximum(total, 1)
+        # The small terms cover the rounding of float32.
+        most = abs(both + h / 2 - x * share * y) + (h / 2 + 1e-6 * total)
+        return most * most >= (0.999 * r2 * x * (total - x) * share) * (y * (total - y) * share)
+
     def cells(self) -> Float[np.ndarray, "4 ..."]:
         """Resolved haplotypes: both minor alleles, only the first, only the second, neither."""
         taken = self.both + self.unresolved
@@ -104,15 +112,22 @@ class Markers:
         return (some + two[0]).astype(np.float32), called, mixed.astype(np.float32)
 
     def window(
-        self, max_bp: float, count: int | None = None
+        self, max_bp: float, count: int | None = None, r2: float = 0
     ) -> Iterator[tuple[np.ndarray, np.ndarray, Counts]]:
-        """Pairs within `max_bp` that start at the first `count` loci, in batches: their loci and counts."""
+        """Pairs within `max_bp` that start at the first `count` loci, in batches: their loci and counts.
+
+        Most of those that fall short of `r2` are left out.
+        """
         stops, count = window_stops(self.loci, max_bp), count or len(self)
         for start in range(0, count, _TILE):
             rows = np.arange(start, min(start + _TILE, count))
             columns = np.arange(start, stops[rows[-1]])
-            row, column = np.nonzero((rows[:, None] < columns) & (columns < stops[rows, None]))
-            yield row + start, column + start, self.count(rows, columns).at((row, column))
+            counts, inside = (
+                self.count(rows, columns),
+                (rows[:, None] < columns) & (columns < stops[rows, None]),
+            )
+            row, column = np.nonzero(inside & counts.may_reach(r2) if r2 else inside)
+            yield row + start, column + start, counts.at((row, column))
 
 
 def window_stops(loci: Loci, max_bp: float) -> Int[np.ndarray, " loci"]:

@@ -19,7 +19,7 @@ def pairwise_tags(
     """Greedy cover: the next tag is the one that brings most loci to `r2`, the earliest of equals."""
     n, own = len(markers), np.flatnonzero(markers.maf > 0)
     links = [np.array([own, own], np.int32)]
-    for first, second, counts in markers.window(max_bp):
+    for first, second, counts in markers.window(max_bp, r2=r2):
         pairs = np.array([first, second], np.int32)[:, estimate(counts).r ** 2 >= r2 - SLACK]
         links += pairs, pairs[::-1]
     tag, other = np.concatenate(links, axis=1)

@@ -1,6 +1,10 @@
 """The paper's pairwise associations and association blocks."""
 
 import heapq
+from collections.abc import Iterator
+from functools import reduce
+from itertools import pairwise
+from operator import and_
 
 import networkx as nx
 import numpy as np
@@ -9,16 +13,25 @@ from ldjax.network.pdag import Pdag
 from ldjax.shapes import Bool, Int
 
 
-def _origins(pdag: Pdag) -> list[int]:
-    """For each locus, as bits, the sources of the graph that lead to it.
+def _origins(pdag: Pdag) -> Iterator[tuple[int, int]]:
+    """For each locus: where its stretch starts, and as bits the sources in that stretch that lead to it.
 
     Two loci have a directed path or a common ancestor exactly when they share a source. An undirected
-    edge may be followed either way, so a source can be a group of loci.
+    edge may be followed either way, so a source can be a group of loci. No edge leaves a stretch.
     """
-    graph = nx.DiGraph()
-    graph.add_nodes_from(range(pdag.num_loci))
-    graph.add_edges_from(np.vstack([pdag.edges, pdag.edges[~pdag.directed, ::-1]]).tolist())
-    merged = nx.condensation(graph)
+    edges = np.vstack([pdag.edges, pdag.edges[~pdag.directed, ::-1]])
+    edges = edges[np.argsort(edges.min(axis=1), kind="stable")]
+    low, high = np.sort(edges).T
+    crossing = np.cumsum(
+        np.bincount(low, minlength=pdag.num_loci) - np.bincount(high, minlength=pdag.num_loci)
+    )
+    for start, stop in pairwise([0, *(np.flatnonzero(crossing == 0) + 1).tolist()]):
+        bits = _sources(edges[slice(*np.searchsorted(low, [start, stop]))]) if stop > start + 1 else {}
+        yield from ((start, bits.get(locus, 0)) for locus in range(start, stop))
+
+
+def _sources(edges: Int[np.ndarray, "edges 2"]) -> dict[int, int]:
+    merged = nx.condensation(nx.DiGraph(map(tuple, edges.tolist())))
     bits: dict[int, int] = {}
     sources = 0
     for node in nx.topological_sort(merged):
@@ -27,15 +40,15 @@ def _origins(pdag: Pdag) -> list[int]:
             bits[node] |= bits[parent]
         if not bits[node]:
             bits[node], sources = 1 << sources, sources + 1
-    return [bits[merged.graph["mapping"][locus]] for locus in range(pdag.num_loci)]
+    return {locus: bits[node] for locus, node in merged.graph["mapping"].items()}
 
 
 def associations(pdag: Pdag) -> Bool[np.ndarray, "loci loci"]:
     """Which pairs are joined by a directed path or have a common ancestor. A locus is not its own pair."""
-    origins = _origins(pdag)
+    origins = list(_origins(pdag))
     kinds = {bits: number for number, bits in enumerate(dict.fromkeys(origins))}
     kind = np.array([kinds[bits] for bits in origins])
-    shared = np.array([[bool(first & second) for second in kinds] for first in kinds])
+    shared = np.array([[a == b and bool(first & second) for b, second in kinds] for a, first in kinds])
     return shared[kind][:, kind] & ~np.eye(pdag.num_loci, dtype=bool)
 
 
@@ -45,13 +58,17 @@ def association_blocks(pdag: Pdag, earliest: Int[np.ndarray, " loci"] | None = N
     Where runs overlap, the longest keeps the shared loci (the earlier on a tie), and what is left of the
     others competes again. No run that holds a locus starts before `earliest` of that locus.
     """
-    start = 0
+    start = common = 0
     runs: list[range] = []
     last_with: dict[int, int] = {}
-    for locus, bits in enumerate(_origins(pdag)):
-        start = max([start, 0 if earliest is None else int(earliest[locus])])
-        start = max([start, *(at + 1 for other, at in last_with.items() if not other & bits)])
-        last_with = {other: at for other, at in last_with.items() if at >= start} | {bits: locus}
+    for locus, (stretch, bits) in enumerate(_origins(pdag)):
+        start = max(start, stretch, 0 if earliest is None else int(earliest[locus]))
+        # While one source leads to the whole run, no locus of it need be looked at.
+        if not (common := common & bits):
+            start = max([start, *(at + 1 for other, at in last_with.items() if not other & bits)])
+            last_with = {other: at for other, at in last_with.items() if at >= start}
+            common = reduce(and_, last_with, bits)
+        last_with[bits] = locus
         if runs and runs[-1].start == start:
             runs.pop()
         runs.append(range(start, locus + 1))

@@ -105,8 +105,9 @@ def _batches(
     from ldjax.ld.confidence import UNDEFINED, remembered
 
     intervals, sign = remembered(), np.where(markers.counts_major, -1, 1)
-    for first, second, counts in markers.window(span, count):
-        reached(first.max(initial=0))
+    for first, second, counts in markers.window(span, count, min_r2):
+        if len(first):
+            reached(first[-1])
         if min_r2:
             kept = estimate(counts).r ** 2 >= min_r2 - SLACK
             first, second, counts = first[kept], second[kept], counts.at(kept)
