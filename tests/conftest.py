@@ -81,6 +81,10 @@ def write_vcf(tmp_path):
 
 @pytest.fixture(scope="session")
 def compile_cache(tmp_path_factory):
-    """The environment in which subprocesses share compiled code."""
+    """The environment in which subprocesses compile in haste, and share what they compile."""
     folder = os.environ.get("JAX_COMPILATION_CACHE_DIR") or str(tmp_path_factory.mktemp("compiled"))
-    return {"JAX_COMPILATION_CACHE_DIR": folder, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    return {
+        "JAX_COMPILATION_CACHE_DIR": folder,
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        "XLA_FLAGS": "--xla_backend_optimization_level=0",
+    }

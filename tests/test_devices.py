@@ -23,7 +23,8 @@ GPU_CHECK = Path(__file__).parents[1] / "scripts" / "gpu_check.py"
 
 
 def test_several_devices_give_what_one_does():
-    environment = {"XLA_FLAGS": "--xla_force_host_platform_device_count=3", "JAX_PLATFORMS": "cpu"}
+    flags = "--xla_force_host_platform_device_count=3 --xla_backend_optimization_level=0"
+    environment = {"XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu"}
     done = subprocess.run(
         [sys.executable, on_devices.__file__], env=os.environ | environment, capture_output=True, text=True
     )

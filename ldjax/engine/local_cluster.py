@@ -19,6 +19,7 @@ from typing import Any
 import dask
 from distributed import Scheduler, Security, SpecCluster
 
+from ldjax.devices import cores
 from ldjax.engine import choice
 from ldjax.engine.worker import NoWebPages
 from ldjax.errors import InputError
@@ -101,6 +102,8 @@ def local_cluster(count: int, device: str) -> Iterator[Workers]:
 def environments(count: int, gpus: int) -> list[dict[str, str]]:
     """One GPU for each worker. Workers that have to share one divide its memory."""
     shared = {"PYTHONPATH": os.pathsep.join(path or os.curdir for path in sys.path)}
+    # NumPy starts its threads before a worker has taken its share of the cores.
+    shared["OMP_NUM_THREADS"] = os.environ.get("OMP_NUM_THREADS", str(max(cores() // count, 1)))
     if not gpus:
         return [shared | {"JAX_PLATFORMS": "cpu"}] * count
     names = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus)))).split(",")
@@ -112,8 +115,8 @@ def environments(count: int, gpus: int) -> list[dict[str, str]]:
 
 def _cores(number: int, count: int) -> list[int]:
     """A worker's own cores. Each would otherwise start threads for them all."""
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    return cores[number::count] if count <= len(cores) else cores
+    allowed = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    return allowed[number::count] if count <= len(allowed) else allowed
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

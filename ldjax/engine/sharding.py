@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, make_single_device_sharding
 
 from ldjax.devices import ONE_CORE, local
 
@@ -21,7 +21,7 @@ _LOOKING = Lock()
 def shardings(devices: Sequence[Any]) -> tuple[Sharding, Sharding]:
     """For an array that every device holds whole, and for one that is split along its first axis."""
     if len(devices) == 1:
-        return SingleDeviceSharding(devices[0]), SingleDeviceSharding(devices[0])
+        return make_single_device_sharding(devices[0]), make_single_device_sharding(devices[0])
     return NamedSharding(_mesh(devices), _WHOLE), NamedSharding(_mesh(devices), _SPLIT)
 
 
