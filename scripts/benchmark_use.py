@@ -20,15 +20,21 @@ from measure import Report, Run, ldjax_command, run, run_warm
 
 import ldjax
 from ldjax.devices import cores
+from ldjax.engine.windows import overlapping
 from ldjax.io.vcf_writer import write_genotypes
+from ldjax.model.frequencies import commonest
 from ldjax.model.impute import impute
+from ldjax.model.likelihood import log_likelihood
 from ldjax.panel import ABSENT, MISSING, Genotypes
+from ldjax.panel.matching import match
+from ldjax.panel.region import loci_in_region
 
 EFFORTS = "default", "thorough"
 TYPED_EVERY = 5
 LEAST_LOG_LIKELIHOOD = {("eur1k", "default"): -60, ("eur1k", "thorough"): -54, ("kg10k", "thorough"): -380}
 FITGMLD_SECONDS = 160
 """Its time to phase eur1k_train on one core of an AMD EPYC, with a switch error of 3.10%."""
+ONE_WINDOW, SMALL_WINDOW, NEAR_SEAM, SEAM_PEOPLE, REGION_LOCI = 10**6, 1000, 50, 200, 50
 LAGS = 1, 2, 8, 32, 128, 512
 """Edges of the bins, in loci, in which LD decay is compared."""
 
@@ -37,6 +43,7 @@ class Benchmark:
     def __init__(self, panels: Path, sets: list[str], repeats: int, folder: Path):
         self.panels, self.repeats, self.folder = panels, repeats, folder
         self.sets, self.real_people = sets, [name for name in sets if name != "kg10k"]
+        self.long = [name for name in sets if name != "eur1k"]
         self.out = folder / "out.vcf.gz"
         self.report = Report("Run", "Result", "Seconds", "Peak MB", "Target", "Met")
 
@@ -119,6 +126,64 @@ class Benchmark:
             result, met = f"{simulated:.4f}, the model's {exact:.4f}", abs(simulated - exact) < 0.005
             self.show(f"mean r2 at {low} to {high - 1} loci", result, None, "within 0.005", met)
 
+    def seams(self) -> None:
+        """Many small windows, with the usual flanks, against one."""
+        for name in self.long:
+            model, truth = self.model(name, "default"), ldjax.read_genotypes(self.panel(name, "test"))
+            truth = truth.take_people(slice(SEAM_PEOPLE))
+            typed = truth.take(slice(None, None, TYPED_EVERY))
+            one, many = (
+                ldjax.impute(model, typed, window=size).dosage for size in (ONE_WINDOW, SMALL_WINDOW)
+            )
+            self.show(f"{name}: dosages", f"differ by at most {np.abs(one - many).max():.1e}", None)
+            seams = [window.start for window in overlapping(len(one), SMALL_WINDOW, 0)[1:]]
+            near = np.abs(np.arange(len(one))[:, None] - seams).min(axis=1) < NEAR_SEAM
+            both = " and ".join(f"{dosage_r2(truth, dosage, near):.4f}" for dosage in (many, one))
+            self.show(f"{name}: r2 near seams, and there in one window", both, None)
+            one, many = (
+                ldjax.score(model, typed, window=n).log_likelihood for n in (ONE_WINDOW, SMALL_WINDOW)
+            )
+            self.show(f"{name}: scores", f"differ by at most {np.abs(one - many).max():.1e} nats", None)
+
+    def phase_seams(self) -> None:
+        for name in self.long:
+            truth = ldjax.read_genotypes(self.panel(name, "test")).take_people(slice(SEAM_PEOPLE))
+            seams = [window.start for window in overlapping(len(truth.loci), SMALL_WINDOW, 0)[1:]]
+            for how, options in (
+                ("model", {"model": self.model(name, "default")}),
+                ("alone", {"effort": "fast"}),
+            ):
+                for size in SMALL_WINDOW, ONE_WINDOW:
+                    wrong, at = switches(
+                        truth, ldjax.phase(self.unphased(truth), window=size, **options), seams
+                    )
+                    result = f"{wrong[at].sum()} of {at.sum():,} at seams, {wrong[~at].mean():.2%} elsewhere"
+                    self.show(f"{name}: switches, {how}, window {size:,}", result, None)
+
+    def regions(self) -> None:
+        """Short regions, each from its own part of the model, against the whole model."""
+        for name in self.long:
+            path = self.model(name, "default")
+            model, typed = ldjax.load_model(path), ldjax.read_genotypes(self.panel(name, "test"))
+            typed = typed.take_people(slice(16)).take(slice(None, None, TYPED_EVERY))
+            loci, drawn, worst = model.loci, ldjax.simulate(model, 500), np.zeros(4)
+            for start in np.linspace(0, len(loci) - REGION_LOCI, 6).astype(int):
+                first, last = loci.position[[start, start + REGION_LOCI - 1]]
+                region = f"{loci.contig_names[0]}:{first}-{last}"
+                index = loci_in_region(loci, region)
+                given = match(ldjax.read_genotypes(typed, region=region), loci).genotypes
+                gaps = (
+                    ldjax.freq(path, region=region).frequency - commonest(model, index, 20).frequency,
+                    ldjax.impute(path, typed, region=region).dosage - impute(model, given).dosage[index],
+                    ldjax.score(path, typed, region=region).log_likelihood - log_likelihood(model, given),
+                    (ldjax.simulate(path, 500, region=region) != drawn[:, index]).mean(),
+                )
+                worst = np.maximum(worst, [np.abs(gap).max() for gap in gaps])
+            for what, gap in zip(
+                ("frequency", "dosage", "score", "share of drawn alleles"), worst, strict=True
+            ):
+                self.show(f"{name}: {what} in a region", f"differs by at most {gap:.1e}", None)
+
     def panel(self, name: str, half: str) -> Path:
         return self.panels / f"{name}_{half}.vcf.gz"
 
@@ -160,18 +225,28 @@ class Benchmark:
 
 
 def imputation_r2(truth: Genotypes, path: Path) -> float:
+    return dosage_r2(truth, np.array([record.format("DS")[:, 0] for record in VCF(path)]))
+
+
+def dosage_r2(truth: Genotypes, dosage: np.ndarray, among: np.ndarray | bool = True) -> float:
     """The mean over untyped SNPs that vary in truth. A dosage that does not vary counts as 0."""
     untyped = (np.arange(len(truth.loci)) % TYPED_EVERY > 0) & (truth.calls.sum(axis=2).std(axis=1) > 0)
-    dosage = np.array([record.format("DS")[:, 0].astype(float) for record in VCF(path)])
+    untyped, dosage = untyped & among, dosage.astype(float)
     a, b = (x[untyped] - x[untyped].mean(axis=1, keepdims=True) for x in (truth.calls.sum(axis=2), dosage))
     return np.mean((a * b).sum(axis=1) ** 2 / np.maximum((a * a).sum(axis=1) * (b * b).sum(axis=1), 1e-12))
 
 
 def switch_error(truth: Genotypes, phased: Genotypes) -> float:
     """The share of pairs of consecutive heterozygous sites whose relative phase is wrong."""
-    flipped = (truth.calls[:, :, 0] != phased.calls[:, :, 0]).T
-    heterozygous = (truth.calls[:, :, 0] != truth.calls[:, :, 1]).T
-    return np.concatenate([np.diff(f[h]) for f, h in zip(flipped, heterozygous, strict=True)]).mean()
+    return switches(truth, phased, [])[0].mean()
+
+
+def switches(truth: Genotypes, phased: Genotypes, seams: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair of consecutive heterozygous sites: whether it is wrong, and whether it spans a seam."""
+    person, locus = np.nonzero((truth.calls[:, :, 0] != truth.calls[:, :, 1]).T)
+    pairs = np.diff(person) == 0
+    wrong = np.diff(truth.calls[locus, person, 0] != phased.calls[locus, person, 0])
+    return wrong[pairs], np.diff(np.searchsorted(seams, locus, "right"))[pairs] > 0
 
 
 def mosaics(source: Genotypes, people: int) -> Genotypes:
@@ -207,6 +282,9 @@ ROWS = {
     "phase": "beagle",
     "cohort": "beagle",
     "simulate": "bcftools",
+    "seams": "",
+    "phase_seams": "",
+    "regions": "",
 }
 
 

@@ -56,6 +56,16 @@ def phase_ties(genotypes: Genotypes) -> Int[np.ndarray, "loci people"] | None:
     return ties
 
 
+def previous_heterozygote(genotypes: Genotypes) -> Int[np.ndarray, "loci people"]:
+    """The person's last locus on the contig with two different called alleles, or -1."""
+    first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
+    heterozygous = (first != second) & (first != MISSING) & (second >= 0)
+    previous, index = np.full(first.shape, -1, np.int32), np.arange(len(first), dtype=np.int32)[:, None]
+    for span in genotypes.loci.contig_slices():
+        previous[span][1:] = np.maximum.accumulate(np.where(heterozygous[span], index[span], -1), axis=0)[:-1]
+    return previous
+
+
 @dataclass(frozen=True, eq=False)
 class Group:
     """Lanes that share one junction tree: single haplotypes, or people whose two depend on each other."""

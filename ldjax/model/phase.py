@@ -7,15 +7,19 @@ from itertools import count
 
 import numpy as np
 
-from ldjax.model.evidence import FIXED, LOOSE, Group, groups, phase_ties
+from ldjax.model.evidence import FIXED, LOOSE, Group, groups, phase_ties, previous_heterozygote
 from ldjax.model.inference import Factors, Inference, over_ensemble
 from ldjax.model.model import Dag, Model
+from ldjax.model.neighbours import switch_votes
 from ldjax.model.passes import DRAWS
 from ldjax.notices import notice
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
 from ldjax.progress import Progress, silent
-from ldjax.shapes import Bool, Int, Int8, UInt32
+from ldjax.shapes import Bool, Float, Int, Int8, UInt32
+
+_MODEL_WEIGHT = 12
+"""What unanimous draws count for among the neighbours' votes: about as much as all of one sweep."""
 
 
 def phase(
@@ -23,10 +27,14 @@ def phase(
     genotypes: Genotypes,
     *,
     seed: int = 0,
+    neighbours: bool = False,
     progress: Progress = silent,
     warn: Callable[[str], None] = notice,
 ) -> Genotypes:
-    """Put each call's alleles in the order that most posterior draws of the model's graphs agree on."""
+    """Put each call's alleles in the order that most posterior draws of the model's graphs agree on.
+
+    With `neighbours`, long matches among the people's own haplotypes have a vote too.
+    """
     ballot, rng = Ballot(genotypes), np.random.default_rng(seed)
     started = count()
 
@@ -34,7 +42,13 @@ def phase(
         progress("phasing", min(1, next(started) / len(model.ensemble)))
         ballot.poll(dag, rng)
 
-    over_ensemble(model, poll, warn)
+    graphs = over_ensemble(model, poll, warn)
+    if neighbours and np.any(ballot.open):
+        ballot.lead *= _MODEL_WEIGHT / (graphs * DRAWS / 2)
+        typed = np.flatnonzero(genotypes.calls.max(axis=(1, 2)) >= 0)
+        votes = np.zeros_like(ballot.lead)
+        votes[typed] = switch_votes(genotypes.take(typed), rng, (ballot.lead * ballot.open)[typed])[0]
+        ballot.add(votes)
     progress("phasing", 1.0)
     return ballot.result()
 
@@ -83,6 +97,16 @@ class Ballot:
         self.lead += np.bitwise_count(switches).view(np.int8) - DRAWS // 2
         # One draw has a casting vote, or ties would keep the order in which the calls were written.
         self.lead += ((switches & 1).astype(np.float32) - 0.5) * np.float32(rng.random())
+
+    @property
+    def open(self) -> Bool[np.ndarray, "loci people"] | bool:
+        """The calls whose order is voted on against the heterozygote before them."""
+        if self.ties is None:
+            return False
+        return (self.ties == LOOSE) | (self.ties == np.arange(len(self.ties), dtype=np.int32)[:, None])
+
+    def add(self, votes: Float[np.ndarray, "loci people"]) -> None:
+        self.lead += votes * self.open
 
     def result(self) -> Genotypes:
         calls, everyone = self.genotypes.calls, np.arange(self.genotypes.num_people)
@@ -138,14 +162,8 @@ def _earlier(
     genotypes: Genotypes, ties: Int[np.ndarray, "loci people"] | None
 ) -> Int[np.ndarray, "loci people"]:
     """The call that each is oriented against; -1 stands for the phase that is taken as written."""
-    first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
-    earlier = np.full(first.shape, -1, np.int32)
     if ties is None:
-        return earlier
-    informative: Bool[np.ndarray, "loci people"] = (first != second) & (first != MISSING) & (second >= 0)
-    index = np.arange(len(first), dtype=np.int32)[:, None]
-    for span in genotypes.loci.contig_slices():
-        latest = np.maximum.accumulate(np.where(informative[span], index[span], -1), axis=0)
-        earlier[span][1:] = latest[:-1]
+        return np.full(genotypes.phased.shape, -1, np.int32)
+    earlier, index = previous_heterozygote(genotypes), np.arange(len(ties), dtype=np.int32)[:, None]
     earlier[ties == FIXED] = -1
     return np.where((ties >= 0) & (ties < index), ties, earlier)

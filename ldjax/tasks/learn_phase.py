@@ -21,7 +21,7 @@ from ldjax.shapes import Bool, Int, Int8
 MAX_PLOIDY_PATTERNS = 16
 _CALLS, _LEAST, _MOST = 2**23, 512, 8192
 """The default window holds so many calls, within these numbers of loci."""
-_MARGIN = 256
+_LEAST_MARGIN = 256
 _BYTES_PER_CALL, _BYTES_PER_JOB = 40, 2**29
 
 
@@ -59,7 +59,7 @@ def cohort_turns(
 def cohort_windows(store: Store, window: int | None) -> list[Window]:
     if window is None:
         window = min(max(_CALLS // store.num_people, _LEAST), _MOST)
-    return overlapping(len(store), window, min(_MARGIN, window))
+    return overlapping(len(store), window, min(max(window // 8, _LEAST_MARGIN), window))
 
 
 def window_seed(seed: int, low: int) -> int:

@@ -1,4 +1,4 @@
-"""Haplotypes from a cohort's own genotypes, by alternating draws with the structure search."""
+"""Haplotypes from a cohort's own genotypes: from long matches, then by alternating draws with the search."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,30 +7,38 @@ import numpy as np
 
 from ldjax.markov.search import search
 from ldjax.markov.settings import Settings
-from ldjax.model.evidence import FIXED, LOOSE
+from ldjax.model.evidence import previous_heterozygote
 from ldjax.model.model import Dag
+from ldjax.model.neighbours import switch_votes
 from ldjax.model.phase import Ballot, draw
 from ldjax.model.smoothing import DEFAULT_BACKOFF
 from ldjax.model.tables import count_tables
 from ldjax.panel import Genotypes, Panel
-from ldjax.panel.genotypes import ABSENT
+from ldjax.panel.genotypes import ABSENT, MISSING
 from ldjax.progress import Progress, silent
-from ldjax.shapes import Int, Int8
+from ldjax.shapes import Float, Int, Int8
 
 _FOLDS = 3
 _MEMORY = 0.7
 """The share of its weight that a vote keeps from one round to the next."""
-_FIRST_PENALTY, _LAST_PENALTY = 0.3, 0.1
-"""A heavier start can lock the whole cohort into one wrong phase across a region."""
+_PENALTY = 0.1
+_NEIGHBOUR_WEIGHT = 4
+"""What a vote of the neighbouring haplotypes counts for, beside the draws of two graphs."""
 
 
 class _Recipe(NamedTuple):
     rounds: int
     sweeps: int
     clique: int
+    exact: bool
+    """Whether the last round heeds phase sets, which takes a junction tree for each person."""
 
 
-_RECIPES = {"fast": _Recipe(5, 100, 6), "default": _Recipe(10, 200, 7), "thorough": _Recipe(24, 600, 8)}
+_RECIPES = {
+    "fast": _Recipe(1, 100, 6, False),
+    "default": _Recipe(2, 200, 7, False),
+    "thorough": _Recipe(6, 600, 8, True),
+}
 
 
 def phase_cohort(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Genotypes:
@@ -62,21 +70,27 @@ class _Fold:
         self,
         genotypes: Genotypes,
         people: Int[np.ndarray, " some"],
+        votes: Float[np.ndarray, "loci people"],
         guess: Int8[np.ndarray, "loci people 2"],
         rng: np.random.Generator,
     ) -> None:
-        self.people, self.ballot, self.rng = people, Ballot(genotypes.take_people(people)), rng
+        own = genotypes.take_people(people)
+        self.people, self.ballot, self.rng = people, Ballot(own), rng
+        self.ballot.add(_NEIGHBOUR_WEIGHT * votes[:, people])
+        self.standing = self.ballot.lead.copy()
+        """The neighbours' votes, which do not fade."""
         self.filled = guess[:, people]
         """The calls in their written order, with the missing alleles as last drawn."""
-        self.haplotypes = self.filled
-        if self.ballot.ties is not None:
-            swap = (self.ballot.ties == LOOSE) & rng.integers(2, size=self.ballot.ties.shape, dtype=bool)
-            self.haplotypes = np.where(swap[:, :, None], self.filled[:, :, ::-1], self.filled)
+        swapped = np.pad(self.ballot.result().calls[:, :, 0] != own.calls[:, :, 0], ((0, 1), (0, 0)))
+        follows = np.take_along_axis(swapped, previous_heterozygote(own), axis=0)
+        uncalled = (own.calls[:, :, 0] == MISSING) & (own.calls[:, :, 1] == MISSING)
+        swap = np.where(uncalled, follows, swapped[:-1])
+        self.haplotypes = np.where(swap[:, :, None], self.filled[:, :, ::-1], self.filled)
 
-    def update(self, dags: list[Dag], memory: float, rough: bool) -> None:
+    def update(self, dags: list[Dag], rough: bool) -> None:
         """Phase given the filled genotypes, then fill given the phase: far cheaper than both at once."""
         ballot, written = self.ballot, self.ballot.genotypes.calls
-        ballot.lead *= memory
+        ballot.lead = _MEMORY * ballot.lead + (1 - _MEMORY) * self.standing
         for dag in dags:
             ballot.poll(dag, self.rng, self.filled, rough=rough)
         phased = ballot.result()
@@ -88,41 +102,24 @@ class _Fold:
 def _alternate(genotypes: Genotypes, settings: Settings, progress: Progress) -> list[_Fold]:
     """Update each fold in turn under graphs learned from the others, so that no error supports itself."""
     recipe, rng = _RECIPES[settings.effort], np.random.default_rng(settings.seed)
-    guess = _first_guess(genotypes, rng)
+    votes, guess = switch_votes(genotypes, rng)
     count, order = min(_FOLDS, genotypes.num_people), rng.permutation(genotypes.num_people)
-    folds = [_Fold(genotypes, np.sort(order[k::count]), guess, rng) for k in range(count)]
-    # Data that is nearly complete and phased starts near its answer.
-    unknown = np.count_nonzero(genotypes.calls != guess) / 2 + sum(
-        np.count_nonzero(fold.ballot.ties != FIXED) for fold in folds if fold.ballot.ties is not None
-    )
-    share = min(1, unknown / (1 + np.count_nonzero(guess[:, :, 0] != guess[:, :, 1])))
-    rounds, found = max(2, round(recipe.rounds * share**0.25)), None
-    short = Settings(max_clique=recipe.clique, sweeps=recipe.sweeps, chains=2)
-    for number in range(rounds):
-        penalty = _FIRST_PENALTY * (_LAST_PENALTY / _FIRST_PENALTY) ** min(1, 2 * (number + 1) / rounds)
+    folds = [_Fold(genotypes, np.sort(order[k::count]), votes, guess, rng) for k in range(count)]
+    del votes, guess
+    short, found = Settings(max_clique=recipe.clique, sweeps=recipe.sweeps, chains=2, penalty=_PENALTY), None
+    for number in range(recipe.rounds):
         for k, fold in enumerate(folds):
-            progress("phasing", (number + k / count) / rounds)
+            progress("phasing", (number + k / count) / recipe.rounds)
             panel = _panel(genotypes, [other for other in folds if other is not fold] or folds)
-            now = replace(short, penalty=penalty, seed=int(rng.integers(2**32)))
             # A graph from poorly phased data can leave blocks unlinked for good, so each round starts
             # again from the Chow-Liu forest.
-            found = search(panel, now, start=found, afresh=k == 0)
-            # Early votes soon fade, so one graph is enough for them.
-            graphs = found.chain_parents if 2 * number >= rounds else [found.parents]
+            found = search(panel, replace(short, seed=int(rng.integers(2**32))), start=found, afresh=k == 0)
+            # Early votes fade, so one graph is enough for them.
+            graphs = found.chain_parents if 2 * number >= recipe.rounds else [found.parents]
             dags = [count_tables(panel, parents, backoff=DEFAULT_BACKOFF) for parents in graphs]
-            fold.update(dags, memory=_MEMORY if number > 1 else 0, rough=number < rounds - 1)
+            fold.update(dags, rough=not recipe.exact or number < recipe.rounds - 1)
     progress("phasing", 1.0)
     return folds
-
-
-def _first_guess(genotypes: Genotypes, rng: np.random.Generator) -> Int8[np.ndarray, "loci people 2"]:
-    """The calls, each missing allele replaced by one of those seen at its locus, or by REF if none was."""
-    guess, present = genotypes.calls.copy(), genotypes.diploid[:, None] | [True, False]
-    for calls in guess:
-        if (unknown := (calls < 0) & present).any():
-            seen = calls[calls >= 0]
-            calls[unknown] = rng.choice(seen, np.count_nonzero(unknown)) if len(seen) else 0
-    return guess
 
 
 def _panel(genotypes: Genotypes, folds: list[_Fold]) -> Panel:

@@ -133,7 +133,9 @@ def _with_model(
 def _phase(tile: Tile, low: int, seed: int, progress: Progress = silent) -> tuple[Turns, list[str]]:
     warnings: list[str] = []
     before = tile.genotypes()
-    after = inference.phase(tile.model, before, seed=seed, progress=progress, warn=warnings.append)
+    after = inference.phase(
+        tile.model, before, seed=seed, neighbours=True, progress=progress, warn=warnings.append
+    )
     rows = tile.typed.row[tile.typed.inside(len(before.loci))]
     return Turns.between(before.take(rows), after.calls[rows], low + rows), warnings
 
