@@ -7,7 +7,8 @@ that one node has no room for. So a clique costs as many rows as it has cells, w
 """
 
 import heapq
-from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from ldjax.shapes import Int, Int32
 MESSAGES = 2
 """Messages that one branch of a row reads."""
 MAX_ROWS = 2**24
+_ROWS_AT_ONCE = 2**14
 GATHER, ROOT = 1, 2
 """Flags of a row."""
 
@@ -27,10 +29,29 @@ Input = tuple[int, int, Scope]
 """The number of bits of a factor or message, its number or sender, and its scope. Small ones sort first."""
 
 
-class Factor(NamedTuple):
-    scope: Scope
-    masks: tuple[int, ...]
-    """For each bit, the bits of the table's index that it may invert."""
+class Scopes(NamedTuple):
+    """Which unknowns the factors depend on, sorted by factor and then by unknown."""
+
+    num_factors: int
+    factor: Int[np.ndarray, " entries"]
+    unknown: Int[np.ndarray, " entries"]
+    mask: Int[np.ndarray, " entries"]
+    """The bits of the table's index that the unknown may invert."""
+
+    @classmethod
+    def merged(cls, num_factors: int, factor: np.ndarray, unknown: np.ndarray, mask: np.ndarray) -> "Scopes":
+        """From entries in any order. One unknown may invert several fields of an index."""
+        order = np.argsort(key := factor << 32 | unknown, kind="stable")
+        firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
+        kept = order[firsts]
+        return cls(num_factors, factor[kept], unknown[kept], np.bitwise_or.reduceat(mask[order], firsts))
+
+    def each(self) -> list[Scope]:
+        unknowns, ends = (
+            tuple(self.unknown.tolist()),
+            np.searchsorted(self.factor, range(self.num_factors + 1)),
+        )
+        return [unknowns[start:stop] for start, stop in pairwise(ends.tolist())]
 
 
 class Circuit(NamedTuple):
@@ -52,7 +73,7 @@ class Circuit(NamedTuple):
 class Tree:
     """The nodes that eliminate all the bits of some factors, children before parents."""
 
-    def __init__(self, factors: Sequence[Factor], num_bits: int, lookups: int) -> None:
+    def __init__(self, factors: Scopes, num_bits: int, lookups: int) -> None:
         self.factors, self.lookups = factors, lookups
         self.separator: list[Scope] = []
         self.bit: list[int] = []
@@ -62,7 +83,7 @@ class Tree:
         self.num_rows = 0
         # Bits start from 0, so the last bucket, -1, takes what depends on none.
         buckets: list[tuple[list[Input], list[Input]]] = [([], []) for _ in range(num_bits + 1)]
-        for number, (scope, _) in enumerate(factors):
+        for number, scope in enumerate(factors.each()):
             heapq.heappush(buckets[scope[0] if scope else -1][0], (len(scope), number, scope))
         for bit in range(num_bits):
             tables, messages = buckets[bit]
@@ -87,7 +108,9 @@ class Tree:
 
     def _add(self, tables: list[Input], messages: list[Input], bit: int) -> Input:
         node = len(self.bit)
-        clique = {b for _, _, scope in tables + messages for b in scope}
+        clique: set[int] = set()
+        for _, _, scope in tables + messages:
+            clique.update(scope)
         if len(clique) > MAX_BITS:
             raise TooLargeError
         clique.discard(bit)
@@ -103,12 +126,13 @@ class Tree:
             self.parent[child] = node
         return len(separator), node, separator
 
-    def heights(self) -> list[int]:
+    @cached_property
+    def heights(self) -> Int[np.ndarray, " nodes"]:
         height = [1] * len(self.parent)
         for node, parent in enumerate(self.parent):
             if parent >= 0 and height[parent] <= height[node]:
                 height[parent] = height[node] + 1
-        return height
+        return np.array(height)
 
     def schedule(self, width: int) -> tuple[Int[np.ndarray, " nodes"], int]:
         """Each node's first row, and the number of steps. Step 0 stays empty.
@@ -146,75 +170,101 @@ class Tree:
 
 
 def flatten(
-    tree: Tree, outputs: dict[int, tuple[int, int]], width: int
+    tree: Tree, outputs: Int[np.ndarray, "3 variables"], width: int
 ) -> tuple[Circuit, int, Int[np.ndarray, " terms"]]:
     """The circuit, its number of steps, and the rows whose sum is the log-likelihood.
 
-    `outputs` maps the first bit of a variable to its number of bits and the output row of its state 0.
+    `outputs` has each variable's first bit, its number of bits, and the output row of its state 0.
     """
     start, steps = tree.schedule(width)
-    first, height, lookups = start.tolist(), tree.heights(), tree.lookups
-    # Each index is linear in the bits of its clique. Columns: messages, masks, output, factors.
-    mask_at, output_at = MESSAGES, MESSAGES + lookups
-    columns = output_at + 1 + lookups
-    size = np.array([len(separator) for separator in tree.separator])
-    bases: list[int] = []
-    weights: list[int] = []
-    origin = [0] * len(first)
-    for node, (tables, messages) in enumerate(tree.inputs):
-        bit = tree.bit[node]
-        place = {b: i for i, b in enumerate(tree.separator[node])}
-        place[bit] = MAX_BITS
-        at = node * 2 * columns
-        for i, (_, child, scope) in enumerate(messages):
-            slot = at + i // MESSAGES * columns + i % MESSAGES
-            bases += slot, first[child]
-            for j, b in enumerate(scope):
-                weights += slot, place[b], 1 << j
-        for i, (_, number, scope) in enumerate(tables):
-            slot = at + i // lookups * columns + i % lookups + mask_at
-            bases += slot + lookups + 1, number + 1
-            for b, mask in zip(scope, tree.factors[number].masks, strict=True):
-                weights += slot, place[b], mask
-        if bit in outputs:
-            bits, row = outputs[bit]
-            bases += at + output_at, padded(steps) * width + row
-            for j in range(bits):
-                weights += at + output_at, place[bit + j], 1 << j
-        if messages:
-            origin[node] = first[max((child for _, child, _ in messages), key=height.__getitem__)]
-
-    base = np.zeros((len(first), 2, columns), np.int32)
-    slots, values = np.array(bases, np.int64).reshape(-1, 2).T
-    base.ravel()[slots] = values
-    weight = np.zeros((base.size, size.max() + 1), np.int32)
-    slots, positions, values = np.array(weights, np.int64).reshape(-1, 3).T
-    weight[slots, np.minimum(positions, size.max())] = values
-    weight = weight.reshape(*base.shape, -1)
-    eliminates = np.array(tree.bit) >= 0
+    base, weight, origin = _indices(tree, outputs, start, padded(steps) * width)
+    eliminates, is_root = np.array(tree.bit) >= 0, np.array(tree.parent) < 0
     base[eliminates, 1] = base[eliminates, 0] + weight[eliminates, 0, :, -1]
     weight[eliminates, 1] = weight[eliminates, 0]
 
-    is_root = np.array(tree.parent) < 0
-    about = np.stack([origin, GATHER * ~eliminates + ROOT * is_root], axis=1)
-    rows = np.zeros((padded(steps) * width, 2, columns + 1), np.int32)
-    for bits in np.unique(size):
-        nodes = np.flatnonzero(size == bits)
-        cells = np.concatenate([base[nodes], about[nodes, :, None]], axis=2, dtype=np.int32)[:, None]
-        stride = np.pad(weight[nodes, :, :, :bits], ((0, 0), (0, 0), (0, 1), (0, 0)))
-        for j in range(bits):
-            cells = np.concatenate([cells, cells + stride[:, None, :, :, j]], axis=1)
-        rows[start[nodes, None] + np.arange(1 << bits)] = cells
-    table = rows.reshape(-1, width, 2, columns + 1).transpose(0, 3, 2, 1)
+    # The last column has the origin on branch 0 and the flags on branch 1.
+    base[:, 0, -1], base[:, 1, -1] = origin, GATHER * ~eliminates + ROOT * is_root
+    size = np.fromiter(map(len, tree.separator), int)
+    rows = np.zeros((padded(steps) * width, *base.shape[1:]), np.int32)
+    for bits in np.unique(size).tolist():
+        alike, step = np.flatnonzero(size == bits), max(1, _ROWS_AT_ONCE >> bits)
+        for nodes in np.split(alike, range(step, len(alike), step)):
+            cells = np.empty((1 << bits, len(nodes), *base.shape[1:]), np.int32)
+            cells[0] = base[nodes]
+            for j in range(bits):
+                np.add(cells[: 1 << j], weight[nodes, :, :, j], out=cells[1 << j : 2 << j])
+            _whole_rows(rows)[start[nodes] + np.arange(1 << bits)[:, None]] = _whole_rows(cells)
+    table, output_at = rows.reshape(-1, width, *base.shape[1:]).transpose(0, 3, 2, 1), MESSAGES + tree.lookups
     parts = (
-        np.concatenate([table[:, :mask_at].reshape(len(table), -1), table[:, -1, 0]], axis=1),
-        table[:, output_at + 1 : columns],
-        table[:, mask_at:output_at],
+        np.concatenate([table[:, :MESSAGES].reshape(len(table), -1), table[:, -1, 0]], axis=1),
+        table[:, output_at + 1 : -1],
+        table[:, MESSAGES:output_at],
         table[:, output_at],
         table[:, -1, 1],
     )
-    terms = np.concatenate([start[is_root], np.array(origin)[np.flatnonzero(origin)]])
+    terms = np.concatenate([start[is_root], origin[origin > 0]])
     return Circuit(*(part.reshape(len(table), -1) for part in parts)), steps, terms
+
+
+def _indices(
+    tree: Tree, outputs: Int[np.ndarray, "3 variables"], start: Int[np.ndarray, " nodes"], first_output: int
+) -> tuple[Int32[np.ndarray, "nodes 2 columns"], Int32[np.ndarray, "nodes 2 columns bits"], np.ndarray]:
+    """Each index is linear in the bits of its clique: its base, its weights, and each node's origin.
+
+    The columns are messages, masks, the output, factors and a spare. The last weight is the eliminated bit's.
+    """
+    lookups, count, factors = tree.lookups, len(start), tree.factors
+    output_at, size = MESSAGES + lookups, np.fromiter(map(len, tree.separator), int)
+    owner, rank = ragged(size)
+    bit = np.fromiter(chain.from_iterable(tree.separator), int)
+    keys = np.append(owner << 32 | bit, np.iinfo(np.int64).max)
+    base = np.zeros((count, 2, output_at + lookups + 2), np.int32)
+    weight = np.zeros((*base.shape, size.max() + 1), np.int32)
+
+    def weigh(
+        node: np.ndarray, branch: np.ndarray, column: np.ndarray | int, bit: np.ndarray, by: np.ndarray
+    ) -> None:
+        at = np.searchsorted(keys, node << 32 | bit)
+        weight[node, branch, column, np.where(keys[at] == node << 32 | bit, np.append(rank, 0)[at], -1)] = by
+
+    def readers(kind: int, total: int) -> Int[np.ndarray, "2 total"]:
+        """The node that reads each factor or message, or -1, and its place among that node's."""
+        found = np.full((2, total), -1)
+        numbers = [number for inputs in tree.inputs for _, number, _ in inputs[kind]]
+        found[:, numbers] = ragged(np.array([len(inputs[kind]) for inputs in tree.inputs]))
+        return found
+
+    node, slot = readers(0, factors.num_factors)
+    branch, column = np.divmod(slot, lookups)
+    base[node, branch, output_at + 1 + column] = np.arange(1, len(node) + 1)
+    own = factors.factor
+    weigh(node[own], branch[own], MESSAGES + column[own], factors.unknown, factors.mask)
+
+    node, slot = readers(1, count)
+    (branch, column), child = np.divmod(slot, MESSAGES), np.flatnonzero(node >= 0)
+    base[node[child], branch[child], column[child]] = start[child]
+    weigh(node[owner], branch[owner], column[owner], bit, 1 << rank)
+    child = child[np.lexsort((slot[child], -tree.heights[child], node[child]))]
+    highest, origin = child[np.diff(node[child], prepend=-1) != 0], np.zeros(count, np.int32)
+    origin[node[highest]] = start[highest]
+
+    first_bit, num_bits, row = outputs
+    node, (variable, j) = np.flatnonzero(np.array(tree.bit) >= 0)[first_bit], ragged(num_bits)
+    base[node, 0, output_at] = first_output + row
+    weigh(node[variable], 0 * j, output_at, first_bit[variable] + j, 1 << j)
+    return base, weight, origin
+
+
+def _whole_rows(cells: Int32[np.ndarray, "*rows 2 columns"]) -> np.ndarray:
+    """A view in which a row is one element, which NumPy moves several times faster."""
+    flat = cells.reshape(*cells.shape[:-2], -1)
+    return flat.view(f"V{flat.itemsize * flat.shape[-1]}")[..., 0]
+
+
+def ragged(sizes: Int[np.ndarray, " lists"]) -> tuple[Int[np.ndarray, " items"], Int[np.ndarray, " items"]]:
+    """For lists laid end to end: each item's list, and its place there."""
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    return owner, np.arange(len(owner)) - (np.cumsum(sizes) - sizes)[owner]
 
 
 def padded(size: int) -> int:

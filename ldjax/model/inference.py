@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ldjax import devices
-from ldjax.model.circuit import MAX_ROWS, Factor, Tree, flatten, padded
+from ldjax.model.circuit import MAX_ROWS, Scopes, Tree, flatten, padded, ragged
 from ldjax.model.evidence import IMPOSSIBLE, Group, bits_for
 from ldjax.model.graphs import MAX_BITS, TooLargeError, greedy_order, parent_lists, perfect_order
 from ldjax.model.model import Dag, Model
@@ -77,23 +77,22 @@ class Inference:
     def __init__(self, factors: Factors, group: Group) -> None:
         self.group = group
         terms = _terms(factors, group)
-        bits = group.variable_bits.tolist()
+        bits = group.variable_bits
         if factors.order is None or group.tie.max() >= 0:
-            order = greedy_order(([variable for variable, _ in term] for term in terms), bits)
+            order = greedy_order(terms.each(), bits.tolist())
         else:
             order = [v for v in dict.fromkeys(group.variable[factors.order].ravel().tolist()) if v >= 0]
         first_bit = np.zeros(len(bits), int)
-        first_bit[order] = np.cumsum(group.variable_bits[order]) - group.variable_bits[order]
-        first = first_bit.tolist()
-        tree = Tree([_over_bits(term, first, bits) for term in terms], sum(bits), group.copies)
+        first_bit[order] = np.cumsum(bits[order]) - bits[order]
+        tree = Tree(_over_bits(terms, first_bit, bits), int(bits.sum()), group.copies)
 
         # A step should do microseconds of work, but a deep and narrow tree cannot fill a wide one.
         # The width numbers the rows, and so picks the random draws: it must not follow the machine.
         usual = _lanes(_CPU_LANES, len(group.people), _THREAD_CELLS // max(tree.num_rows, 1))
-        width, height = 32, max(tree.heights())
+        width, height = 32, tree.heights.max()
         while width * usual < 4096 and 4 * width * height < tree.num_rows:
             width *= 4
-        outputs = dict(zip(first, zip(bits, group.first_state.tolist(), strict=False), strict=True))
+        outputs = np.stack([first_bit, bits, group.first_state[:-1]])
         circuit, steps, self._terms = flatten(tree, outputs, width)
         self._program = Program(*jax.device_put((circuit, np.int32(steps), *_tables(factors, group))))
         self._rows = circuit.flags.size
@@ -163,34 +162,30 @@ def _lanes(choices: tuple[int, ...], count: int, room: int) -> int:
     return max(size for size in choices if size == 1 or size <= min(2 * count, room))
 
 
-def _terms(factors: Factors, group: Group) -> list[list[tuple[int, int]]]:
-    """For each factor, its variables and the bits of its index that each may invert."""
-    terms: list[list[tuple[int, int]]] = []
-    full = (1 << group.bits.astype(np.int64)) - 1
-    for variable in group.variable.T:
+def _terms(factors: Factors, group: Group) -> Scopes:
+    """Over variables. The factors are each copy's tables, and then the constraints."""
+    count, full, parts = len(group.bits), (1 << group.bits.astype(np.int64)) - 1, []
+    for copy, variable in enumerate(group.variable.T):
         locus, slot = np.nonzero((factors.family >= 0) & (variable[factors.family] >= 0))
         member = factors.family[locus, slot]
-        pairs = list(
-            zip(variable[member].tolist(), (full[member] << factors.shift[locus, slot]).tolist(), strict=True)
-        )
-        ends = np.cumsum(np.bincount(locus, minlength=len(variable))).tolist()
-        terms += [pairs[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-    for v in group.coupled.tolist():
-        (first, second), bits, mask = group.variable[v].tolist(), int(group.bits[v]), int(full[v])
-        swap = [(int(group.swap[v]), 1 << 2 * bits)] if group.swap[v] >= 0 else []
-        terms.append([(first, mask << bits), (second, mask), *swap])
-    return terms
+        parts.append((copy * count + locus, variable[member], full[member] << factors.shift[locus, slot]))
+    if len(v := group.coupled):
+        factor, bits, in_set = group.copies * count + np.arange(len(v)), group.bits[v], group.swap[v] >= 0
+        parts += [
+            (factor, group.variable[v, 0], full[v] << bits),
+            (factor, group.variable[v, 1], full[v]),
+            (factor[in_set], group.swap[v][in_set], 1 << 2 * bits[in_set]),
+        ]
+    return Scopes.merged(group.copies * count + len(v), *map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _over_bits(term: list[tuple[int, int]], first: list[int], bits: list[int]) -> Factor:
-    masks: dict[int, int] = {}
-    for variable, mask in term:
-        if bits[variable] == 1:
-            masks[first[variable]] = masks.get(first[variable], 0) | mask
-        else:
-            masks.update((first[variable] + j, (mask & -mask) << j) for j in range(bits[variable]))
-    scope = tuple(sorted(masks))
-    return Factor(scope, tuple([masks[bit] for bit in scope]))
+def _over_bits(
+    terms: Scopes, first: Int[np.ndarray, " variables"], bits: Int[np.ndarray, " variables"]
+) -> Scopes:
+    entry, j = ragged(bits[terms.unknown])
+    variable, mask = terms.unknown[entry], terms.mask[entry]
+    mask = np.where(bits[variable] == 1, mask, (mask & -mask) << j)
+    return Scopes.merged(terms.num_factors, terms.factor[entry], first[variable] + j, mask)
 
 
 def _tables(factors: Factors, group: Group) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
