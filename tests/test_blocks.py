@@ -12,7 +12,7 @@ from ldjax.io.blocks import Batch, write_blocks
 from ldjax.ld import blocks
 from ldjax.ld.choice import Candidates, best_cut
 from ldjax.ld.haplotypes import Haplotypes
-from ldjax.ld.pairs import d_prime
+from ldjax.ld.pairs import d_prime, d_prime_of_calls
 from ldjax.tasks.inputs import read_data
 
 seeds = st.integers(0, 10**6)
@@ -46,6 +46,13 @@ def test_d_prime_equals_a_plain_version(seed):
     np.testing.assert_allclose(
         d_prime(x[:3], x), [[plain_d_prime(a, b) for b in x] for a in x[:3]], atol=1e-12
     )
+
+
+def test_d_prime_of_calls_uses_the_haplotypes_that_both_loci_have():
+    x = linked_panel(0, [2, 3, 2, 2]).alleles
+    x[1:3, :10], x[3, 30:] = -2, -1
+    expected = [[plain_d_prime(*np.array([a, b])[:, (a >= 0) & (b >= 0)]) for b in x] for a in x]
+    np.testing.assert_allclose(d_prime_of_calls(x), expected, atol=1e-12)
 
 
 def test_d_prime_equals_haploview(shared_data):

@@ -11,6 +11,7 @@ import ldjax
 from ldjax.model.tables import count_tables
 from ldjax.network import anneal
 from ldjax.network.stored import networks_of
+from ldjax.network.tiles import Layout
 from ldjax.tasks import network_windows
 
 SMALL = {"reach": 3, "max_parents": 2, "chains": 1}
@@ -20,13 +21,9 @@ LOCI = 192
 
 @pytest.fixture(scope="module", autouse=True)
 def one_shape():
-    """Tiles keep equal haplotypes apart, so that all share their compiled code."""
+    """Every window gets a tile of one length, so that all share their compiled code."""
     with pytest.MonkeyPatch.context() as patch:
-        scorer, lay_out = anneal.Problem.scorer, anneal.lay_out
-        patch.setattr(
-            anneal.Problem, "scorer", lambda self, loci, merge=True: scorer(self, loci, merge=False)
-        )
-        patch.setattr(anneal, "lay_out", lambda loci, reach: lay_out(300, reach)._replace(tiles=1))
+        patch.setattr(anneal, "lay_out", lambda loci, reach: Layout(1, max(48, -(-loci // 8) * 8), 0, 8))
         yield
 
 

@@ -76,7 +76,7 @@ def anneal(
             rng.integers(2**32, size=(_ROUNDS_PER_PASS, 2), dtype=np.uint32),
             temperatures[number],
         )
-        scorer, own = problem.scorer(seen, merge=layout.tiles == 1), seen[inner]
+        scorer, own = problem.scorer(seen, merge=layout.tiles == 1 and start is None), seen[inner]
         pool = Pool(*(field[chain, own] for field in pools))
         return scorer, band, movable & ~held.pinned[own], pool, before[chain][:, seen], rounds
 

@@ -50,7 +50,10 @@ def network_pieces(store: Store, settings: Settings, runner: Runner, window: int
     """For `write_pieces`. The store is completed, and the settings are resolved."""
     # Only the annealing joins loci of different windows: the other searches get whole contigs.
     reach = settings.reach or 0 if settings.search == "anneal" else 0
-    spans = _spans(store, settings, reach, window)
+    size = _size(store, reach, window)
+    spans = (
+        alternation.spans(len(store), size, seams.margin(reach)) if reach else _contigs(store, settings, size)
+    )
     num_haplotypes = store.num_people + int(store.diploid.sum())
 
     def job(number: int, left: _Searched | None, right: _Searched | None) -> tuple:
@@ -61,16 +64,18 @@ def network_pieces(store: Store, settings: Settings, runner: Runner, window: int
 
     memory = _BYTES_PER_JOB + _BYTES_PER_CALL * store.num_people * max(map(len, spans))
     for result in alternation.alternate(runner, _search, job, len(spans), stage="searching", memory=memory):
-        yield result.piece
+        yield replace(result.piece, settings={**result.piece.settings, "window": size})
 
 
-def _spans(store: Store, settings: Settings, reach: int, window: int | None) -> list[range]:
-    size = window or min(max(_CALLS // store.num_people, _LEAST), _MOST)
-    if settings.search == "anneal":
-        least = alternation.MARGINS * seams.margin(reach)
-        if window and window < min(least, len(store)):
-            notice(f"a reach of {reach} needs windows of {least:,} loci, so they are that long")
-        return alternation.spans(len(store), max(size, least), seams.margin(reach))
+def _size(store: Store, reach: int, window: int | None) -> int:
+    least = alternation.MARGINS * seams.margin(reach)
+    if window and window < min(least, len(store)):
+        notice(f"a reach of {reach} needs windows of up to {least:,} loci, so they are that long")
+    return max(window or min(max(_CALLS // store.num_people, _LEAST), _MOST), least)
+
+
+def _contigs(store: Store, settings: Settings, size: int) -> list[range]:
+    """The exact search takes a few contigs at a time, and K2 and K2GA all their few loci at once."""
     cuts = [0]
     for contig in store.contig_slices() if settings.search == "exact" else ():
         if contig.stop - cuts[-1] > size and contig.start:

@@ -1,7 +1,8 @@
 """Tag SNPs."""
 
+import os
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ldjax.ld.markers import from_genotypes
 from ldjax.ld.tags import best_tags, pairwise_tags
 from ldjax.markov.settings import Effort, Settings
 from ldjax.model.model import Model
-from ldjax.panel import Loci
+from ldjax.panel import Genotypes, Loci, Panel
 from ldjax.panel.lookup import find_loci
 from ldjax.panel.matching import match
 from ldjax.progress import Progress, silent
@@ -99,7 +100,10 @@ def tags(
             raise InputError(f"the budget of {most:,} is less than the {forced.sum():,} forced tags")
         others = None
         if test is not None:
-            others = match(read_genotypes(test, region=region, loci=source.loci), source.loci).genotypes
+            # A bare array has a column for each locus of the input.
+            named = isinstance(test, str | os.PathLike | Genotypes | Panel)
+            columns = None if named else opened.stored.take_loci(slice(None))
+            others = match(read_genotypes(test, region=region, loci=columns), source.loci).genotypes
 
         def widened(mask: np.ndarray) -> np.ndarray:
             return np.isin(np.arange(len(source.loci)), index[mask])
@@ -108,13 +112,11 @@ def tags(
             from ldjax.ld.tags_model import imputation_r2, model_tags
             from ldjax.tasks.fit import fit
 
-            how: dict[str, Any] = {
-                "effort": settings.effort,
-                "seed": seed,
-                "device": device,
-                "progress": progress,
-            }
-            model = source if isinstance(source, Model) else fit(source, **how)
+            model = (
+                source
+                if isinstance(source, Model)
+                else fit(source, effort=settings.effort, seed=seed, device=device, progress=progress)
+            )
         if method == "model":
             aim, masks = r2 if budget else threshold, map(widened, (forced, ~excluded))
             found = model_tags(
