@@ -176,13 +176,20 @@ def test_a_stopped_run_leaves_the_old_output(examples, tmp_path, stop):
     assert (process.returncode, list(folder.iterdir()), output.read_text()) == (128 + stop, [output], "old")
 
 
-def test_a_swallowed_request_to_stop_comes_again():
-    code = """if True:
-        import contextlib, signal, time
+@pytest.mark.parametrize(
+    "swallowed",
+    [
+        "with contextlib.suppress(BaseException): signal.raise_signal(signal.SIGTERM)",
+        "type('Brief', (), dict(__del__=lambda _: signal.raise_signal(signal.SIGTERM)))()",
+    ],
+)
+def test_a_swallowed_request_to_stop_comes_again_in_silence(swallowed):
+    code = f"""if True:
+        import contextlib, signal, sys, time
         from ldjax.cli.runtime import prepare_process
         prepare_process()
-        with contextlib.suppress(BaseException):
-            signal.raise_signal(signal.SIGTERM)
+        sys.stderr = sys.stdout
+        {swallowed}
         try:
             time.sleep(20)
         except SystemExit as stop:

@@ -53,6 +53,8 @@ def _stop(number: int, frame: object) -> None:
         if sys.exception() is None:
             raise stop
 
+    # Python swallows it too, in a finaliser, and would print it.
+    sys.unraisablehook = lambda lost: None if lost.exc_value is stop else sys.__unraisablehook__(lost)
     signal.signal(signal.SIGALRM, again)
     signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
     raise stop
