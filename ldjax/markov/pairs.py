@@ -73,7 +73,7 @@ def gains_by_reach(
 
 def reach_of(probes: list[Float32[np.ndarray, " reaches"]]) -> int:
     """The shortest reach, a power of two, past which the probed loci find little better partners."""
-    total = np.sum(probes, axis=0, dtype=np.float64)
+    total = np.array(probes, np.float64).sum(axis=0)
     return int(_REACHES[np.argmax(total >= 0.998 * total[-1])])
 
 

@@ -9,7 +9,6 @@ from numbers import Real
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ldjax.engine.windows import Window, overlapping
 from ldjax.errors import InputError
@@ -113,15 +112,21 @@ class Input:
             found = self.stored.first_from(contig, position + int(np.clip(bases, -(2**53), 2**53)) + beyond)
             return min(max(found - self.region.start, 0), len(self))
 
-        return [
-            Window(
-                start if behind is None else past(start, -behind, 0),
-                start,
-                stop,
-                stop if ahead is None else past(stop - 1, ahead, 1),
-            )
-            for _, start, stop, _ in overlapping(len(self), self.window_size(size), 0)
-        ]
+        def cut(length: int) -> list[Window]:
+            return [
+                Window(
+                    start if behind is None else past(start, -behind, 0),
+                    start,
+                    stop,
+                    stop if ahead is None else past(stop - 1, ahead, 1),
+                )
+                for _, start, stop, _ in overlapping(len(self), length, 0)
+            ]
+
+        windows = cut(self.window_size(size))
+        # On a dense map the default grows, so that most of the work is not on flanks.
+        flanks = sum(w.start - w.low + w.high - w.stop for w in windows) // len(windows)
+        return cut(flanks) if size is None and not self.is_model and flanks > self.window_size() else windows
 
     @cached_property
     def _own_labels(self) -> tuple[str, ...]:
@@ -143,6 +148,8 @@ def open_input(
         with open_model(data) as stored:  # type: ignore[arg-type]
             yield Input.of(stored, region)
     else:
+        from threadpoolctl import threadpool_limits  # It sets an environment variable when imported.
+
         with (
             open_genotypes(data, region=region, samples=samples, maf=maf) as store,
             # Between small products, BLAS's idle threads spin on the cores that the windows need.

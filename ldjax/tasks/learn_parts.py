@@ -23,11 +23,11 @@ def announce_parts(filled: Store) -> None:
     """Say which loci will be fitted apart or get no edges."""
     if filled.is_haplotypes:
         return
-    thin, patterns = 0, set()
+    thin, patterns = 0, set[bytes]()
     for span in filled.spans(1 + _CALLS // filled.num_people):
         calls = filled.take(span).calls
         called = (calls != MISSING).all(axis=(1, 2))
-        thin += np.count_nonzero(~called)
+        thin += int(np.count_nonzero(~called))
         patterns.update(map(bytes, np.packbits(calls[called, :, 1] == ABSENT, axis=1)))
     if not patterns:
         raise InputError("no locus has enough called alleles to learn from")

@@ -59,7 +59,7 @@ def cohort_turns(
 def cohort_windows(store: Store, window: int | None) -> list[Window]:
     if window is None:
         window = min(max(_CALLS // store.num_people, _LEAST), _MOST)
-    return overlapping(len(store), window, min(max(window // 8, _LEAST_MARGIN), window))
+    return overlapping(len(store), window, max(window // 8, _LEAST_MARGIN))
 
 
 def window_seed(seed: int, low: int) -> int:

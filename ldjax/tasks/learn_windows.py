@@ -65,8 +65,9 @@ def _reach(filled: Store, settings: Settings, runner: Runner, size: int) -> int:
     """One default for all windows, from stretches all along the map."""
     centres, half = probe_centres(len(filled)), min(PROBED, size) // 2
     jobs = ((filled.take(slice(max(centre - half, 0), centre + half)), settings) for centre in centres)
-    how = {"stage": "choosing the reach", "memory": _memory(filled, settings, 2 * half)}
-    return reach_of(list(runner.map(probe_window, jobs, count=len(centres), keep=False, **how)))
+    stage, memory = "choosing the reach", _memory(filled, settings, 2 * half)
+    gains = runner.map(probe_window, jobs, stage=stage, count=len(centres), memory=memory, keep=False)
+    return reach_of(list(gains))
 
 
 def _whole_contigs(store: Store, size: int) -> list[range]:
