@@ -123,4 +123,11 @@ def count_both(
     data: Packed, left: Int[Array, " left"], right: Int[Array, " right"]
 ) -> Int32[Array, "left right"]:
     """For every pair of bit planes, the haplotypes that have a 1 in both."""
-    return count_ones(take(data.planes, left)[:, None] & take(data.planes, right)[None])
+
+    # A running total, with the loci on the last axis, is vectorised and needs no array of pairs by blocks.
+    def add(total: Array, block: list[Array]) -> tuple[Array, None]:
+        words = zip(*block, strict=True)
+        return sum((lax.population_count(a[:, None] & b) for a, b in words), total), None
+
+    blocks = [take(data.planes, rows).transpose(1, 2, 0) for rows in (left, right)]
+    return lax.scan(add, jnp.zeros((len(left), len(right)), jnp.uint32), blocks)[0].astype(jnp.int32)
