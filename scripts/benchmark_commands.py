@@ -101,7 +101,7 @@ def cases(size: Size) -> list[Case]:
     plink = f"plink1.9 --vcf {panel} --memory 2000 --out peer"
     beagle = f"beagle out=peer nthreads={os.cpu_count()}"
     chains = {"samplers": "constrained-ldjax", "proposals": 10_000, "effort": "none"}
-    pairs = "--r2 dprime --ld-window 99999 --ld-window-kb 500 --ld-window-r2 0.2"
+    pairs = f"{plink} --r2 dprime --ld-window 99999 --ld-window-kb 500 --ld-window-r2"
     return [
         Case("--help", [], library="typer"),
         Case("demo", []),
@@ -126,7 +126,8 @@ def cases(size: Size) -> list[Case]:
             variant="--model",
         ),
         Case("phase", ["short-unphased.vcf.gz"], out, f"{beagle} gt=short-unphased.vcf.gz"),
-        Case("ld", [panel], table | {"min_r2": 0.2}, f"{plink} {pairs}"),
+        Case("ld", [panel], table | {"min_r2": 0.2}, f"{pairs} 0.2", variant="--min-r2 0.2"),
+        Case("ld", [panel], table | {"format": "plink"}, f"{pairs} 0", variant="--format plink"),
         Case("blocks", [panel], {"output": "out"}, f"{plink} --blocks no-pheno-req --blocks-max-kb 500"),
         Case("tags", [panel], {"output": "out"}, f"{plink} --show-tags all --tag-kb 500"),
         Case("plot", [short], {"output": "out.png"}, library=plots),

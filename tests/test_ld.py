@@ -190,6 +190,18 @@ def test_ld_command_gives_signs_alleles_and_na(cli, odd):
     assert cli("ld", odd, "--format", "plink").out.splitlines()[1].split()[-3:] == ["<b'", "1", "1"]
 
 
+def test_the_table_spells_the_returned_columns(tmp_path):
+    data = mosaic(3, 300)
+    pairs = ldjax.pair_ld(data)
+    ldjax.pair_ld(data, tmp_path / "pairs.tsv")
+    with (tmp_path / "pairs.tsv").open() as file:
+        rows = list(csv.DictReader(file, dialect="excel-tab"))
+    assert [int(row["position_b"]) for row in rows] == pairs.loci.position[pairs.second].tolist()
+    for name in "haplotypes", "d", "d_prime", "low", "high", "r", "r2", "lod":
+        written = [float(row[name].replace("NA", "nan")) for row in rows]
+        np.testing.assert_allclose(written, getattr(pairs, name), rtol=5e-4 if name == "lod" else 5e-6)
+
+
 def test_block_files(cli, odd, tmp_path):
     assert cli("blocks", odd, "--rule", "four-gamete", "-o", tmp_path / "x").status == 0
     assert (tmp_path / "x.blocks.bed").read_text() == "1\t9\t40\tblock1\n"
@@ -231,6 +243,18 @@ def test_pairwise_tags_cover_every_locus_and_none_is_needless(seed, threshold):
     covers = r2 >= threshold - 1e-9
     assert covers.any(0).all()
     assert (covers & (covers.sum(0) == 1)).any(1).all()
+
+
+@given(seeds, st.integers(1, 8))
+def test_the_best_tag_is_found_above_and_below_the_threshold(seed, budget):
+    data = mosaic(seed, 150)
+    found, x = ldjax.tags(data, r2=0.5, budget=budget), data.calls.reshape(150, -1)
+    varies = np.flatnonzero(x.std(1))
+    r2 = np.zeros((150, 150))
+    r2[np.ix_(varies, varies)] = np.corrcoef(x[varies]) ** 2
+    np.testing.assert_allclose(found.best_tag_r2[varies], r2[found.tags].max(0)[varies], atol=1e-9)
+    some = varies[found.best_tag[varies] >= 0]
+    np.testing.assert_allclose(r2[found.best_tag[some], some], found.best_tag_r2[some], atol=1e-9)
 
 
 @pytest.mark.parametrize("method", ["pairwise", "model"])

@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from ldjax.io.columns import side_by_side
 from ldjax.panel import ABSENT, MISSING
 from ldjax.shapes import Bool, Float, Int, Int8
 
@@ -31,10 +32,7 @@ def format_cells(
     if phase_sets is not None:
         numbers, index = np.unique(np.where(phased, phase_sets, 0), return_inverse=True)
         fields.append(np.array([f":{number or '.'}" for number in numbers], "S")[index])
-    cells = np.empty(phased.shape, [(str(i), field.dtype) for i, field in enumerate(fields)])
-    for i, field in enumerate(fields):
-        cells[str(i)] = field
-    return [row.tobytes().replace(b"\0", b"") for row in cells.view(np.uint8)]
+    return [row.tobytes().replace(b"\0", b"") for row in side_by_side(fields)]
 
 
 _DOSAGE_TEXTS = np.array([f"{hundredths / 100:.2f}" for hundredths in range(201)], "S")

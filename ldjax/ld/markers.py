@@ -1,17 +1,21 @@
 """Loci as two-allele markers, and the haplotype counts of their pairs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ldjax.devices import stream
 from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
-from ldjax.shapes import Bool, Float, Int, Int8, UInt8
+from ldjax.shapes import Bool, Float, Int, Int8, UInt64
 
 Rows = slice | Int[np.ndarray, " chosen"]
+Words = UInt64[np.ndarray, "loci words"]
+Result = TypeVar("Result")
 _TILE = 128
+_WORDS_AT_ONCE = 2**16
 
 
 class Counts(NamedTuple):
@@ -56,7 +60,7 @@ class Counts(NamedTuple):
 class Markers:
     """Each locus as its commonest allele against the rest.
 
-    A column is a haplotype or, for a person whose phase is not all known, a pair of them.
+    The bits of a locus are those of haplotypes, and then two for each person whose phase is not all known.
     """
 
     loci: Loci
@@ -64,10 +68,12 @@ class Markers:
     counted: Int8[np.ndarray, " loci"]
     """The allele that signs refer to: the later of two that are seen, or else the commonest."""
     maf: Float[np.ndarray, " loci"]
-    ploidy: Int8[np.ndarray, " columns"]
-    bits: UInt8[np.ndarray, "loci planes bytes"]
-    """Packed columns: has a minor allele; is called; and, if any are pairs, has two minor alleles."""
-    phase: Int[np.ndarray, "loci pairs"] | None = None
+    minor: Words
+    """For those people, one run of words says who has any minor allele, and the next who has two."""
+    called: Words
+    mixed: Words
+    """Which of those people are heterozygous."""
+    phase: Int[np.ndarray, "loci people"] | None = None
     """For a phased heterozygote, the number of its set from 1, negative if the minor allele is second."""
 
     def __len__(self) -> int:
@@ -75,59 +81,69 @@ class Markers:
 
     @property
     def phased(self) -> bool:
-        return bool((self.ploidy == 1).all())
+        return not self.mixed.size
 
     @cached_property
     def counts_major(self) -> Bool[np.ndarray, " loci"]:
         return self.counted == self.major
 
     def take(self, index: Int[np.ndarray, " kept"]) -> "Markers":
-        arrays = {name: getattr(self, name) for name in ("major", "counted", "maf", "bits", "phase")}
+        arrays = {
+            name: getattr(self, name)
+            for name in ("major", "counted", "maf", "minor", "called", "mixed", "phase")
+        }
         kept = {name: array[index] for name, array in arrays.items() if array is not None}
         return replace(self, loci=self.loci.take(index), **kept)
 
     def count(self, rows: Rows, columns: Rows) -> Counts:
-        """Every pair of a locus in `rows` and one in `columns`, by products of small whole numbers."""
-        (x, x_called, x_mixed), (y, y_called, y_mixed) = self._unpack(rows), self._unpack(columns)
-        ploidy = self.ploidy.astype(np.float32)
-        both, unresolved = (x / ploidy) @ y.T, np.zeros((), np.float32)
-        if not self.phased:
-            unresolved = x_mixed @ y_mixed.T
-            both -= unresolved / 2
+        """Every pair of a locus in `rows` and one in `columns`."""
+        x, y, x_called, y_called = (
+            self.minor[rows],
+            self.minor[columns],
+            self.called[rows],
+            self.called[columns],
+        )
+        unresolved = np.zeros((), np.float32)
+        if people := self.mixed.shape[1]:
+            unresolved = _shared(self.mixed[rows], self.mixed[columns])
+            # A person surely has both on one haplotype for each locus that has two while the other has any.
+            y = np.concatenate([y[:, : -2 * people], y[:, -people:], y[:, -2 * people : -people]], axis=1)
+        both = _shared(x, y)
         if self.phase is not None:
             u, v = _by_phase_set(self.phase[rows], self.phase[columns])
             resolved = abs(u) @ abs(v).T
             both, unresolved = both + (resolved + u @ v.T) / 2, unresolved - resolved
-        if x_called.all() and y_called.all():
-            return Counts(ploidy.sum(), x.sum(1)[:, None], y.sum(1)[None], both, unresolved)  # type: ignore[arg-type]
-        x_called, y_called = x_called.astype(np.float32), y_called.astype(np.float32)
-        return Counts((x_called * ploidy) @ y_called.T, x @ y_called.T, x_called @ y.T, both, unresolved)  # type: ignore[arg-type]
-
-    def _unpack(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Minor alleles, whether called, and whether heterozygous."""
-        some, called, *two = np.unpackbits(self.bits[rows], axis=2, count=len(self.ploidy)).swapaxes(0, 1)
-        if not two:
-            return some.astype(np.float32), called, some[:, :0]
-        mixed = np.compress(self.ploidy == 2, some - two[0], axis=1)
-        return (some + two[0]).astype(np.float32), called, mixed.astype(np.float32)
+        if (x_called == (usual := x_called[:1])).all() and (y_called == usual).all():
+            return Counts(_shared(usual, usual), _shared(x, usual), _shared(usual, y), both, unresolved)
+        return Counts(
+            _shared(x_called, y_called), _shared(x, y_called), _shared(x_called, y), both, unresolved
+        )
 
     def window(
-        self, max_bp: float, count: int | None = None, r2: float = 0
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, Counts]]:
-        """Pairs within `max_bp` that start at the first `count` loci, in batches: their loci and counts.
+        self,
+        work: Callable[[np.ndarray, np.ndarray, Counts], Result],
+        max_bp: float,
+        count: int | None = None,
+        r2: float = 0,
+    ) -> Iterator[Result]:
+        """Map `work` over batches of the pairs within `max_bp` that start at the first `count` loci.
 
-        Most of those that fall short of `r2` are left out.
+        It gets their loci and their counts. Most of the pairs that fall short of `r2` are left out.
         """
         stops, count = window_stops(self.loci, max_bp), count or len(self)
-        for start in range(0, count, _TILE):
-            rows = np.arange(start, min(start + _TILE, count))
-            columns = np.arange(start, stops[rows[-1]])
-            counts, inside = (
-                self.count(rows, columns),
-                (rows[:, None] < columns) & (columns < stops[rows, None]),
-            )
+
+        def tile(rows: np.ndarray) -> Result:
+            columns = np.arange(rows[0], stops[rows[-1]])
+            counts = self.count(rows, columns)
+            inside = (rows[:, None] < columns) & (columns < stops[rows, None])
             row, column = np.nonzero(inside & counts.may_reach(r2) if r2 else inside)
-            yield row + start, column + start, counts.at((row, column))
+            return work(row + rows[0], column + rows[0], counts.at((row, column)))
+
+        return stream(tile, tiles(count))
+
+
+def tiles(count: int) -> Iterator[Int[np.ndarray, " rows"]]:
+    return (np.arange(start, min(start + _TILE, count)) for start in range(0, count, _TILE))
 
 
 def window_stops(loci: Loci, max_bp: float) -> Int[np.ndarray, " loci"]:
@@ -143,6 +159,10 @@ def window_stops(loci: Loci, max_bp: float) -> Int[np.ndarray, " loci"]:
 def from_genotypes(genotypes: Genotypes, trusted: Bool[np.ndarray, " people"] | None = None) -> Markers:
     """For a stretch of a longer map, `trusted` says who is `wholly_phased` along all of that."""
     calls = genotypes.calls
+    if genotypes.all_phased and genotypes.phase_sets is None and calls.min() >= 0:
+        return from_haplotypes(
+            genotypes.loci, (calls[rows].reshape(len(rows), -1) for rows in tiles(len(calls)))
+        )
     major, counted, maf = _alleles(calls.reshape(len(calls), -1))
     first, second = np.ascontiguousarray(np.moveaxis(calls, 2, 0))
     haploid, whole = second == ABSENT, (first >= 0) & (second >= 0)
@@ -154,25 +174,24 @@ def from_genotypes(genotypes: Genotypes, trusted: Bool[np.ndarray, " people"] | 
         loose |= ((sets != sets[mixed.argmax(0), np.arange(len(loose))]) & mixed).any(0)
     # Half a call counts only where it is known which haplotype it belongs to.
     placed = ~haploid & (whole | genotypes.phased & (sets is None if trusted is None else trusted))
-    groups = [
-        (1, ~loose, minor[0], placed & (first != MISSING)),
-        (1, ~loose, minor[1], placed & (second != MISSING)),
-        (1, True, minor[0], haploid & (first != MISSING)),
-        (2, loose, minor[0].view(np.int8) + minor[1], whole),
+    haplotypes = [
+        (~loose, minor[0], placed & (first != MISSING)),
+        (~loose, minor[1], placed & (second != MISSING)),
+        (True, minor[0], haploid & (first != MISSING)),
     ]
-    doses, calleds, ploidy = [], [], []
-    for copies, people, dose, called in groups:
+    bits, calleds = [], []
+    for people, has_minor, called in haplotypes:
         kept = people & called.any(0)
         calleds.append(np.compress(kept, called, axis=1))
-        doses.append(np.compress(kept, dose, axis=1) * calleds[-1])
-        ploidy += [copies] * int(kept.sum())
-    dose, called = np.concatenate(doses, axis=1), np.concatenate(calleds, axis=1)
-    bits = _pack(dose > 0, called, *([dose > 1] if loose.any() else []))
+        bits.append(np.compress(kept, has_minor, axis=1) & calleds[-1])
+    one, other, typed = (_pack(np.compress(loose, each & whole, axis=1)) for each in (*minor, whole))
+    words = np.hstack([_pack(np.hstack(bits)), one | other, one & other])
+    called = np.hstack([_pack(np.hstack(calleds)), typed, typed])
     phase = None
     if (known := (mixed & genotypes.phased)[:, loose]).any():
         number = 1 if sets is None else 1 + np.unique(sets[:, loose], return_inverse=True)[1].astype(np.int32)
         phase = known * np.where(minor[0][:, loose], np.int8(1), np.int8(-1)) * number
-    return Markers(genotypes.loci, major, counted, maf, np.array(ploidy, np.int8), bits, phase)
+    return Markers(genotypes.loci, major, counted, maf, words, called, one ^ other, phase)
 
 
 def has_half_calls(genotypes: Genotypes) -> bool:
@@ -196,9 +215,10 @@ def from_haplotypes(loci: Loci, pieces: Iterable[Int8[np.ndarray, "some haplotyp
     parts = []
     for piece in pieces:
         major, counted, maf = _alleles(piece)
-        parts.append((major, counted, maf, _pack(piece != major[:, None], piece >= 0)))
-    major, counted, maf, bits = map(np.concatenate, zip(*parts, strict=True))
-    return Markers(loci, major, counted, maf, np.ones(piece.shape[1], np.int8), bits)
+        parts.append((major, counted, maf, _pack(piece != major[:, None])))
+    major, counted, maf, minor = map(np.concatenate, zip(*parts, strict=True))
+    called = np.broadcast_to(_pack(piece[:1] >= 0), minor.shape)
+    return Markers(loci, major, counted, maf, minor, called, minor[:, :0])
 
 
 def _alleles(calls: Int8[np.ndarray, "loci slots"]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -213,8 +233,20 @@ def _alleles(calls: Int8[np.ndarray, "loci slots"]) -> tuple[np.ndarray, np.ndar
     return major, counted, (called - counts.max(axis=1)) / np.maximum(called, 1)
 
 
-def _pack(*planes: Bool[np.ndarray, "loci columns"]) -> UInt8[np.ndarray, "loci planes bytes"]:
-    return np.stack([np.packbits(plane, axis=1) for plane in planes], axis=1)
+def _pack(bits: Bool[np.ndarray, "loci columns"]) -> Words:
+    words = np.zeros((len(bits), -(-bits.shape[1] // 64)), np.uint64)
+    words.view(np.uint8)[:, : -(-bits.shape[1] // 8)] = np.packbits(bits, axis=1)
+    return words
+
+
+def _shared(rows: Words, columns: Words) -> Float[np.ndarray, "rows columns"]:
+    """How many bits each pair has in common. This is up to four times as fast as a matrix product."""
+    found, across = np.empty((len(rows), len(columns)), np.float32), np.ascontiguousarray(columns.T)
+    step, kind = _WORDS_AT_ONCE // max(across.size, 1) + 1, np.min_scalar_type(64 * len(across))
+    for start in range(0, len(rows), step):
+        some = slice(start, start + step)
+        found[some] = np.bitwise_count(rows[some, :, None] & across).sum(axis=1, dtype=kind)
+    return found
 
 
 def _by_phase_set(*sides: Int[np.ndarray, "_ pairs"]) -> list[Float[np.ndarray, "_ sets"]]:

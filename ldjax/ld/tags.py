@@ -1,10 +1,12 @@
 """Tag SNPs that stand for others one at a time."""
 
 import heapq
+from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.ld.markers import Markers, window_stops
+from ldjax.devices import spread
+from ldjax.ld.markers import Counts, Markers, tiles, window_stops
 from ldjax.ld.statistics import estimate
 from ldjax.shapes import Bool, Float, Int
 
@@ -13,16 +15,27 @@ SLACK = 1e-9
 """So that a pair exactly at a threshold passes it."""
 
 
-def pairwise_tags(
-    markers: Markers, max_bp: float, r2: float, budget: int, forced: Mask, allowed: Mask
-) -> Mask:
-    """Greedy cover: the next tag is the one that brings most loci to `r2`, the earliest of equals."""
-    n, own = len(markers), np.flatnonzero(markers.maf > 0)
-    links = [np.array([own, own], np.int32)]
-    for first, second, counts in markers.window(max_bp, r2=r2):
-        pairs = np.array([first, second], np.int32)[:, estimate(counts).r ** 2 >= r2 - SLACK]
-        links += pairs, pairs[::-1]
-    tag, other = np.concatenate(links, axis=1)
+class Links(NamedTuple):
+    """The pairs that reach some r2, in both orders, and each varying locus with itself."""
+
+    tag: Int[np.ndarray, " links"]
+    other: Int[np.ndarray, " links"]
+    r2: Float[np.ndarray, " links"]
+
+
+def strong_links(markers: Markers, max_bp: float, least: float) -> Links:
+    def among(first: np.ndarray, second: np.ndarray, counts: Counts) -> Links:
+        kept = (r2 := estimate(counts).r ** 2) >= least - SLACK
+        return Links(first[kept].astype(np.int32), second[kept].astype(np.int32), r2[kept])
+
+    own = np.flatnonzero(markers.maf > 0).astype(np.int32)
+    first, second, r2 = map(np.concatenate, zip(*markers.window(among, max_bp, r2=least), strict=True))
+    return Links(np.r_[own, first, second], np.r_[own, second, first], np.r_[np.ones(len(own)), r2, r2])
+
+
+def pairwise_tags(links: Links, budget: int, forced: Mask, allowed: Mask) -> Mask:
+    """Greedy cover: the next tag is the one that is linked to most new loci, the earliest of equals."""
+    n, (tag, other, _) = len(forced), links
     covers = np.split(other[np.argsort(tag, kind="stable")], np.bincount(tag, minlength=n).cumsum()[:-1])
     times, taken = np.bincount(other[forced[tag]], minlength=n), forced.copy()
     heap, count = (
@@ -45,21 +58,33 @@ def pairwise_tags(
 
 
 def best_tags(
-    markers: Markers, max_bp: float, taken: Mask
+    markers: Markers, max_bp: float, taken: Mask, links: Links | None = None
 ) -> tuple[Int[np.ndarray, " loci"], Float[np.ndarray, " loci"]]:
-    """Each locus's best tag within `max_bp`, or -1, and their r2, which is NaN at a monomorphic locus."""
+    """Each locus's best tag within `max_bp`, or -1, and their r2, which is NaN at a monomorphic locus.
+
+    A locus that `links` joins to a tag needs no search.
+    """
     best, reached, stops = (
         np.full(len(markers), -1),
         np.zeros(len(markers)),
         window_stops(markers.loci, max_bp),
     )
     tags = np.flatnonzero(taken)
-    for at in range(0, len(markers), 128):
-        rows = np.arange(at, min(at + 128, len(markers)))
-        near = tags[(stops[tags] > at) & (tags < stops[rows[-1]])]
+    ends = stops[tags]
+    if links is not None:
+        tag, other, r2 = (column[taken[links.tag] & (links.r2 > 0)] for column in links)
+        order = np.lexsort((tag, -r2, other))
+        top = order[np.diff(other[order], prepend=-1) > 0]
+        best[other[top]], reached[other[top]] = tag[top], r2[top]
+    unknown = (best < 0) & (markers.maf > 0)
+
+    def fill(rows: np.ndarray) -> None:
+        near = tags[np.searchsorted(ends, rows[0], "right") : np.searchsorted(tags, stops[rows[-1]])]
         if len(near):
             inside = (near < stops[rows, None]) & (rows[:, None] < stops[near])
             r2 = np.nan_to_num(estimate(markers.count(rows, near)).r ** 2) * inside
             best[rows], reached[rows] = np.where(r2.any(axis=1), near[r2.argmax(axis=1)], -1), r2.max(axis=1)
+
+    spread(fill, (rows[unknown[rows]] for rows in tiles(len(markers)) if unknown[rows].any()))
     best[tags], reached[tags] = tags, 1
     return best, np.where(markers.maf > 0, reached, np.nan)

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from ldjax.checks import check_choice, check_number, check_seed
 from ldjax.engine.windows import Window
-from ldjax.io.ld_tables import LAYOUTS, Stretch
-from ldjax.io.output import PathLike, check_output, write_text
+from ldjax.io.ld_tables import LAYOUTS, Batch, Stretch
+from ldjax.io.output import PathLike, check_output, replacing
 from ldjax.ld.drawn import DRAWS
-from ldjax.ld.markers import Markers
+from ldjax.ld.markers import Counts, Markers, tiles
 from ldjax.ld.statistics import estimate, lod
 from ldjax.ld.tags import SLACK
 from ldjax.model.model import Model
@@ -19,9 +20,13 @@ from ldjax.notices import notice
 from ldjax.panel import Loci
 from ldjax.panel.store import Store
 from ldjax.progress import Progress, silent
+from ldjax.shapes import Int
 from ldjax.tasks.inputs import Names, Source
 from ldjax.tasks.ld_inputs import Input, max_bp, open_input
 from ldjax.tasks.running import running
+
+Index = Int[np.ndarray, " pairs"]
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,24 +74,33 @@ def pair_ld(
     progress("reading", 0.0)
     with running(device=device), open_input(data, region, samples, maf, ignore_phase) as source:
         notice(f"LD is from {_origin(source)}")
-        windows = source.windows(None, ahead=span)
+        windows, layout = source.windows(None, ahead=span), LAYOUTS[format]
 
-        def stretch(window: Window) -> Stretch:
-            markers = source.markers(window.span, seed)
+        def batches(window: Window, markers: Markers, then: Callable[[Batch], Result]) -> Iterator[Result]:
+            statistics = partial(
+                _statistics, markers, min_r2, source.is_model, output is None or layout.complete
+            )
+            count = window.core.stop
+            found = markers.window(lambda *pairs: then(statistics(*pairs)), span, count, min_r2)
+            for rows, result in zip(tiles(count), found, strict=True):
+                progress("comparing pairs", (window.start + rows[-1]) / len(source))
+                yield result
 
-            def reached(locus: int) -> None:
-                progress("comparing pairs", (window.start + locus) / len(source))
-
-            batches = _batches(markers, window.core.stop, span, min_r2, source.is_model, reached)
-            return Stretch(markers.loci, source.labels(window.span), markers.counted, batches)
-
+        stretches = ((window, source.markers(window.span, seed)) for window in windows)
         if output is not None:
-            write_text(output, LAYOUTS[format](map(stretch, windows)))
+            with replacing(output) as aside, aside.open("ab") as file:
+                file.write(f"{layout.header}\n".encode())
+                for window, markers in stretches:
+                    encode = layout.encoder(
+                        Stretch(markers.loci, source.labels(window.span), markers.counted)
+                    )
+                    file.writelines(batches(window, markers, encode))
             return None
         counted, whole = [], []
-        for window, own in zip(windows, map(stretch, windows), strict=True):
-            counted.append(own.counted[window.core])
-            whole += [{**b, **{k: b[k] + window.start for k in ("first", "second")}} for b in own.batches]
+        for window, markers in stretches:
+            counted.append(markers.counted[window.core])
+            for batch in batches(window, markers, dict):
+                whole.append(batch | {name: batch[name] + window.start for name in ("first", "second")})
         columns = {name: np.concatenate([batch[name] for batch in whole]) for name in whole[0]}
         return Pairs(source.loci(), np.concatenate(counted), **columns)
 
@@ -99,36 +113,33 @@ def _origin(source: Input) -> str:
     return "genotypes, by two-locus EM where phase is unknown"
 
 
-def _batches(
-    markers: Markers, count: int, span: float, min_r2: float, drawn: bool, reached: Callable[[int], None]
-) -> Iterator[dict[str, np.ndarray]]:
-    from ldjax.ld.confidence import UNDEFINED, remembered
+def _statistics(
+    markers: Markers, min_r2: float, drawn: bool, complete: bool, first: Index, second: Index, counts: Counts
+) -> Batch:
+    if min_r2:
+        kept = estimate(counts).r ** 2 >= min_r2 - SLACK
+        first, second, counts = first[kept], second[kept], counts.at(kept)
+    found = estimate(counts)
+    r = found.r
+    batch = {"first": first, "second": second, "d_prime": found.d_prime.round(14), "r2": (r**2).round(14)}
+    if not complete:
+        return batch
 
-    intervals, sign = remembered(), np.where(markers.counts_major, -1, 1)
-    for first, second, counts in markers.window(span, count, min_r2):
-        if len(first):
-            reached(first[-1])
-        if min_r2:
-            kept = estimate(counts).r ** 2 >= min_r2 - SLACK
-            first, second, counts = first[kept], second[kept], counts.at(kept)
-        found, signs = estimate(counts), sign[first] * sign[second]
-        # The number of draws says nothing of how sure the model's data was.
-        bounds = (
-            np.full((len(first), 2), UNDEFINED)
-            if drawn
-            else intervals(counts, sign[first] < 0, sign[second] < 0)
-        )
-        low, high = np.where(bounds == UNDEFINED, np.nan, bounds / 100).T
-        yield {
-            "first": first,
-            "second": second,
-            "haplotypes": counts.total.astype(int),
-            "d": (signs * found.d).round(14) + 0,
-            "d_prime": found.d_prime.round(14),
-            "low": low,
-            "high": high,
-            "r": (signs * found.r).round(14) + 0,
-            "r2": (found.r**2).round(14),
-            "lod": lod(counts, found).round(9) * (np.nan if drawn else 1),
-            "method": np.where(counts.unresolved > 0, "em", "model" if drawn else "counts"),
-        }
+    flipped = markers.counts_major[first], markers.counts_major[second]
+    signs = np.where(flipped[0] == flipped[1], 1, -1)
+    # The number of draws says nothing of how sure the model's data was.
+    low = high = evidence = np.full(len(first), np.nan)
+    if not drawn:
+        from ldjax.ld.confidence import UNDEFINED, remembered  # It imports JAX.
+
+        bounds = remembered()(counts, *flipped)
+        (low, high), evidence = np.where(bounds == UNDEFINED, np.nan, bounds / 100).T, lod(counts, found)
+    return batch | {
+        "haplotypes": counts.total.astype(int),
+        "d": (signs * found.d).round(14) + 0,
+        "low": low,
+        "high": high,
+        "r": (signs * r).round(14) + 0,
+        "lod": evidence.round(9),
+        "method": np.where(counts.unresolved > 0, "em", "model" if drawn else "counts"),
+    }

@@ -24,7 +24,6 @@ from ldjax.shapes import Bool, Int
 from ldjax.tasks.inputs import Names, Source, open_genotypes, open_model
 
 _WINDOW_CALLS, _LEAST_WINDOW, _MOST_WINDOW = 2**22, 1024, 2**15
-_MANY_PEOPLE = 2000
 _MODEL_WINDOW = 2**13
 _MODEL_FLANK = 1024
 """Loci that are drawn on each side of a stretch, and then dropped: those near a cut lack some parents."""
@@ -148,13 +147,7 @@ def open_input(
         with open_model(data) as stored:  # type: ignore[arg-type]
             yield Input.of(stored, region)
     else:
-        from threadpoolctl import threadpool_limits  # It sets an environment variable when imported.
-
-        with (
-            open_genotypes(data, region=region, samples=samples, maf=maf) as store,
-            # Between small products, BLAS's idle threads spin on the cores that the windows need.
-            threadpool_limits(1 if store.num_people < _MANY_PEOPLE else None, "blas"),
-        ):
+        with open_genotypes(data, region=region, samples=samples, maf=maf) as store:
             yield Input(store, store.around(None), ignore_phase)
 
 

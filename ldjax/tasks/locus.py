@@ -87,7 +87,7 @@ def plot(
             blocks[name] = [(int(b[b >= 0].min()), int(b.max())) for b in members if (b >= 0).sum() > 1]
         markers = source.markers(slice(None), seed)
     values = np.full((len(markers), len(markers)), -1, np.float32)
-    for first, second, counts in markers.window(span):
+    for first, second, counts in markers.window(lambda *batch: batch, span):
         found = estimate(counts)
         values[first, second] = found.r**2 if statistic == "r2" else found.d_prime
 

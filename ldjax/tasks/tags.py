@@ -11,7 +11,7 @@ from ldjax.errors import InputError
 from ldjax.io.output import PathLike, write_table, write_text
 from ldjax.ld.drawn import drawn_markers
 from ldjax.ld.markers import from_genotypes
-from ldjax.ld.tags import best_tags, pairwise_tags
+from ldjax.ld.tags import best_tags, pairwise_tags, strong_links
 from ldjax.markov.settings import Effort, Settings
 from ldjax.model.model import Model
 from ldjax.panel import Genotypes, Loci, Panel
@@ -122,10 +122,11 @@ def tags(
             found = model_tags(
                 model, widened(markers.maf > 0), aim, most, next(masks), next(masks), seed, progress
             )
-            taken, reached = (each[index] for each in found)
+            (taken, reached), links = (each[index] for each in found), None
         else:
-            taken, reached = pairwise_tags(markers, span, threshold, most, forced, ~excluded), None
-        best, best_r2 = best_tags(markers, span, taken)
+            links = strong_links(markers, span, threshold)
+            taken, reached = pairwise_tags(links, most, forced, ~excluded), None
+        best, best_r2 = best_tags(markers, span, taken, links)
         result = Tags(loci, np.flatnonzero(taken), best_r2 if reached is None else reached, best, best_r2)
         if others is not None:
             result = replace(result, test_r2=imputation_r2(model, others, widened(taken))[index])
