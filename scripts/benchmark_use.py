@@ -8,6 +8,7 @@ and the measures. Times are of the whole process, with compiled code cached.
 
 import argparse
 import json
+import logging
 import shutil
 import tempfile
 from dataclasses import replace
@@ -298,6 +299,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1, help="timed runs of each row, after the first")
     parser.add_argument("--keep", type=Path, help="a folder in which fitted models are kept for later runs")
     options = parser.parse_args()
+    logging.getLogger("ldjax").setLevel(logging.ERROR)
     for peer in {ROWS[row] for row in options.rows} - {""}:
         if not shutil.which(peer):
             parser.error(f"{peer} is not installed")

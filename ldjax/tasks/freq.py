@@ -17,6 +17,7 @@ from ldjax.panel import ABSENT, Loci
 from ldjax.panel.layout import gather, recoded
 from ldjax.shapes import Float, Int, Int8
 from ldjax.tasks.inputs import ModelSource, Names, Source, as_names, open_model
+from ldjax.tasks.running import running
 from ldjax.tasks.use_windows import WINDOW, Target, flanked, open_target
 
 MAX_SNPS = 100_000
@@ -85,7 +86,7 @@ def freq(
         raise InputError("samples can only be chosen from data")
     check_whole("top", top, 1, MAX_TOP)
     check_output(output, model, data, snps, samples)
-    with open_model(model) as stored:
+    with running(), open_model(model) as stored:
         if snps is not None:
             chosen = stored.find(as_names(snps))
         else:

@@ -16,6 +16,7 @@ from ldjax.panel.locus_map import SCAN_LOCI
 from ldjax.progress import Progress, silent
 from ldjax.shapes import Int8
 from ldjax.tasks.inputs import ModelSource, open_model
+from ldjax.tasks.running import running
 from ldjax.tasks.use_windows import flanked
 
 MAX_PEOPLE = 1_000_000
@@ -52,7 +53,7 @@ def simulate(
     check_whole("the number of people", people, 1, MAX_PEOPLE)
     check_seed(seed)
     check_vcf_output(output, model)
-    with open_model(model) as stored:
+    with running(), open_model(model) as stored:
         span = stored.around(region)
         samples = tuple(f"sim{person + 1}" for person in range(people))
         drawn = sampler.simulate(stored, 2 * people, seed, span, flanked(stored, span))
