@@ -14,7 +14,10 @@ commands = typer.Typer()
 
 Input = Annotated[str, Argument(metavar="INPUT", help="A file of genotypes or haplotypes, or a model file.")]
 IgnorePhase = Annotated[bool, Option("--ignore-phase", help="Treat every call as unphased.")]
-MaxKb = Annotated[float, Option(help="Compare only loci this close.")]
+MaxKb = Annotated[float, Option(help="Compare only loci within this many kilobases.")]
+Effort = Annotated[
+    str, Option(metavar="fast|default|thorough", help="How long to search, if a model has to be fitted.")
+]
 
 
 @commands.command()
@@ -51,7 +54,7 @@ def blocks(
     prune: Annotated[
         float | None, Option(help="network: association blocks, without edges below this quantile.")
     ] = None,
-    effort: options.Effort = "default",
+    effort: Effort = "default",
     region: options.Region = None,
     samples: options.Samples = None,
     maf: options.Maf = 0.0,
@@ -91,7 +94,7 @@ def tags(
     test: Annotated[
         str | None, Option(metavar="INPUT", help="Impute these other people from the tags.")
     ] = None,
-    effort: options.Effort = "default",
+    effort: Effort = "default",
     region: options.Region = None,
     samples: options.Samples = None,
     maf: options.Maf = 0.0,

@@ -61,10 +61,8 @@ def mixing(
     chosen = options.given(context)
     # A length on the command line wins over a config's length of the other kind.
     lengths = {name: context.get_parameter_source(name) for name in ("proposals", "seconds")}
-    if (
-        len(typed := [name for name, source in lengths.items() if source and source.name == "COMMANDLINE"])
-        == 1
-    ):
+    typed = [name for name, source in lengths.items() if source and source.name == "COMMANDLINE"]
+    if len(typed) == 1:
         chosen |= {name: None for name in lengths if name not in typed}
     with progress_bar() as progress:
         study = ldjax.mixing(**chosen, progress=progress)
