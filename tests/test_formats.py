@@ -302,6 +302,21 @@ def test_hapmap_strands_codes_pedigrees_and_duos(read):
 
 
 @pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("i.hmp.txt", "rs# ", "rs#\N{NO-BREAK SPACE}"),
+        ("i.hmp.txt", "rs# alleles", " rs# variants"),
+        ("i.hmp.txt", "rs# ", "marker "),
+        ("e.phased", "rsID ", "rsID\N{NO-BREAK SPACE}"),
+    ],
+)
+def test_hapmap_files_are_known_by_a_retyped_heading(folder, name, old, new):
+    expected = contents(read_genotypes(folder / name))
+    (folder / name).write_text((folder / name).read_text().replace(old, new), encoding="utf-8")
+    assert contents(read_genotypes(folder / name)) == expected
+
+
+@pytest.mark.parametrize(
     ("files", "message"),
     [
         ({"ped": "f a 0 0 0 0 A C", "map": "1 a 0 2.35E+08"}, "line 1: the position '2.35E"),

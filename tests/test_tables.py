@@ -1,5 +1,7 @@
 """Tables of categorical variables."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -29,6 +31,7 @@ def read(tmp_path):
         "\n" + TABLE.replace(",", " , ").replace("\n", ",\n,,,\n"),
         TABLE.replace("id,", '"",').replace("red", '"red"'),
         TABLE.replace("id,", ""),
+        re.sub(r"\w+", r'"\g<0>"', TABLE.replace("id,", "")).replace(",", "\t"),
         TABLE.replace("2\n", "2.0\n", 1).replace("10", "1.00E+01").replace("NA", ""),
         TABLE.replace("ü", "u\u0308"),
     ],
@@ -51,6 +54,8 @@ def test_ids_never_become_categories(read, caplog):
     ("text", "message"),
     [
         ("Results\n" + TABLE, "line 2: found 4 cells, but line 1 names 1"),
+        ("Results\n" + "a\tb\n" * 9, "line 1: this looks like a title"),
+        ("Results\n" + "a;b\n" * 9, "line 1: this looks like a title"),
         ("Results,,,\n" + TABLE, "column 2 has no name"),
         (TABLE + "Total,,,14\n", "line 5: .* totals"),
         (TABLE.replace("n\n", "n\n,,,kg\n", 1), "units"),

@@ -14,6 +14,9 @@ Reader = Callable[[InputFile, str | None, list[str] | None, Spool], None]
 
 _TABLES = (".csv", ".tsv", ".tab", ".txt")
 _VCF_START = re.compile(rb"BCF|(\xef\xbb\xbf)?\s*(##fileformat=VCF|#CHROM)")
+_DUMP_HEADING = re.compile(
+    r'(^|[\r\n])[^\S\r\n]*"?rs#[\s",;]|alleles[\s",;]+chrom[\s",;]+pos[\s",;]+strand', re.I
+)
 
 
 def reader_for(file: InputFile) -> Reader | None:
@@ -35,11 +38,13 @@ def reader_for(file: InputFile) -> Reader | None:
         raise InputError(f'{file.name} is a workbook; save its sheet as "CSV UTF-8"')
     if _VCF_START.match(start := file.start(2**20)):
         return None
-    if re.search(rb'(^|[\r\n]|\xef\xbb\xbf)"?rs#"?[ \t,;]+"?(snp)?alleles', start, re.I):
+    # As text, so that white space means what it does to the readers.
+    text = start.decode("utf-8-sig", "replace")
+    if _DUMP_HEADING.search(text):
         from ldjax.io.hapmap import read_dump
 
         return read_dump
-    if re.match(rb'(\xef\xbb\xbf)?\s*"?rsID"?[ \t,;]+"?(position|phys_position)', start, re.I):
+    if re.match(r'[\s"]*rsID[\s",;]+(position|phys_position)', text, re.I):
         from ldjax.io.hapmap import read_phased
 
         return read_phased

@@ -88,6 +88,8 @@ def _read_cells(file: InputFile) -> tuple[Line, list[str], UInt[np.ndarray, "col
     last = top, header
     for last in records:
         line, cells = last
+        if len(header) == 1 and not rows and re.search(r"\S *[\t;] *\S", cells[0]):
+            raise top.error("this looks like a title; the first line must name the variables")
         if len(cells) == len(header) + 1 and cells[-1].strip() and not rows and len(header) > 1:
             header.insert(0, "")  # R's write.table gives its row names no heading.
         if len(cells) < max(i + 1 for i, name in enumerate(header) if name) or any(cells[len(header) :]):
@@ -118,7 +120,7 @@ def _records(file: InputFile) -> Iterator[tuple[Line, list[str]]]:
         if declared := re.fullmatch(r"sep=(.)\n", first):
             separator, first = declared[1], "\n"
         else:
-            bare = re.sub(r'"[^"]*"', "", first)
+            bare = re.sub(r'"[^"]*"', "name", first)
             separator = "\t" if "\t" in bare.rstrip() else max(",;", key=bare.count)
             if separator not in bare and len(bare.split()) > 2:
                 raise Line(file, above + 1, "").error("expected names parted by commas, semicolons or tabs")
