@@ -1,4 +1,5 @@
 import csv
+import errno
 import io
 import os
 import shutil
@@ -200,6 +201,25 @@ def test_the_table_spells_the_returned_columns(tmp_path):
     for name in "haplotypes", "d", "d_prime", "low", "high", "r", "r2", "lod":
         written = [float(row[name].replace("NA", "nan")) for row in rows]
         np.testing.assert_allclose(written, getattr(pairs, name), rtol=5e-4 if name == "lod" else 5e-6)
+
+
+@pytest.mark.parametrize("command", ["blocks", "tags"])
+@pytest.mark.parametrize("prefix", ["-", "/dev/fd/1", "./", ".", ""])
+def test_a_prefix_is_not_a_stream_or_a_folder(cli, odd, tmp_path, monkeypatch, command, prefix):
+    monkeypatch.chdir(tmp_path)
+    done = cli(command, odd, "-o", prefix)
+    assert (done.status, "give a prefix" in done.err, list(tmp_path.iterdir())) == (1, True, [odd])
+
+
+def test_a_full_disk_keeps_both_older_files_of_tags(odd, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "full")
+
+    (tmp_path / "x.tags").write_text("older")
+    monkeypatch.setattr(ldjax.Tags, "write", full)
+    with pytest.raises(ldjax.InputError, match=r"x\.tags\.tsv: No space"):
+        ldjax.tags(odd, tmp_path / "x")
+    assert (tmp_path / "x.tags").read_text() == "older"
 
 
 def test_block_files(cli, odd, tmp_path):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.io.output import PathLike, replacing, table_lines
+from ldjax.io.output import PathLike, replacing, table_lines, with_endings
 from ldjax.ld.choice import Members
 from ldjax.ld.haplotypes import Haplotypes
 from ldjax.panel import Loci
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
 
 def block_paths(prefix: PathLike) -> list[str]:
-    return [f"{prefix}.blocks{end}" for end in ("", ".det", ".tsv", ".bed", ".haplotypes.tsv")]
+    return with_endings(prefix, *(f".blocks{end}" for end in ("", ".det", ".tsv", ".bed", ".haplotypes.tsv")))
 
 
 def write_blocks(prefix: PathLike, batches: Iterable[Batch]) -> None:

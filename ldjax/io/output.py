@@ -44,6 +44,17 @@ def check_output(path: PathLike | None, *inputs: object) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
+def with_endings(prefix: PathLike, *endings: str) -> list[str]:
+    """The files of an output that has several."""
+    if os.fspath(prefix) == "-" or is_stream(Path(prefix)):
+        raise InputError(f"cannot write {len(endings)} files to {prefix}; give a prefix for their names")
+    if not os.path.basename(prefix).strip("."):  # noqa: PTH119
+        raise InputError(
+            f"{os.fspath(prefix)!r} names a folder; give a prefix, such as {Path(prefix, 'out')}"
+        )
+    return [f"{prefix}{ending}" for ending in endings]
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Give a file to write, which takes the place of `path` if the block ends without an error.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ldjax.checks import check_choice, check_number, check_whole
 from ldjax.errors import InputError
-from ldjax.io.output import PathLike, write_table, write_text
+from ldjax.io.output import PathLike, replacing, with_endings, write_table, write_text
 from ldjax.ld.drawn import drawn_markers
 from ldjax.ld.markers import from_genotypes
 from ldjax.ld.tags import best_tags, pairwise_tags, strong_links
@@ -84,7 +84,7 @@ def tags(
     if budget is not None:
         check_whole("budget", budget, 1, 10**9)
     span, settings = inputs.max_bp(max_kb), Settings(effort=effort, seed=seed)
-    paths = [] if output is None else [f"{output}.tags", f"{output}.tags.tsv"]
+    paths = [] if output is None else with_endings(output, ".tags", ".tags.tsv")
     inputs.check_outputs(paths, data, samples, force, exclude, test)
 
     progress("reading", 0.0)
@@ -131,8 +131,10 @@ def tags(
         if others is not None:
             result = replace(result, test_r2=imputation_r2(model, others, widened(taken))[index])
     if paths:
-        write_text(paths[0], (loci.labels[v] for v in result.tags))
-        result.write(paths[1])
+        # Neither takes the place of an older file until both are complete.
+        with replacing(paths[0]) as listing, replacing(paths[1]) as table:
+            write_text(listing, (loci.labels[v] for v in result.tags))
+            result.write(table)
     return result
 
 
