@@ -11,9 +11,10 @@ import ldjax
 from ldjax import devices
 from ldjax.io.vcf_writer import write_genotypes
 from ldjax.model import simulate as sampler
+from ldjax.model.impute import _fill
 from ldjax.model.likelihood import log_likelihood
 from ldjax.model.stretch import StoredModel
-from ldjax.panel import ABSENT, Loci, Panel, matching
+from ldjax.panel import ABSENT, MISSING, Loci, Panel, matching
 from ldjax.tasks import impute as impute_task
 from ldjax.tasks import use_windows
 
@@ -69,6 +70,22 @@ def test_imputation_has_no_seams(model, people):
     assert np.array_equal(many.genotypes.phased, one.genotypes.phased)
     assert (many.genotypes.calls == one.genotypes.calls).mean() > 0.995
     assert np.array_equal(many.genotypes.calls == ABSENT, one.genotypes.calls == ABSENT)
+
+
+def test_unphased_calls_round_the_dosage_even_where_a_window_has_no_heterozygote(model):
+    typed = np.arange(0, FIRST, 2)
+    calls = np.random.default_rng(0).integers(2, size=(len(typed), 8, 1), dtype=np.int8).repeat(2, axis=2)
+    calls[:2] = [0, 1]
+    found = ldjax.impute(model, genotypes_of(model.loci.take(typed), calls, False), window=15)
+    snps = model.loci.num_alleles == 2
+    dosage = found.dosage[found.alt_start[:-1][snps]]
+    assert np.abs(found.genotypes.calls[snps].sum(axis=2) - dosage).max() <= 0.501
+
+
+def test_rounding_does_not_break_a_tie_between_alleles():
+    dosage = np.float32([0.4999999, 0.5000001, 0.9999999, 1.0000001])
+    filled = _fill(np.full((1, 2, 4), MISSING, np.int8), dosage[None, None])
+    assert filled[0].T.tolist() == [[0, 0], [0, 0], [0, 1], [0, 1]]
 
 
 def test_a_window_cannot_claim_phase_or_ploidy_that_the_rest_denies(model):

@@ -18,6 +18,8 @@ from ldjax.progress import Progress, silent
 from ldjax.shapes import Bool, Float, Int, Int8
 
 _BATCH = 128
+_TIE = np.float32(1e-4)
+"""Amounts this close are a tie, which the earlier allele wins however a window or a device rounds."""
 
 
 def impute(model: Model, genotypes: Genotypes) -> Imputed:
@@ -70,6 +72,8 @@ def posterior(
                     calls[:, people, slot] = best[:, copy, _as_slice(lane)]
                     if copy == 0:
                         dosage[:, people] += dose[:, _as_slice(lane)]
+    if len(loose := np.flatnonzero(in_phase & np.logical_not(phased_elsewhere))):
+        calls[:, loose] = _rounded(genotypes.calls[:, loose], dosage[:, loose], alt_start)
     progress("imputing", 1.0)
 
     slots = genotypes.calls.reshape(len(calls), -1)
@@ -134,12 +138,26 @@ def _fill(
     for copy in range(calls.shape[1]):
         choice, most = np.zeros(left[0].shape, np.int8), left[0]
         for allele, amount in enumerate(left[1:], 1):
-            np.maximum(choice, np.int8(allele) * (amount > most), out=choice)
+            np.maximum(choice, np.int8(allele) * (amount > most + _TIE), out=choice)
             most = np.maximum(most, amount)
         calls[:, copy] += (choice + 1) * missing[:, copy]
         if copy + 1 < calls.shape[1]:
             left = [amount - (calls[:, copy] == a) * missing[:, copy] for a, amount in enumerate(left)]
     return calls
+
+
+def _rounded(
+    calls: Int8[np.ndarray, "loci people 2"],
+    dosage: Float[np.ndarray, "alts people"],
+    alt_start: Int[np.ndarray, " loci+1"],
+) -> Int8[np.ndarray, "loci people 2"]:
+    """Fill genotypes, not haplotypes, as a window would that showed these people's phase to be unknown."""
+    slots, num_alts = calls.swapaxes(1, 2).copy(), np.diff(alt_start)
+    for alts in map(np.arange, np.unique(num_alts)):
+        loci = np.flatnonzero(num_alts == len(alts))
+        known = (slots[loci, None] == 1 + alts[:, None, None]).sum(axis=2, dtype=np.int8)
+        slots[loci] = _fill(slots[loci], dosage[alt_start[loci, None] + alts] - known)
+    return slots.swapaxes(1, 2)
 
 
 def _completed(
