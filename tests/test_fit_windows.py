@@ -117,6 +117,12 @@ def test_many_contigs_give_one_model_and_an_exact_optimum_stays_exact(train):
     assert model.score == pytest.approx(ldjax.fit(data, **exact).score)
 
 
+def test_windows_that_are_too_small_for_the_reach_get_a_notice(train, caplog):
+    for reach, told in (8, False), (9, True):
+        ldjax.fit(train.take(slice(100)), window=64, reach=reach, effort="fast", **SHORT)
+        assert ("windows of 64 loci cut long edges" in caplog.text) == told
+
+
 def test_ploidy_may_change_and_calls_may_run_out_in_any_window(train):
     data = train.take(slice(300))
     calls = data.calls.copy()

@@ -13,6 +13,7 @@ from ldjax.markov.pairs import MAX_REACH, PROBED, probe_centres, reach_of
 from ldjax.markov.search import exact_settings
 from ldjax.markov.settings import Settings
 from ldjax.model.model import Model
+from ldjax.notices import notice
 from ldjax.panel.store import Store
 from ldjax.tasks.learn import learn_window, probe_window
 from ldjax.tasks.learn_parts import announce_parts
@@ -22,6 +23,8 @@ from ldjax.tasks.learn_pieces import Learned, pieces
 _CALLS, _LEAST, _MOST = 2**28, 1024, 32768
 """The default window holds so many calls, within these numbers of loci."""
 _LEAST_MARGIN = 256
+_NARROW_MARGIN = 32
+"""On 1000 Genomes data a margin of 8 loci costs 2% of the score, and one of 2 loci 30%."""
 
 
 def fit_pieces(store: Store, settings: Settings, runner: Runner, window: int | None) -> Iterator[Model]:
@@ -40,6 +43,11 @@ def fit_pieces(store: Store, settings: Settings, runner: Runner, window: int | N
                     replace(settings, reach=reach),
                     min(max(reach, _LEAST_MARGIN), size // MARGINS),
                 )
+                if margin < min(reach, _NARROW_MARGIN):
+                    notice(
+                        f"windows of {size} loci cut long edges, which gives a worse model; "
+                        f"those of {MARGINS * _NARROW_MARGIN} or more cost little"
+                    )
             windows = spans(len(store), size, margin)
 
         def job(number: int, left: Learned | None, right: Learned | None) -> tuple:
