@@ -1,6 +1,5 @@
 """Posterior dosages and best genotypes."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -33,7 +32,6 @@ def posterior(
     phased_elsewhere: Bool[np.ndarray, " people"] | bool = True,
     *,
     progress: Progress = silent,
-    warn: Callable[[str], None] = notice,
 ) -> Posterior:
     """As `impute`, for some of the people, or for a window outside which not all phase is known."""
     num_alleles, ties = model.loci.num_alleles, phase_ties(genotypes)
@@ -43,7 +41,7 @@ def posterior(
         np.zeros((5, alt_start[-1])),
     )
     calls, in_phase = genotypes.calls.copy(), np.zeros(genotypes.num_people, bool)
-    factors_of, warn = cache(partial(Factors, num_alleles=num_alleles)), cache(warn)
+    factors_of, warn = cache(partial(Factors, num_alleles=num_alleles)), cache(notice)
     done, work = 0, len(model.ensemble) * (genotypes.num_people + genotypes.diploid.sum())
 
     def add_marginals(group: Group, total: Float[np.ndarray, "states lanes"], dag: Dag) -> None:

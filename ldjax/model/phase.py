@@ -1,6 +1,6 @@
 """Phase, and draws of whole haplotypes, given genotypes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -12,7 +12,6 @@ from ldjax.model.inference import Factors, Inference, over_ensemble
 from ldjax.model.model import Dag, Model
 from ldjax.model.neighbours import switch_votes
 from ldjax.model.passes import DRAWS
-from ldjax.notices import notice
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
 from ldjax.progress import Progress, silent
@@ -29,7 +28,6 @@ def phase(
     seed: int = 0,
     neighbours: bool = False,
     progress: Progress = silent,
-    warn: Callable[[str], None] = notice,
 ) -> Genotypes:
     """Put each call's alleles in the order that most posterior draws of the model's graphs agree on.
 
@@ -42,7 +40,7 @@ def phase(
         progress("phasing", min(1, next(started) / len(model.ensemble)))
         ballot.poll(dag, rng)
 
-    graphs = over_ensemble(model, poll, warn)
+    graphs = over_ensemble(model, poll)
     if neighbours and np.any(ballot.open):
         ballot.lead *= _MODEL_WEIGHT / (graphs * DRAWS / 2)
         typed = np.flatnonzero(genotypes.calls.max(axis=(1, 2)) >= 0)

@@ -1,7 +1,6 @@
 """Genotypes and dosages at loci that were not typed."""
 
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 from itertools import chain, islice, product
 from typing import Any, Literal, overload
 
@@ -106,11 +105,7 @@ def _run(
     tiles = zip(target.tiles(windows, blocks), product(windows, blocks), strict=True)
     jobs = ((tile, in_phase[people], form, compressed) for tile, (_, people) in tiles)
     count, memory = len(windows) * len(blocks), target.memory(windows, blocks)
-    warn: Callable[[str], None] = cache(notice)
-    for found, warnings in runner.map(_impute, jobs, stage="imputing", count=count, memory=memory):
-        for text in warnings:
-            warn(text)
-        yield found
+    yield from runner.map(_impute, jobs, stage="imputing", count=count, memory=memory)
 
 
 def _impute(
@@ -119,14 +114,12 @@ def _impute(
     form: _Form,
     compressed: bool,
     progress: Progress = silent,
-) -> tuple[Posterior | list[bytes] | vcf_imputed.Cells, list[str]]:
-    warnings: list[str] = []
-    found = posterior(tile.model, tile.genotypes(), in_phase, progress=progress, warn=warnings.append)
-    found = found.take(tile.core)
+) -> Posterior | list[bytes] | vcf_imputed.Cells:
+    found = posterior(tile.model, tile.genotypes(), in_phase, progress=progress).take(tile.core)
     if form == "arrays":
-        return found, warnings
+        return found
     progress("writing", 0.0)
-    return (vcf_imputed.records if form == "records" else vcf_imputed.cells)(found, compressed), warnings
+    return (vcf_imputed.records if form == "records" else vcf_imputed.cells)(found, compressed)
 
 
 def _in_phase(target: Target) -> Bool[np.ndarray, " people"]:

@@ -1,8 +1,7 @@
 """Putting genotypes in phase."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import cache
 from itertools import product
 from typing import Any, overload
 
@@ -18,7 +17,6 @@ from ldjax.io.vcf_rephase import write_rephased
 from ldjax.io.vcf_writer import check_vcf_output, meta_lines, write_stream
 from ldjax.markov.settings import Effort, Settings
 from ldjax.model import phase as inference
-from ldjax.notices import notice
 from ldjax.panel import Genotypes
 from ldjax.panel.filters import check_maf
 from ldjax.panel.ligation import Ligation, Turns
@@ -120,24 +118,18 @@ def _with_model(
     count, memory = len(windows) * len(blocks), target.memory(windows, blocks)
     found = runner.map(_phase, jobs, stage="phasing", count=count, memory=memory)
     ligations, marks = [Ligation() for _ in blocks], []
-    warn: Callable[[str], None] = cache(notice)
-    for (window, ligation), (turns, warnings) in zip(product(windows, ligations), found, strict=True):
-        for text in warnings:
-            warn(text)
+    for (window, ligation), turns in zip(product(windows, ligations), found, strict=True):
         marks.append(_ligated(ligation, turns, window))
         if len(marks) == len(blocks):
             yield np.concatenate(marks, axis=2)
             marks = []
 
 
-def _phase(tile: Tile, low: int, seed: int, progress: Progress = silent) -> tuple[Turns, list[str]]:
-    warnings: list[str] = []
+def _phase(tile: Tile, low: int, seed: int, progress: Progress = silent) -> Turns:
     before = tile.genotypes()
-    after = inference.phase(
-        tile.model, before, seed=seed, neighbours=True, progress=progress, warn=warnings.append
-    )
+    after = inference.phase(tile.model, before, seed=seed, neighbours=True, progress=progress)
     rows = tile.typed.row[tile.typed.inside(len(before.loci))]
-    return Turns.between(before.take(rows), after.calls[rows], low + rows), warnings
+    return Turns.between(before.take(rows), after.calls[rows], low + rows)
 
 
 def _ligated(ligation: Ligation, turns: Turns, window: Window) -> Marks:
