@@ -24,6 +24,11 @@ def check_seed(seed: object) -> None:
     check_whole("seed", seed, 0, 2**32 - 1)
 
 
+def check_window(window: object, least: int = 1) -> None:
+    if window is not None:
+        check_whole("window", window, least, 10**9)
+
+
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")

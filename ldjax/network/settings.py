@@ -65,8 +65,3 @@ class Settings:
 def check_quantile(quantile: float) -> None:
     if not is_within(quantile, Real, 0, 1):
         raise InputError(f"prune must be a quantile from 0 to 1, such as 0.25, not {quantile!r}")
-
-
-def check_window(window: int | None) -> None:
-    if window is not None:
-        check_whole("window", window, 1, 10**9)

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from numbers import Real
 
 import numpy as np
 
+from ldjax.checks import check_number
 from ldjax.errors import InputError
 from ldjax.notices import notice
 from ldjax.shapes import Bool, Int
@@ -28,8 +28,7 @@ def find_samples(wanted: Iterable[str], available: Sequence[str]) -> Int[np.ndar
 
 
 def check_maf(maf: float) -> None:
-    if not isinstance(maf, Real) or not 0 <= maf <= 0.5:
-        raise InputError(f"maf must be a number from 0 to 0.5, not {maf!r}")
+    check_number("maf", maf, 0, 0.5)
 
 
 def is_common(alleles: Int[np.ndarray, "loci ..."], maf: float) -> Bool[np.ndarray, " loci"]:

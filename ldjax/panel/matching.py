@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
+from ldjax.checks import check_number
 from ldjax.errors import InputError
 from ldjax.notices import notice
 from ldjax.panel.genotypes import Genotypes
@@ -91,8 +91,7 @@ def match(target: Genotypes, loci: Loci, min_overlap: float = MIN_OVERLAP) -> Ma
 
 
 def check_overlap(min_overlap: float) -> None:
-    if not isinstance(min_overlap, Real) or not 0 <= min_overlap <= 1:
-        raise InputError(f"min_overlap must be a number from 0 to 1, not {min_overlap!r}")
+    check_number("min_overlap", min_overlap, 0, 1)
 
 
 def pair(target: LocusMap, loci: LocusMap, min_overlap: float = MIN_OVERLAP) -> Pairs:

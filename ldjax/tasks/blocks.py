@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
-from ldjax.checks import check_choice
+from ldjax.checks import check_choice, check_window
 from ldjax.engine.runner import Runner
 from ldjax.errors import InputError
 from ldjax.io.blocks import Batch, block_paths, write_blocks
@@ -15,7 +15,7 @@ from ldjax.ld.choice import Members
 from ldjax.ld.haplotypes import Haplotypes
 from ldjax.ld.rules import RULES
 from ldjax.model.model import Model
-from ldjax.network.settings import Effort, Settings, check_quantile, check_window
+from ldjax.network.settings import Effort, Settings, check_quantile
 from ldjax.panel import Loci
 from ldjax.panel.store import Store, spooled
 from ldjax.progress import Progress, silent

@@ -1,6 +1,6 @@
 """Fitting a model."""
 
-from ldjax.checks import check_seed, check_whole
+from ldjax.checks import check_seed, check_whole, check_window
 from ldjax.io.model_file import write_pieces
 from ldjax.io.output import PathLike, check_output
 from ldjax.markov.settings import Effort, GraphClass, Method, Penalty, Settings
@@ -55,8 +55,7 @@ def fit(
         temperature=temperature,
         seed=seed,
     )
-    if window is not None:
-        check_whole("window", window, MIN_WINDOW, 10**9)
+    check_window(window, MIN_WINDOW)
     check_output(output, data, samples)
     with running(
         output, device=device, workers=workers, scheduler=scheduler, checkpoint=checkpoint, progress=progress

@@ -6,6 +6,7 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
+from ldjax.checks import check_window
 from ldjax.engine.runner import Runner
 from ldjax.engine.windows import Window
 from ldjax.io import vcf_imputed
@@ -23,7 +24,7 @@ from ldjax.progress import Progress, silent
 from ldjax.shapes import Bool
 from ldjax.tasks.inputs import ModelSource, Names, Source, open_model
 from ldjax.tasks.running import running
-from ldjax.tasks.use_windows import Target, Tile, Written, check_window, open_target
+from ldjax.tasks.use_windows import Target, Tile, Written, open_target
 
 _Form = Literal["arrays", "records", "cells"]
 

@@ -4,12 +4,13 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
+from ldjax.checks import check_window
 from ldjax.engine.runner import Runner
 from ldjax.io.model_file import write_pieces
 from ldjax.io.output import PathLike, check_output
 from ldjax.markov.settings import Settings as PhaseSettings
 from ldjax.model.model import Model
-from ldjax.network.settings import Effort, Search, Settings, check_window
+from ldjax.network.settings import Effort, Search, Settings
 from ldjax.notices import notice
 from ldjax.panel import Genotypes, Panel
 from ldjax.panel.store import Store

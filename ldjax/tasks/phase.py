@@ -7,6 +7,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from ldjax.checks import check_window
 from ldjax.engine.runner import Runner
 from ldjax.engine.windows import Window
 from ldjax.errors import InputError
@@ -27,7 +28,7 @@ from ldjax.progress import Progress, silent
 from ldjax.tasks.inputs import ModelSource, Names, Source, as_names, held_open, open_genotypes, open_model
 from ldjax.tasks.learn_phase import cohort_turns, window_seed
 from ldjax.tasks.running import running
-from ldjax.tasks.use_windows import Target, Tile, Written, check_window, open_target
+from ldjax.tasks.use_windows import Target, Tile, Written, open_target
 
 
 @overload

@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from ldjax.checks import check_window
 from ldjax.engine.runner import Runner
 from ldjax.engine.windows import Window, overlapping
 from ldjax.io.output import PathLike, check_output, write_table
@@ -16,7 +17,7 @@ from ldjax.progress import Progress, silent
 from ldjax.shapes import Float, Int
 from ldjax.tasks.inputs import ModelSource, Names, Source, open_model
 from ldjax.tasks.running import running
-from ldjax.tasks.use_windows import WINDOW, Target, Tile, check_window, flanked, open_target
+from ldjax.tasks.use_windows import WINDOW, Target, Tile, flanked, open_target
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.checks import check_whole
 from ldjax.engine.windows import Window, overlapping
 from ldjax.io.source import InputFile
 from ldjax.model.model import Model
@@ -47,11 +46,6 @@ class Tile(NamedTuple):
 
     def genotypes(self) -> Genotypes:
         return self.typed.laid_on(self.model.loci)
-
-
-def check_window(window: int | None) -> None:
-    if window is not None:
-        check_whole("window", window, 1, 10**9)
 
 
 def flanked(stored: StoredModel, span: slice, typed: Int[np.ndarray, " typed"] | None = None) -> slice:
