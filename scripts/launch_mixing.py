@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 
 from ldjax.errors import InputError
-from ldjax.io.output import check_output
-from ldjax.tasks.mixing_folder import TRACES, WRITERS, making_folder
+from ldjax.io.output import check_output, making_folder
+from ldjax.tasks.mixing_folder import TRACES, WRITERS
 
 LDJAX = [sys.executable, "-m", "ldjax"]
 

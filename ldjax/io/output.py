@@ -55,6 +55,27 @@ def with_endings(prefix: PathLike, *endings: str) -> list[str]:
     return [f"{prefix}{ending}" for ending in endings]
 
 
+def check_outputs(paths: Iterable[PathLike | None], *inputs: object) -> None:
+    for path in paths:
+        check_output(path, *inputs)
+
+
+@contextmanager
+def making_folder(folder: Path) -> Iterator[None]:
+    """Make the folder, and take away again what was made if it stays empty."""
+    new = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            for path in new:
+                path.rmdir()
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Give a file to write, which takes the place of `path` if the block ends without an error.

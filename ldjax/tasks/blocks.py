@@ -10,7 +10,7 @@ from ldjax.checks import check_choice, check_window
 from ldjax.engine.runner import Runner
 from ldjax.errors import InputError
 from ldjax.io.blocks import Batch, block_paths, write_blocks
-from ldjax.io.output import PathLike
+from ldjax.io.output import PathLike, check_outputs
 from ldjax.ld.choice import Members
 from ldjax.ld.haplotypes import Haplotypes
 from ldjax.ld.rules import RULES
@@ -21,7 +21,7 @@ from ldjax.panel.store import Store, spooled
 from ldjax.progress import Progress, silent
 from ldjax.tasks.blocks_windows import classical_blocks, haplotypes_of, in_windows, network_blocks
 from ldjax.tasks.inputs import Names, Source, open_model
-from ldjax.tasks.ld_inputs import Input, check_outputs, max_bp, open_input
+from ldjax.tasks.ld_inputs import Input, max_bp, open_input
 from ldjax.tasks.running import running
 
 Rule = Literal["gabriel", "spine", "four-gamete", "network"]

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from ldjax.errors import InputError
 from ldjax.io.model_file import save_model
-from ldjax.io.output import PathLike, check_output, replacing
+from ldjax.io.output import PathLike, check_outputs, making_folder, replacing
 from ldjax.plots.graph import draw_graph
 from ldjax.progress import Progress, silent
 from ldjax.tasks.fit import baseline, fit
@@ -20,18 +19,13 @@ def demo(
     folder: PathLike = "ldjax-demo", *, seed: int = 0, device: str = "auto", progress: Progress = silent
 ) -> str:
     """Fit the 1000 Genomes example, write the model and a picture into `folder`, and say what it found."""
-    with running(device=device):
+    with running(device=device), making_folder(Path(folder)):
         return _demo(folder, seed, progress)
 
 
 def _demo(folder: PathLike, seed: int, progress: Progress) -> str:
     model_path, picture = Path(folder, "model.h5"), Path(folder, "graph.png")
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
-    for path in model_path, picture:
-        check_output(path)
+    check_outputs([model_path, picture])
 
     panel = read_genotypes(EXAMPLES / "eur1k_train.vcf.gz")
     model = fit(panel, seed=seed, progress=progress)

@@ -1,7 +1,7 @@
 """What the functions for pairs, blocks, tags and the locus figure share."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +12,6 @@ import numpy as np
 
 from ldjax.engine.windows import Window, overlapping
 from ldjax.errors import InputError
-from ldjax.io.output import PathLike, check_output
 from ldjax.ld.drawn import drawn_markers
 from ldjax.ld.markers import Markers, from_genotypes, has_half_calls, wholly_phased
 from ldjax.model.model import Model
@@ -155,11 +154,6 @@ def max_bp(max_kb: float) -> float:
     if not isinstance(max_kb, Real) or not max_kb > 0:
         raise InputError(f"max_kb must be a positive number, not {max_kb!r}")
     return round(1000 * float(max_kb), 6)
-
-
-def check_outputs(paths: Iterable[PathLike | None], *inputs: object) -> None:
-    for path in paths:
-        check_output(path, *inputs)
 
 
 def _is_model_file(data: object) -> bool:

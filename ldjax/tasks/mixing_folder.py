@@ -2,14 +2,13 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ldjax.errors import InputError
 from ldjax.io.mixing_tables import write_edges, write_json, write_summary
 from ldjax.io.mixing_traces import TraceFile, create_traces
-from ldjax.io.output import PathLike, check_output, replacing, write_text
+from ldjax.io.output import PathLike, check_outputs, making_folder, replacing, write_text
 from ldjax.markov.mixing_plan import graph_class
 from ldjax.markov.mixing_summary import Reference, Study, best_known, gaps, summarise
 
@@ -46,8 +45,7 @@ class StudyFolder:
             else:
                 stack.enter_context(making_folder(Path(output)))
                 paths = {name: Path(output, name) for name in (*WRITERS, TRACES)}
-                for path in paths.values():
-                    check_output(path, *inputs)
+                check_outputs(paths.values(), *inputs)
                 aside = {name: stack.enter_context(replacing(path)) for name, path in paths.items()}
             yield cls(stack.enter_context(create_traces(aside.pop(TRACES))), aside)
 
@@ -56,22 +54,6 @@ class StudyFolder:
         for name, path in self.aside.items():
             WRITERS[name](path, study)
         return study
-
-
-@contextmanager
-def making_folder(folder: Path) -> Iterator[None]:
-    """Make the folder, and take away again what was made if it stays empty."""
-    new = [path for path in (folder, *folder.parents) if not path.exists()]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            for path in new:
-                path.rmdir()
 
 
 def read_study(traces: TraceFile) -> Study:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ldjax.errors import InputError
-from ldjax.io.output import PathLike, check_output, replacing
+from ldjax.io.output import PathLike, check_outputs, making_folder, replacing
 from ldjax.ld.pairs import d_prime_of_calls
 from ldjax.progress import Progress, silent
 from ldjax.tasks.inputs import ModelSource, Names, Source, open_genotypes, open_model
@@ -58,10 +58,10 @@ def network_figures(
     if structure.networks.fitness.size:
         figures["fitness"] = plots.draw_fitness(structure.networks.fitness)
 
-    Path(output).mkdir(parents=True, exist_ok=True)
     paths = [Path(output, f"{name}.png") for name in figures]
-    for path, figure in zip(paths, figures.values(), strict=True):
-        check_output(path, model, data, samples)
-        with replacing(path) as aside:
-            figure.savefig(aside, dpi=130)
+    with making_folder(Path(output)):
+        check_outputs(paths, model, data, samples)
+        for path, figure in zip(paths, figures.values(), strict=True):
+            with replacing(path) as aside:
+                figure.savefig(aside, dpi=130)
     return paths

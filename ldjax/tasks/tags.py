@@ -8,7 +8,7 @@ import numpy as np
 
 from ldjax.checks import check_choice, check_number, check_whole
 from ldjax.errors import InputError
-from ldjax.io.output import PathLike, replacing, with_endings, write_table, write_text
+from ldjax.io.output import PathLike, check_outputs, replacing, with_endings, write_table, write_text
 from ldjax.ld.drawn import drawn_markers
 from ldjax.ld.markers import from_genotypes
 from ldjax.ld.tags import best_tags, pairwise_tags, strong_links
@@ -85,7 +85,7 @@ def tags(
         check_whole("budget", budget, 1, 10**9)
     span, settings = inputs.max_bp(max_kb), Settings(effort=effort, seed=seed)
     paths = [] if output is None else with_endings(output, ".tags", ".tags.tsv")
-    inputs.check_outputs(paths, data, samples, force, exclude, test)
+    check_outputs(paths, data, samples, force, exclude, test)
 
     progress("reading", 0.0)
     with running(device=device), inputs.open_input(data, region, samples, maf, ignore_phase) as opened:
