@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from ldjax.engine.runner import Runner
 from ldjax.engine.windows import Window, overlapping
 from ldjax.errors import InputError
 from ldjax.markov.settings import Settings
+from ldjax.notices import notice
 from ldjax.panel import ABSENT, Genotypes
 from ldjax.panel.ligation import Ligation, Turns
 from ldjax.panel.store import Store, spooled
@@ -44,6 +45,18 @@ def completed(store: Store, settings: Settings, runner: Runner, window: int | No
         return
     with spooled(_completed_cores(store, settings, runner, cohort_windows(store, window))) as filled:
         yield filled
+
+
+def phased(
+    store: Store, seed: int, runner: Runner, window: int | None = None
+) -> AbstractContextManager[Store]:
+    """`completed` at the default effort, with a notice if there is anything to do."""
+    if not store.is_haplotypes:
+        notice(
+            "the data has unphased or missing calls, or its ploidy varies;"
+            " phasing it first, and then taking that phase as known"
+        )
+    return completed(store, Settings(seed=seed), runner, window)
 
 
 def cohort_turns(

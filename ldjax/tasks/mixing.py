@@ -14,11 +14,13 @@ from ldjax.markov.mixing_plan import PROPOSALS, Plan, choose_samplers
 from ldjax.markov.mixing_summary import Sites, Study
 from ldjax.markov.sampler_settings import SamplerSettings
 from ldjax.markov.settings import Penalty
+from ldjax.panel import Genotypes, Panel
+from ldjax.panel.store import Store
 from ldjax.progress import Progress, silent
 from ldjax.scores.likelihood import graph_score
 from ldjax.tasks.inputs import Names, Source, read_data
+from ldjax.tasks.learn_phase import phased
 from ldjax.tasks.mixing_folder import StudyFolder
-from ldjax.tasks.network import as_panel
 from ldjax.tasks.running import running
 
 
@@ -77,7 +79,7 @@ def mixing(
     )
     with running(device=device), StudyFolder.create(output, data, samples) as folder:
         progress("reading", 0.0)
-        panel = as_panel(read_data(data, region=region, samples=samples, maf=maf), seed, progress)
+        panel = _as_panel(read_data(data, region=region, samples=samples, maf=maf), seed, progress)
         # Only now, so that bad input need not wait for JAX.
         from ldjax.markov.mixing_run import find_references, run_chains
         from ldjax.markov.samplers import build_sampler
@@ -109,3 +111,11 @@ def mixing(
             folder.traces.finish(name, edges)
         progress("summarising", 0.0)
         return folder.conclude()
+
+
+def _as_panel(data: Panel | Genotypes, seed: int, progress: Progress) -> Panel:
+    """Haplotypes in memory, by phasing if need be."""
+    if isinstance(data, Panel):
+        return data
+    with running(progress=progress) as runner, phased(Store.of(data), seed, runner) as filled:
+        return filled.take(slice(None)).to_panel()

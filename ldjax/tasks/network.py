@@ -1,23 +1,18 @@
 """Learning a Bayesian network."""
 
-from contextlib import AbstractContextManager
-
 import numpy as np
 
 from ldjax.checks import check_window
 from ldjax.engine.runner import Runner
 from ldjax.io.model_file import write_pieces
 from ldjax.io.output import PathLike, check_output
-from ldjax.markov.settings import Settings as PhaseSettings
 from ldjax.model.model import Model
 from ldjax.network.settings import Effort, Search, Settings
-from ldjax.notices import notice
-from ldjax.panel import Genotypes, Panel
 from ldjax.panel.store import Store
 from ldjax.progress import Progress, silent
 from ldjax.tasks.inputs import Names, Source, open_genotypes
 from ldjax.tasks.learn_parts import announce_parts
-from ldjax.tasks.learn_phase import completed
+from ldjax.tasks.learn_phase import phased
 from ldjax.tasks.running import running
 
 
@@ -93,33 +88,12 @@ def learn_network(
     window: int | None = None,
     output: PathLike | None = None,
 ) -> Model:
-    from ldjax.tasks.network_windows import (
-        network_pieces,  # Only now, so that bad input need not wait for JAX.
-    )
+    from ldjax.tasks.network_windows import network_pieces  # Only now: bad input need not wait for JAX.
 
     _resolved(store, settings)  # refuses before the phasing
     with phased(store, settings.seed, runner, window) as filled:
         announce_parts(filled)
         return write_pieces(network_pieces(filled, _resolved(filled, settings), runner, window), output)
-
-
-def phased(
-    store: Store, seed: int, runner: Runner, window: int | None = None
-) -> AbstractContextManager[Store]:
-    if not store.is_haplotypes:
-        notice(
-            "the data has unphased or missing calls, or its ploidy varies;"
-            " phasing it first, and then taking that phase as known"
-        )
-    return completed(store, PhaseSettings(seed=seed), runner, window)
-
-
-def as_panel(data: Panel | Genotypes, seed: int, progress: Progress) -> Panel:
-    """Haplotypes in memory, by phasing if need be."""
-    if isinstance(data, Panel):
-        return data
-    with running(progress=progress) as runner, phased(Store.of(data), seed, runner) as filled:
-        return filled.take(slice(None)).to_panel()
 
 
 def _resolved(store: Store, settings: Settings) -> Settings:

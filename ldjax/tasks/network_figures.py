@@ -7,7 +7,7 @@ from ldjax.io.output import PathLike, check_outputs, making_folder, replacing
 from ldjax.ld.pairs import d_prime_of_calls
 from ldjax.progress import Progress, silent
 from ldjax.tasks.inputs import ModelSource, Names, Source, open_genotypes, open_model
-from ldjax.tasks.network import phased
+from ldjax.tasks.learn_phase import phased
 from ldjax.tasks.network_structure import pdag
 from ldjax.tasks.running import running
 
