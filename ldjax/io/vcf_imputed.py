@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.io.vcf_writer import Dosages, encode, encoded, encoded_cells, first_alts, line_starts, pieces_of
-from ldjax.model.imputed import Posterior, Sums
+from ldjax.io.vcf_writer import Dosages, encode, encoded, encoded_cells, line_starts, pieces_of
+from ldjax.model.imputed import Posterior, Sums, alt_starts
 from ldjax.panel import Loci
 from ldjax.panel.scratch import Shelf
 
@@ -47,7 +47,7 @@ def joined(blocks: Iterable[Cells], phase_sets: bool, compressed: bool) -> Itera
             for start in range(0, len(loci), _LINES):
                 shelf.add(rows[start : start + _LINES], 1)
         dosages = _dosages(loci, np.zeros((0, 0)), Sums.added(sums))
-        starts = line_starts(loci, np.arange(len(loci)), phase_sets, dosages, first_alts(loci))
+        starts = line_starts(loci, np.arange(len(loci)), phase_sets, dosages, alt_starts(loci))
         end = encode(b"\n", compressed)
         for numbers in np.arange(len(shelf)).reshape(len(sums), -1).T:
             columns = [block for block, _, _ in shelf.fetch(numbers)]

@@ -14,10 +14,11 @@ from ldjax.io import bgzf
 from ldjax.io.output import PathLike, check_output, replacing
 from ldjax.io.vcf_cells import format_cells
 from ldjax.io.vcf_records import FIXED_COLUMNS
+from ldjax.model.imputed import alt_starts
 from ldjax.panel import Genotypes, Loci
 from ldjax.panel.locus_map import LocusMap
 from ldjax.progress import Progress, silent
-from ldjax.shapes import Bool, Float, Int
+from ldjax.shapes import Bool, Float
 
 Piece = Callable[[], bytes]
 """Makes some whole lines of the file, in whichever thread calls it."""
@@ -112,11 +113,11 @@ def encoded(pieces: Iterable[Piece], compressed: bool) -> Iterator[bytes]:
 
 def pieces_of(genotypes: Genotypes, dosages: Dosages | None = None) -> Iterator[Piece]:
     def lines(index: np.ndarray) -> bytes:
-        starts = line_starts(genotypes.loci, index, genotypes.phase_sets is not None, dosages, first_alt)
-        cells = _cells(genotypes, None if dosages is None else dosages.dosage, first_alt, index)
+        starts = line_starts(genotypes.loci, index, genotypes.phase_sets is not None, dosages, alt_start)
+        cells = _cells(genotypes, None if dosages is None else dosages.dosage, alt_start, index)
         return b"".join(part for pair in zip(starts, cells, strict=True) for part in (*pair, b"\n"))
 
-    first_alt = first_alts(genotypes.loci)
+    alt_start = alt_starts(genotypes.loci)
     return (partial(lines, index) for index in _batches(genotypes))
 
 
@@ -126,23 +127,19 @@ def encoded_cells(
     """Each locus's cells on their own, to stand in its line beside those of other people."""
 
     def rows(index: np.ndarray) -> list[bytes]:
-        return [encode(text, compressed) for text in _cells(genotypes, dosage, first_alt, index)]
+        return [encode(text, compressed) for text in _cells(genotypes, dosage, alt_start, index)]
 
-    first_alt = first_alts(genotypes.loci)
+    alt_start = alt_starts(genotypes.loci)
     return list(chain.from_iterable(stream(rows, _batches(genotypes), _MAX_THREADS)))
 
 
-def first_alts(loci: Loci) -> Int[np.ndarray, " loci"]:
-    return np.cumsum(loci.num_alleles - 1) - loci.num_alleles + 1
-
-
 def line_starts(
-    loci: Loci, index: np.ndarray, phase_sets: bool, dosages: Dosages | None, first_alt: np.ndarray
+    loci: Loci, index: np.ndarray, phase_sets: bool, dosages: Dosages | None, alt_start: np.ndarray
 ) -> Iterator[bytes]:
     """The columns from CHROM to FORMAT."""
     keys = "GT" + ":DS" * bool(dosages) + ":PS" * phase_sets
     columns = (
-        array.tolist() for array in (index, loci.contig[index], loci.position[index], first_alt[index])
+        array.tolist() for array in (index, loci.contig[index], loci.position[index], alt_start[index])
     )
     for v, contig, position, alt in zip(*columns, strict=True):
         ref, *others = loci.alleles[v]
@@ -157,7 +154,7 @@ def _batches(genotypes: Genotypes) -> list[np.ndarray]:
 
 
 def _cells(
-    genotypes: Genotypes, dosage: np.ndarray | None, first_alt: np.ndarray, index: np.ndarray
+    genotypes: Genotypes, dosage: np.ndarray | None, alt_start: np.ndarray, index: np.ndarray
 ) -> list[bytes]:
     sets, num_alleles = genotypes.phase_sets, genotypes.loci.num_alleles[index]
     cells: dict[int, bytes] = {}
@@ -167,7 +164,7 @@ def _cells(
         texts = format_cells(
             genotypes.calls[rows],
             genotypes.phased[rows],
-            None if dosage is None else dosage[first_alt[rows, None] + np.arange(count - 1)],
+            None if dosage is None else dosage[alt_start[rows, None] + np.arange(count - 1)],
             None if sets is None else sets[rows],
         )
         cells.update(zip(rows.tolist(), texts, strict=True))
