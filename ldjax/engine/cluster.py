@@ -156,7 +156,6 @@ def open_cluster(workers: int | None, scheduler: str | None, device: str) -> Ite
                 "localhost",
             ):
                 notice(f"genotypes travel to {scheduler} unencrypted; a tls:// scheduler would protect them")
-            _ = (
-                cluster.platform
-            )  # Any refusal comes before the input is read. Our own workers start meanwhile.
+            # So that any refusal comes before the input is read. Our own workers start while it is read.
+            _ = cluster.platform
         yield cluster

@@ -57,7 +57,7 @@ def _compile(
     split: tuple[bool, ...],
     donated: tuple[int, ...],
     devices: tuple[Any, ...],
-    wide: bool,
+    wide: bool,  # Only for the key of the cache.
     layout: tuple[Any, tuple[Any, ...]],
 ) -> Any:
     call: Any = partial(kernel, *fixed)

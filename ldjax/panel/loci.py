@@ -36,7 +36,7 @@ class Loci:
 
     @classmethod
     def evenly_spaced(cls, num_alleles: Sequence[int]) -> "Loci":
-        """Loci at positions 1, 2, ... of one contig, for data that comes without a map."""
+        """Loci at positions 1, 2, ... of one contig."""
         return cls.numbered(num_alleles, np.arange(1, len(num_alleles) + 1))
 
     @classmethod
