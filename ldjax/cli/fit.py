@@ -75,6 +75,7 @@ def baseline(
     maf: options.Maf = 0.0,
     seed: options.Seed = 0,
     device: options.Device = "auto",
+    checkpoint: options.Checkpoint = None,
     config: options.Config = None,
 ) -> None:
     """Fit a Markov chain, or linkage equilibrium."""

@@ -23,6 +23,17 @@ class Window(NamedTuple):
         return slice(self.start - self.low, self.stop - self.low)
 
 
+class Sizing(NamedTuple):
+    """A default window holds so many calls, within these numbers of loci."""
+
+    calls: int
+    least: int
+    most: int
+
+    def loci(self, people: int) -> int:
+        return min(max(self.calls // people, self.least), self.most)
+
+
 def overlapping(count: int, size: int, margin: int) -> list[Window]:
     """The fewest near-equal cores of at most `size` loci, each with up to `margin` more on either side."""
     number = -(-count // size)

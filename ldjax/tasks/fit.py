@@ -77,16 +77,17 @@ def baseline(
     maf: float = 0.0,
     seed: int = 0,
     device: str = "auto",
+    checkpoint: PathLike | None = None,
     progress: Progress = silent,
 ) -> Model:
     """A Markov chain in which each locus depends on the `order` before it; 0 is linkage equilibrium.
 
-    The seed matters only if the data has to be phased.
+    The seed and the checkpoints matter only if the data has to be phased.
     """
     check_whole("order", order, 0, 10**9)
     check_seed(seed)
     check_output(output, data, samples)
-    with running(output, device=device, progress=progress) as runner:
+    with running(output, device=device, checkpoint=checkpoint, progress=progress) as runner:
         progress("reading", 0.0)
         with open_genotypes(data, region=region, samples=samples, maf=maf) as store:
             return write_pieces(baseline_pieces(store, order, seed, runner), output)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ldjax.engine.windows import Window, overlapping
+from ldjax.engine.windows import Sizing, Window, overlapping
 from ldjax.errors import InputError
 from ldjax.ld.drawn import drawn_markers
 from ldjax.ld.markers import Markers, from_genotypes, has_half_calls, wholly_phased
@@ -22,7 +22,7 @@ from ldjax.panel.store import Store
 from ldjax.shapes import Bool, Int
 from ldjax.tasks.inputs import Names, Source, open_genotypes, open_model
 
-_WINDOW_CALLS, _LEAST_WINDOW, _MOST_WINDOW = 2**22, 1024, 2**15
+_SIZING = Sizing(2**22, 1024, 2**15)
 _MODEL_WINDOW = 2**13
 _MODEL_FLANK = 1024
 """Loci that are drawn on each side of a stretch, and then dropped: those near a cut lack some parents."""
@@ -98,7 +98,7 @@ class Input:
     def window_size(self, asked: int | None = None) -> int:
         if isinstance(self.stored, StoredModel):
             return asked or _MODEL_WINDOW
-        return asked or int(np.clip(_WINDOW_CALLS // self.stored.num_people, _LEAST_WINDOW, _MOST_WINDOW))
+        return asked or _SIZING.loci(self.stored.num_people)
 
     def windows(
         self, size: int | None, behind: float | None = None, ahead: float | None = None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ldjax.engine.runner import Runner
-from ldjax.engine.windows import Window, overlapping
+from ldjax.engine.windows import Sizing, Window, overlapping
 from ldjax.errors import InputError
 from ldjax.markov.settings import Settings
 from ldjax.notices import notice
@@ -20,8 +20,7 @@ from ldjax.progress import Progress, silent
 from ldjax.shapes import Bool, Int, Int8
 
 MAX_PLOIDY_PATTERNS = 16
-_CALLS, _LEAST, _MOST = 2**23, 512, 8192
-"""The default window holds so many calls, within these numbers of loci."""
+_SIZING = Sizing(2**23, 512, 8192)
 _LEAST_MARGIN = 256
 _BYTES_PER_CALL, _BYTES_PER_JOB = 40, 2**29
 
@@ -71,7 +70,7 @@ def cohort_turns(
 
 def cohort_windows(store: Store, window: int | None) -> list[Window]:
     if window is None:
-        window = min(max(_CALLS // store.num_people, _LEAST), _MOST)
+        window = _SIZING.loci(store.num_people)
     return overlapping(len(store), window, max(window // 8, _LEAST_MARGIN))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ldjax.engine.alternation import MARGINS, alternate, spans
 from ldjax.engine.runner import Runner
+from ldjax.engine.windows import Sizing
 from ldjax.markov.exact import check_fits
 from ldjax.markov.frames import Frame, Side
 from ldjax.markov.pairs import MAX_REACH, PROBED, probe_centres, reach_of
@@ -20,8 +21,7 @@ from ldjax.tasks.learn_parts import announce_parts
 from ldjax.tasks.learn_phase import completed
 from ldjax.tasks.learn_pieces import Learned, pieces
 
-_CALLS, _LEAST, _MOST = 2**28, 1024, 32768
-"""The default window holds so many calls, within these numbers of loci."""
+_SIZING = Sizing(2**28, 1024, 32768)
 _LEAST_MARGIN = 256
 _NARROW_MARGIN = 32
 """On 1000 Genomes data a margin of 8 loci costs 2% of the score, and one of 2 loci 30%."""
@@ -29,7 +29,7 @@ _NARROW_MARGIN = 32
 
 def fit_pieces(store: Store, settings: Settings, runner: Runner, window: int | None) -> Iterator[Model]:
     """Consecutive pieces of the fitted model."""
-    size = window or min(max(_CALLS // store.num_people, _LEAST), _MOST)
+    size = window or _SIZING.loci(store.num_people)
     if settings.method == "exact":
         windows, exact = _whole_contigs(store, size), exact_settings(settings)
         check_fits(max(map(len, windows)), exact.reach or 0, exact.max_clique or 0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ldjax.engine import alternation
 from ldjax.engine.runner import Runner
+from ldjax.engine.windows import Sizing
 from ldjax.model.model import Model
 from ldjax.model.smoothing import DEFAULT_BACKOFF
 from ldjax.model.stretch_arrays import cut
@@ -26,8 +27,7 @@ from ldjax.shapes import Int
 from ldjax.tasks.learn_parts import panels
 from ldjax.tasks.learn_phase import window_seed
 
-_CALLS, _LEAST, _MOST = 2**24, 1024, 8192
-"""The default window holds so many calls, within these numbers of loci."""
+_SIZING = Sizing(2**24, 1024, 8192)
 _BYTES_PER_CALL, _BYTES_PER_JOB = 24, 2**28
 
 
@@ -71,7 +71,7 @@ def _size(store: Store, reach: int, window: int | None) -> int:
     least = alternation.MARGINS * seams.margin(reach)
     if window and window < min(least, len(store)):
         notice(f"a reach of {reach} needs windows of up to {least:,} loci, so they are that long")
-    return max(window or min(max(_CALLS // store.num_people, _LEAST), _MOST), least)
+    return max(window or _SIZING.loci(store.num_people), least)
 
 
 def _contigs(store: Store, settings: Settings, size: int) -> list[range]:
