@@ -42,7 +42,11 @@ class Size(NamedTuple):
     simulated_people: int
 
 
-SIZES = {"small": Size(700, 100, 150, 30, 100), "large": Size(12_000, 400, 900, 60, 5_000)}
+SIZES = {
+    "small": Size(700, 100, 150, 30, 100),
+    "large": Size(12_000, 400, 900, 60, 5_000),
+    "long": Size(60_000, 400, 5_000, 60, 1_000),
+}
 TYPED_EVERY = 5
 PHASED_PEOPLE = 50
 UNTIMED = "untimed"
@@ -235,7 +239,7 @@ def main() -> None:
     commands = list(dict.fromkeys(case.command.lstrip("-") for case in cases(SIZES["small"])))
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--commands", nargs="+", choices=commands, default=commands, metavar="COMMAND")
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=["small", "large"])
     parser.add_argument("--seed", type=int, default=101)
     parser.add_argument("--repeats", type=int, default=1, help="the median of this many is shown")
     parser.add_argument("--keep", type=Path, help="leave the inputs and outputs here, to profile with")
