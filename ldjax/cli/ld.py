@@ -15,9 +15,7 @@ commands = typer.Typer()
 Input = Annotated[str, Argument(metavar="INPUT", help="A file of genotypes or haplotypes, or a model file.")]
 IgnorePhase = Annotated[bool, Option("--ignore-phase", help="Treat every call as unphased.")]
 MaxKb = Annotated[float, Option(help="Compare only loci within this many kilobases.")]
-Effort = Annotated[
-    str, Option(metavar="fast|default|thorough", help="How long to search, if a model has to be fitted.")
-]
+Effort = Annotated[str, options.effort("How long to search, if a model has to be fitted.")]
 
 
 @commands.command()

@@ -34,6 +34,10 @@ def _output(help: str) -> Any:
     return Option("--output", "-o", metavar="FILE", callback=_not_the_config, help=help)
 
 
+def effort(help: str) -> Any:
+    return Option(metavar="fast|default|thorough", help=help)
+
+
 _FORMATS = "VCF, BCF, PLINK bed, pgen or ped, haps, hap, HapMap, CSV or TSV; or - for standard input."
 Input = Annotated[str, Argument(metavar="INPUT", help=_FORMATS)]
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
@@ -49,7 +53,7 @@ Samples = Annotated[
 ]
 Maf = Annotated[float, Option(help="Leave out sites with a lower minor allele frequency.")]
 Seed = Annotated[int, Option(help="The same seed repeats a run exactly.")]
-Effort = Annotated[str, Option(metavar="fast|default|thorough", help="How long to search.")]
+Effort = Annotated[str, effort("How long to search.")]
 Window = Annotated[
     int | None, Option(metavar="LOCI", help="Work on this many loci at a time.  [default: from the data]")
 ]

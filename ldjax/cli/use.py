@@ -137,9 +137,7 @@ def phase(
     samples: options.Samples = None,
     maf: options.Maf = 0.0,
     min_overlap: MinOverlap = 0.25,
-    effort: Annotated[
-        str, Option(metavar="fast|default|thorough", help="How long to learn, without --model.")
-    ] = "default",
+    effort: Annotated[str, options.effort("How long to learn, without --model.")] = "default",
     seed: options.Seed = 0,
     window: options.Window = None,
     device: options.Device = "auto",

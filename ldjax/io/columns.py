@@ -1,4 +1,4 @@
-"""Long columns of numbers as text. Python's own formatting takes ten times as long as finding them.
+"""Long columns of numbers as text. Python's own formatting would take longer than finding them.
 
 A field is an array of equally wide strings, one for each row, in which NUL bytes stand for nothing.
 """

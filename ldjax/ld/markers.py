@@ -9,6 +9,7 @@ import numpy as np
 
 from ldjax.devices import stream
 from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
+from ldjax.scores.cells import packed_words
 from ldjax.shapes import Bool, Float, Int, Int8, UInt64
 
 Rows = slice | Int[np.ndarray, " chosen"]
@@ -79,10 +80,6 @@ class Markers:
     def __len__(self) -> int:
         return len(self.loci)
 
-    @property
-    def phased(self) -> bool:
-        return not self.mixed.size
-
     @cached_property
     def counts_major(self) -> Bool[np.ndarray, " loci"]:
         return self.counted == self.major
@@ -97,17 +94,13 @@ class Markers:
 
     def count(self, rows: Rows, columns: Rows) -> Counts:
         """Every pair of a locus in `rows` and one in `columns`."""
-        x, y, x_called, y_called = (
-            self.minor[rows],
-            self.minor[columns],
-            self.called[rows],
-            self.called[columns],
-        )
+        x, y = self.minor[rows], self.minor[columns]
+        x_called, y_called = self.called[rows], self.called[columns]
         unresolved = np.zeros((), np.float32)
-        if people := self.mixed.shape[1]:
+        if run := self.mixed.shape[1]:
             unresolved = _shared(self.mixed[rows], self.mixed[columns])
             # A person surely has both on one haplotype for each locus that has two while the other has any.
-            y = np.concatenate([y[:, : -2 * people], y[:, -people:], y[:, -2 * people : -people]], axis=1)
+            y = np.concatenate([y[:, : -2 * run], y[:, -run:], y[:, -2 * run : -run]], axis=1)
         both = _shared(x, y)
         if self.phase is not None:
             u, v = _by_phase_set(self.phase[rows], self.phase[columns])
@@ -184,9 +177,9 @@ def from_genotypes(genotypes: Genotypes, trusted: Bool[np.ndarray, " people"] | 
         kept = people & called.any(0)
         calleds.append(np.compress(kept, called, axis=1))
         bits.append(np.compress(kept, has_minor, axis=1) & calleds[-1])
-    one, other, typed = (_pack(np.compress(loose, each & whole, axis=1)) for each in (*minor, whole))
-    words = np.hstack([_pack(np.hstack(bits)), one | other, one & other])
-    called = np.hstack([_pack(np.hstack(calleds)), typed, typed])
+    one, other, typed = (packed_words(np.compress(loose, each & whole, axis=1)) for each in (*minor, whole))
+    words = np.hstack([packed_words(np.hstack(bits)), one | other, one & other])
+    called = np.hstack([packed_words(np.hstack(calleds)), typed, typed])
     phase = None
     if (known := (mixed & genotypes.phased)[:, loose]).any():
         number = 1 if sets is None else 1 + np.unique(sets[:, loose], return_inverse=True)[1].astype(np.int32)
@@ -215,9 +208,9 @@ def from_haplotypes(loci: Loci, pieces: Iterable[Int8[np.ndarray, "some haplotyp
     parts = []
     for piece in pieces:
         major, counted, maf = _alleles(piece)
-        parts.append((major, counted, maf, _pack(piece != major[:, None])))
+        parts.append((major, counted, maf, packed_words(piece != major[:, None])))
     major, counted, maf, minor = map(np.concatenate, zip(*parts, strict=True))
-    called = np.broadcast_to(_pack(piece[:1] >= 0), minor.shape)
+    called = np.broadcast_to(packed_words(piece[:1] >= 0), minor.shape)
     return Markers(loci, major, counted, maf, minor, called, minor[:, :0])
 
 
@@ -231,12 +224,6 @@ def _alleles(calls: Int8[np.ndarray, "loci slots"]) -> tuple[np.ndarray, np.ndar
     major, called = counts.argmax(axis=1).astype(np.int8), counts.sum(axis=1)
     counted = np.where((counts > 0).sum(axis=1) == 2, highest, major)
     return major, counted, (called - counts.max(axis=1)) / np.maximum(called, 1)
-
-
-def _pack(bits: Bool[np.ndarray, "loci columns"]) -> Words:
-    words = np.zeros((len(bits), -(-bits.shape[1] // 64)), np.uint64)
-    words.view(np.uint8)[:, : -(-bits.shape[1] // 8)] = np.packbits(bits, axis=1)
-    return words
 
 
 def _shared(rows: Words, columns: Words) -> Float[np.ndarray, "rows columns"]:

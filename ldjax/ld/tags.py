@@ -72,7 +72,8 @@ def best_tags(
     tags = np.flatnonzero(taken)
     ends = stops[tags]
     if links is not None:
-        tag, other, r2 = (column[taken[links.tag] & (links.r2 > 0)] for column in links)
+        useful = taken[links.tag] & (links.r2 > 0)
+        tag, other, r2 = (column[useful] for column in links)
         order = np.lexsort((tag, -r2, other))
         top = order[np.diff(other[order], prepend=-1) > 0]
         best[other[top]], reached[other[top]] = tag[top], r2[top]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.model.graphs import MAX_BITS, TooLargeError
+from ldjax.model.graphs import MAX_BITS, TooLargeError, ragged
 from ldjax.shapes import Int, Int32
 
 MESSAGES = 2
@@ -259,12 +259,6 @@ def _whole_rows(cells: Int32[np.ndarray, "*rows 2 columns"]) -> np.ndarray:
     """A view in which a row is one element, which NumPy moves several times faster."""
     flat = cells.reshape(*cells.shape[:-2], -1)
     return flat.view(f"V{flat.itemsize * flat.shape[-1]}")[..., 0]
-
-
-def ragged(sizes: Int[np.ndarray, " lists"]) -> tuple[Int[np.ndarray, " items"], Int[np.ndarray, " items"]]:
-    """For lists laid end to end: each item's list, and its place there."""
-    owner = np.repeat(np.arange(len(sizes)), sizes)
-    return owner, np.arange(len(owner)) - (np.cumsum(sizes) - sizes)[owner]
 
 
 def padded(size: int) -> int:

@@ -32,6 +32,12 @@ class Parents(Protocol):
     def __getitem__(self, locus: int, /) -> Sequence[int]: ...
 
 
+def ragged(sizes: Int[np.ndarray, " lists"]) -> tuple[Int[np.ndarray, " items"], Int[np.ndarray, " items"]]:
+    """For lists laid end to end: each item's list, and its place there."""
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    return owner, np.arange(len(owner)) - (np.cumsum(sizes) - sizes)[owner]
+
+
 def parent_lists(parents: Int[np.ndarray, "loci slots"]) -> list[list[int]]:
     counts = (parents >= 0).sum(axis=1).tolist()
     return [row[:count] for row, count in zip(parents.tolist(), counts, strict=True)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ldjax.devices import stream
 from ldjax.model.evidence import FIXED, Group, groups, phase_ties
+from ldjax.model.graphs import ragged
 from ldjax.model.imputed import Imputed, Posterior, Sums, alt_starts
 from ldjax.model.inference import Factors, Inference, over_ensemble
 from ldjax.model.model import Dag, Model
@@ -94,8 +95,8 @@ def _summarise(
     `chance` has a row for every state of every variable but state 0.
     """
     best, chance, num_alts = np.array(group.calls[:, :, lanes]), chance[:, lanes], np.diff(alt_start)
-    locus = np.repeat(np.arange(len(best)), num_alts)
-    allele = (np.arange(len(locus)) - alt_start[locus] + 1).astype(np.int8)
+    locus, rank = ragged(num_alts)
+    allele = (rank + 1).astype(np.int8)
     dose = (best[locus] == allele[:, None, None]).sum(axis=1, dtype=np.int8).astype(np.float32)
     copies = (best != ABSENT).sum(axis=1, dtype=np.int8)[locus].astype(np.float32)
     for alts in np.unique(num_alts[group.free]).tolist():

@@ -11,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from ldjax import devices
-from ldjax.model.circuit import MAX_ROWS, Scopes, Tree, flatten, padded, ragged
+from ldjax.model.circuit import MAX_ROWS, Scopes, Tree, flatten, padded
 from ldjax.model.evidence import IMPOSSIBLE, Group, bits_for
-from ldjax.model.graphs import MAX_BITS, TooLargeError, greedy_order, parent_lists, perfect_order
+from ldjax.model.graphs import MAX_BITS, TooLargeError, greedy_order, parent_lists, perfect_order, ragged
 from ldjax.model.model import Dag, Model
 from ldjax.model.passes import Program, Workspace, downward, upward
 from ldjax.model.smoothing import dense_tables

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from ldjax.model.graphs import ragged
 from ldjax.model.model import Dag
 from ldjax.shapes import Bool, Float, Int, Int8
 
@@ -57,9 +58,8 @@ def dense_counts(
     _, example, kind = np.unique(keys, return_index=True, return_inverse=True)
     for number, shape in enumerate(own[example]):
         some = loci[kind == number]
-        lengths = dag.cell_start[some + 1] - dag.cell_start[some]
-        row = np.repeat(np.arange(len(some)), lengths)
-        cell = np.arange(len(row)) + (dag.cell_start[some] - np.cumsum(lengths) + lengths)[row]
+        row, rank = ragged(dag.cell_start[some + 1] - dag.cell_start[some])
+        cell = dag.cell_start[some][row] + rank
         alleles = dag.cell_alleles[cell].T
         counts = np.zeros((len(some), *shape[shape > 0]))
         counts[row, *alleles[1:][shape[:-1] > 0], alleles[0]] = dag.cell_counts[cell]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.shapes import Bool, Int, Int8, UInt64
+from ldjax.shapes import Bool, Int, Int8, Shaped, UInt64
 
 _CHUNK = 2**18
 """Alleles sorted at a time, or a quarter as many words: few enough to stay in the cache."""
@@ -34,7 +34,7 @@ def seen_cells(
     size = (family >= 0).sum(axis=1)
     binary = np.append(alleles.max(axis=1) <= 1, True)[family].all(axis=1)
     packed = binary & (size <= _PACKED_WIDTH) & (skipped is None)
-    words = _words(alleles)
+    words = packed_words(alleles)
 
     def batches() -> Iterator[_Found]:
         for kind in np.unique(kinds := 2 * size + packed).tolist():
@@ -57,7 +57,8 @@ def seen_cells(
     return Cells(start, seen[order], counts[order].astype(np.int32))
 
 
-def _words(alleles: Int8[np.ndarray, "loci haplotypes"]) -> UInt64[np.ndarray, "loci words"]:
+def packed_words(alleles: Shaped[np.ndarray, "loci haplotypes"]) -> UInt64[np.ndarray, "loci words"]:
+    """A bit for each entry that is not zero."""
     loci, haplotypes = alleles.shape
     packed = np.zeros((loci, 8 * -(-haplotypes // 64)), np.uint8)
     packed[:, : -(-haplotypes // 8)] = np.packbits(alleles, axis=1)

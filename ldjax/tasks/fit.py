@@ -41,7 +41,7 @@ def fit(
 
     `data` is a file of genotypes, an array of haplotypes x loci, or `Genotypes`. Settings left as
     `None` come from the data and the effort. The same data, settings and seed give the same model.
-    A model of several windows loads its arrays only when they are first used.
+    A model of several windows that went to `output` loads its arrays when they are first used.
     """
     settings = Settings(
         graph=graph,

@@ -83,6 +83,11 @@ def open_model(model: ModelSource) -> Iterator[StoredModel]:
         yield stored
 
 
+def is_array(data: Source) -> bool:
+    """Whether the data is a bare array, which does not say what its columns are."""
+    return not isinstance(data, str | os.PathLike | InputFile | Genotypes | Panel)
+
+
 def read_genotypes(
     data: Source,
     *,

@@ -13,7 +13,7 @@ from ldjax.io.ld_tables import LAYOUTS, Batch, Stretch
 from ldjax.io.output import PathLike, check_output, replacing
 from ldjax.ld.drawn import DRAWS
 from ldjax.ld.markers import Counts, Markers, tiles
-from ldjax.ld.statistics import estimate, lod
+from ldjax.ld.statistics import Estimate, estimate, lod
 from ldjax.ld.tags import SLACK
 from ldjax.model.model import Model
 from ldjax.notices import notice
@@ -116,10 +116,11 @@ def _origin(source: Input) -> str:
 def _statistics(
     markers: Markers, min_r2: float, drawn: bool, complete: bool, first: Index, second: Index, counts: Counts
 ) -> Batch:
-    if min_r2:
-        kept = estimate(counts).r ** 2 >= min_r2 - SLACK
-        first, second, counts = first[kept], second[kept], counts.at(kept)
     found = estimate(counts)
+    if min_r2:
+        kept = found.r**2 >= min_r2 - SLACK
+        first, second, counts = first[kept], second[kept], counts.at(kept)
+        found = Estimate(*(column[kept] for column in found))
     r = found.r
     batch = {"first": first, "second": second, "d_prime": found.d_prime.round(14), "r2": (r**2).round(14)}
     if not complete:

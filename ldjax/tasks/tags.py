@@ -1,6 +1,5 @@
 """Tag SNPs."""
 
-import os
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -14,13 +13,13 @@ from ldjax.ld.markers import from_genotypes
 from ldjax.ld.tags import best_tags, pairwise_tags, strong_links
 from ldjax.markov.settings import Effort, Settings
 from ldjax.model.model import Model
-from ldjax.panel import Genotypes, Loci, Panel
+from ldjax.panel import Loci
 from ldjax.panel.lookup import find_loci
 from ldjax.panel.matching import match
 from ldjax.progress import Progress, silent
 from ldjax.shapes import Float, Int
 from ldjax.tasks import ld_inputs as inputs
-from ldjax.tasks.inputs import Names, Source, as_names, read_genotypes
+from ldjax.tasks.inputs import Names, Source, as_names, is_array, read_genotypes
 from ldjax.tasks.running import running
 
 DEFAULT_R2 = 0.8
@@ -100,9 +99,7 @@ def tags(
             raise InputError(f"the budget of {most:,} is less than the {forced.sum():,} forced tags")
         others = None
         if test is not None:
-            # A bare array has a column for each locus of the input.
-            named = isinstance(test, str | os.PathLike | Genotypes | Panel)
-            columns = None if named else opened.stored.take_loci(slice(None))
+            columns = opened.stored.take_loci(slice(None)) if is_array(test) else None
             others = match(read_genotypes(test, region=region, loci=columns), source.loci).genotypes
 
         def widened(mask: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Cutting a query on a model into windows of loci and blocks of people."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,15 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ldjax.engine.windows import Window, overlapping
-from ldjax.io.source import InputFile
 from ldjax.model.model import Model
 from ldjax.model.stretch import StoredModel
-from ldjax.panel import Genotypes, Panel
+from ldjax.panel import Genotypes
 from ldjax.panel.layout import Typed, gather
 from ldjax.panel.matching import Pairs, check_overlap, pair
 from ldjax.panel.store import Store
 from ldjax.shapes import Int
-from ldjax.tasks.inputs import Names, Source, open_genotypes
+from ldjax.tasks.inputs import Names, Source, is_array, open_genotypes
 
 WINDOW = 10_000
 FLANK_LOCI, FLANK_EDGES = 1024, 4
@@ -128,10 +126,9 @@ def open_target(
 ) -> Iterator[Target]:
     """Read all of the data, and refuse it if too little of it matches the model."""
     check_overlap(min_overlap)
-    is_array = not isinstance(data, str | os.PathLike | InputFile | Genotypes | Panel)
-    columns = stored.take_loci(slice(None)) if is_array else None
+    columns = stored.take_loci(slice(None)) if is_array(data) else None
     with open_genotypes(data, region=region, samples=samples, maf=maf, loci=columns) as store:
-        if is_array and len(store) == len(stored):
+        if columns is not None and len(store) == len(stored):
             yield Target(stored, store, Pairs(np.arange(len(store)), np.arange(len(store))))
         else:
             yield Target(stored, store, pair(store, stored, min_overlap))
