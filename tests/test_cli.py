@@ -162,12 +162,16 @@ def test_a_stopped_run_leaves_the_old_output(examples, tmp_path, stop):
     folder.mkdir()
     output = folder / "people.vcf.gz"
     output.write_text("old")
+    # A shell has its background jobs ignore SIGINT, and a child would inherit that.
+    code = """if True:
+        import runpy, signal
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        runpy.run_module("ldjax", run_name="__main__")
+    """
     process = subprocess.Popen(
-        [sys.executable, "-m", "ldjax", "simulate", model, "-n", "1000000", "-o", output],
+        [sys.executable, "-c", code, "simulate", model, "-n", "1000000", "-o", output],
         stderr=subprocess.PIPE,
         env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)},
-        # A shell has its background jobs ignore SIGINT, and a child would inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while process.poll() is None and not any(map(_is_being_written, folder.glob(".ldjax-*"))):
         time.sleep(0.01)

@@ -12,6 +12,7 @@ from pathlib import Path
 import jobs
 import numpy as np
 import pytest
+from test_scratch import assert_ended
 
 import ldjax
 from ldjax.errors import InputError
@@ -31,17 +32,6 @@ SLURM = TESTS.parent / "examples" / "slurm.py"
 def workers_of(parent):
     living = (child for child in parent.children() if child.status() != psutil.STATUS_ZOMBIE)
     return [child for child in living if "ldjax.engine.worker" in child.cmdline()]
-
-
-def assert_ended(processes):
-    """Orphans are reaped by the system's first process, which in a container may never do so."""
-    for _ in range(300):
-        left = [
-            each for each in psutil.wait_procs(processes, 0.1)[1] if each.status() != psutil.STATUS_ZOMBIE
-        ]
-        if not left:
-            return
-    pytest.fail(f"still running: {left}")
 
 
 def test_a_local_cluster_is_private_and_outlives_a_killed_worker(tmp_path, caplog):
@@ -84,10 +74,11 @@ def test_a_stopped_script_leaves_no_worker_and_no_file(tmp_path, stop):
     environment = os.environ | {"PYTHONPATH": str(TESTS), "TMPDIR": str(scratch)}
     with psutil.Popen([sys.executable, script], stdout=subprocess.PIPE, env=environment) as process:
         assert process.stdout.readline() == b"1\n"
-        (worker,) = workers_of(process)
+        children = process.children()
+        assert len(workers_of(process)) == 1 and list(scratch.iterdir())
         process.send_signal(stop)
         assert process.wait(60) == -stop
-    assert_ended([worker])
+    assert_ended(children)
     assert list(scratch.iterdir()) == []
 
 

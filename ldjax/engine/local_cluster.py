@@ -10,7 +10,6 @@ import os
 import pickle
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from threading import Lock
@@ -24,6 +23,7 @@ from ldjax.engine import choice
 from ldjax.engine.worker import NoWebPages
 from ldjax.errors import InputError
 from ldjax.notices import notice
+from ldjax.panel.scratch import ScratchFolder, scratch_folder
 
 _RESTARTS = 3
 """For each worker."""
@@ -34,10 +34,11 @@ class _Private(NoWebPages, Scheduler):
 
 
 class Workers:
-    def __init__(self, count: int, device: str, address: str, security: Security, folder: str):
+    def __init__(self, count: int, device: str, address: str, security: Security, folder: ScratchFolder):
         keys = {name: getattr(security, name) for name in Security.__slots__}
         self.address, self.security, self.count = address, security, count
-        self._orders = [(address, keys, folder, _cores(number, count)) for number in range(count)]
+        self._folder = folder
+        self._orders = [(address, keys, _cores(number, count)) for number in range(count)]
         self._environments = environments(count, 0 if device == "cpu" else len(choice.gpus()))
         self._processes: list[subprocess.Popen[bytes]] = []
         self._restarts, self._lock, self._open = _RESTARTS * count, Lock(), True
@@ -72,7 +73,9 @@ class Workers:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             bufsize=0,
-            env=os.environ | self._environments[number],
+            # Dask puts the keys in a temporary file while it loads them.
+            env=os.environ | self._environments[number] | {"TMPDIR": str(self._folder.path)},
+            pass_fds=[self._folder.hold],
             start_new_session=True,  # Ctrl-C is for the run, which then ends its workers.
         )
         with suppress(BrokenPipeError):
@@ -83,14 +86,16 @@ class Workers:
 @contextmanager
 def local_cluster(count: int, device: str) -> Iterator[Workers]:
     with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ldjax-", ignore_cleanup_errors=True))
+        folder = stack.enter_context(scratch_folder())
         logger = logging.getLogger("distributed")
         stack.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL + 1)
         security = Security.temporary()
         options: dict[str, Any] = dict(host="127.0.0.1", port=0, protocol="tls", security=security)
         options |= dict(dashboard=False, dashboard_address="127.0.0.1:0")
-        with dask.config.set({"temporary-directory": folder, "distributed.scheduler.http.routes": []}):
+        with dask.config.set(
+            {"temporary-directory": str(folder.path), "distributed.scheduler.http.routes": []}
+        ):
             cluster = SpecCluster(scheduler={"cls": _Private, "options": options}, security=security)
         stack.enter_context(cluster)
         workers = Workers(count, device, cluster.scheduler_address, security, folder)

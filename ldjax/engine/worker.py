@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import pickle
-import shutil
 import sys
 import threading
 from importlib.metadata import version
@@ -52,11 +51,10 @@ class NoWebPages:
 
 def main() -> None:
     """Orders, with the keys, come on standard input. It closes when the run ends, even by SIGKILL."""
-    address, keys, folder, cores = pickle.load(sys.stdin.buffer)
+    address, keys, cores = pickle.load(sys.stdin.buffer)
 
     def end_with_the_run() -> None:
         os.read(0, 1)
-        shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
 
     if cores:
@@ -72,7 +70,7 @@ def main() -> None:
     async def work() -> None:
         options: dict[str, Any] = dict(host="127.0.0.1", protocol="tls", dashboard_address="127.0.0.1:0")
         # Results stay in a plain dict, so that nothing is spilled to disk.
-        options |= dict(nthreads=1, memory_limit=0, data={}, local_directory=folder)
+        options |= dict(nthreads=1, memory_limit=0, data={}, local_directory=os.environ["TMPDIR"])
         async with Private(address, security=Security(**keys), **options) as worker:
             await worker.finished()
 

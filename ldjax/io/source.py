@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from ldjax.errors import InputError
 from ldjax.io.bgzf import END_MARKER, is_bgzf
 from ldjax.io.filesets import beside, split_name
 from ldjax.io.output import PathLike
-from ldjax.panel.scratch import discard, temporary_disk
+from ldjax.panel.scratch import scratch_folder, temporary_disk
 
 
 @dataclass(frozen=True)
@@ -73,15 +72,11 @@ def input_file(path: PathLike) -> Iterator[InputFile]:
         if name != "-" and source.is_file():
             yield _not_empty(InputFile(source, name))
             return
-        with temporary_disk():
-            copy = tempfile.NamedTemporaryFile(prefix="ldjax-")  # noqa: SIM115
-        try:
-            with temporary_disk():
-                shutil.copyfileobj(stream, copy)
-                copy.flush()
-            yield _not_empty(InputFile(Path(copy.name), "standard input" if name == "-" else name))
-        finally:
-            discard(copy)
+        with scratch_folder() as folder:
+            copy = folder.path / "piped"
+            with temporary_disk(), copy.open("wb") as sink:
+                shutil.copyfileobj(stream, sink)
+            yield _not_empty(InputFile(copy, "standard input" if name == "-" else name))
 
 
 def read_names(path: PathLike) -> list[str]:

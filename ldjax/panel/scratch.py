@@ -1,13 +1,15 @@
 """Private room for what is too large to keep in memory."""
 
 import pickle
+import subprocess
 import tempfile
 import threading
 from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise
-from typing import IO, Generic, TypeVar
+from pathlib import Path
+from typing import IO, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +19,9 @@ from ldjax.shapes import Int
 MEMORY_BYTES = 2**24
 """What a scratch file holds before it moves to disk."""
 
+_SWEEP = 'trap "" HUP INT TERM; read _; rm -rf -- "$0"'
+"""Waits for the end of its input. Schedulers and terminals signal every process of a job."""
+
 Block = TypeVar("Block")
 Index = slice | Int[np.ndarray, " rows"]
 
@@ -24,6 +29,30 @@ Index = slice | Int[np.ndarray, " rows"]
 def scratch_file() -> IO[bytes]:
     """It has no name, so nobody else can open it, and it goes even if the process is killed."""
     return tempfile.SpooledTemporaryFile(MEMORY_BYTES, prefix="ldjax-")
+
+
+class ScratchFolder(NamedTuple):
+    path: Path
+    hold: int
+    """A descriptor to pass to each child that writes there, so that the folder outlasts it."""
+
+
+@contextmanager
+def scratch_folder() -> Iterator[ScratchFolder]:
+    """A private folder, for libraries that need a name. If this process is killed, another removes it."""
+    with ExitStack() as stack:
+        with temporary_disk():
+            folder = tempfile.TemporaryDirectory(prefix="ldjax-", ignore_cleanup_errors=True)
+        sweeper = subprocess.Popen(
+            ["/bin/sh", "-c", _SWEEP, folder.name],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        stack.enter_context(sweeper)
+        stack.callback(sweeper.kill)  # A fork of the user's script may still hold its input open.
+        yield ScratchFolder(Path(stack.enter_context(folder)), sweeper.stdin.fileno())  # type: ignore[union-attr]
 
 
 def discard(file: IO[bytes]) -> None:

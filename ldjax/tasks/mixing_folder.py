@@ -1,6 +1,5 @@
 """From traces to a study and its files."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from ldjax.io.mixing_traces import TraceFile, create_traces
 from ldjax.io.output import PathLike, check_outputs, making_folder, replacing, write_text
 from ldjax.markov.mixing_plan import graph_class
 from ldjax.markov.mixing_summary import Reference, Study, best_known, gaps, summarise
+from ldjax.panel.scratch import scratch_folder
 
 TRACES = "traces.h5"
 
@@ -41,7 +41,7 @@ class StudyFolder:
         """No file takes its place until all are complete. Without `output`, the traces are temporary."""
         with ExitStack() as stack:
             if output is None:
-                aside = {TRACES: Path(stack.enter_context(tempfile.TemporaryDirectory()), TRACES)}
+                aside = {TRACES: stack.enter_context(scratch_folder()).path / TRACES}
             else:
                 stack.enter_context(making_folder(Path(output)))
                 paths = {name: Path(output, name) for name in (*WRITERS, TRACES)}
