@@ -168,7 +168,10 @@ def test_figures(panel, saved, tmp_path):
     assert {path.stem for path in paths} == {"pdag", "ld", "associations", "fitness"}
     assert all(path.read_bytes().startswith(b"\x89PNG") for path in paths)
     with pytest.raises(ldjax.InputError, match="not the model's"):
-        ldjax.network_figures(saved, panel.take(np.arange(6)), tmp_path)
+        ldjax.network_figures(saved, panel.take(np.arange(6)), tmp_path / "new")
+    assert not (tmp_path / "new").exists()
+    with pytest.raises(ldjax.InputError, match="cannot make the folder"):
+        ldjax.network_figures(saved, tmp_path / "never read.vcf", paths[0])
 
 
 def test_the_config_holds_the_defaults_of_k2ga(cli, write_vcf, tmp_path):

@@ -1,5 +1,6 @@
 """The pictures of Villanueva and Maciel, for any short network."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 from ldjax.errors import InputError
@@ -34,6 +35,10 @@ def network_figures(
         if len(stored) > MAX_LOCI:
             raise InputError(f"the figures show at most {MAX_LOCI} loci, not {len(stored):,}")
         structure = pdag(stored.take(slice(None)))
+    names = ["pdag", "ld", "associations", *["fitness"] * bool(structure.networks.fitness.size)]
+    paths = [Path(output, f"{name}.png") for name in names]
+    with making_folder(Path(output)):
+        check_outputs(paths, model, data, samples)
     with (
         running(device=device, progress=progress) as runner,
         open_genotypes(data, region=region, samples=samples, maf=maf) as store,
@@ -55,13 +60,11 @@ def network_figures(
         "ld": plots.draw_triangle(ld, structure.loci, {name: view.blocks() for name, view in views.items()}),
         "associations": plots.draw_deciles(ld, {name: view.associations() for name, view in views.items()}),
     }
-    if structure.networks.fitness.size:
+    if "fitness" in names:
         figures["fitness"] = plots.draw_fitness(structure.networks.fitness)
 
-    paths = [Path(output, f"{name}.png") for name in figures]
-    with making_folder(Path(output)):
-        check_outputs(paths, model, data, samples)
-        for path, figure in zip(paths, figures.values(), strict=True):
-            with replacing(path) as aside:
-                figure.savefig(aside, dpi=130)
+    # None takes the place of an older figure until all are complete.
+    with making_folder(Path(output)), ExitStack() as stack:
+        for path in paths:
+            figures[path.stem].savefig(stack.enter_context(replacing(path)), dpi=130)
     return paths
