@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldjax.io.columns import general, side_by_side
+from ldjax.io.columns import Phrases, general, lines
 
 EDGES = [
     0,
@@ -25,8 +25,24 @@ EDGES = [
 
 
 def spelt(values, digits, width):
-    rows = side_by_side(general(np.array(values, float), digits, b"nan", width)).reshape(len(values), -1)
-    return [row.tobytes().replace(b"\0", b"").decode() for row in rows]
+    return lines(general(np.array(values, float), digits, "nan", "\n", width)).tobytes().decode().splitlines()
+
+
+@given(st.integers(0, 10**6), st.lists(st.sampled_from([0, 1, 5, 17, 300]), min_size=1, max_size=5))
+def test_lines_equal_a_plain_join(seed, longest):
+    rng = np.random.default_rng(seed)
+    tables = [
+        [
+            "".join(rng.choice([*"ab\0é\n"], size))
+            for size in rng.integers(most // 2 * (seed % 2), most + 1, 6)
+        ]
+        for most in longest
+    ]
+    rows = rng.integers(6, size=(rng.integers(1, 40), len(tables)))
+    fields = [Phrases.of(table).take(column) for table, column in zip(tables, rows.T, strict=True)]
+    assert lines(fields).tobytes().decode() == "".join(
+        tables[k][i] for row in rows for k, i in enumerate(row)
+    )
 
 
 @pytest.mark.parametrize(("digits", "width"), [(6, 0), (4, 0), (6, 12)])

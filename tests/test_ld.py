@@ -14,10 +14,12 @@ from hypothesis import strategies as st
 from network_helpers import mosaic
 
 import ldjax
+from ldjax.devices import spread
 from ldjax.ld import confidence, rules
 from ldjax.ld.haplotypes import block_haplotypes
 from ldjax.ld.markers import from_genotypes
 from ldjax.ld.statistics import estimate
+from ldjax.ld.tags import strong_links
 
 seeds = st.integers(0, 10**6)
 RULES = {"gabriel": "GABRIEL", "spine": "SPINE", "four-gamete": "4GAM"}
@@ -66,6 +68,33 @@ def test_a_least_r2_loses_no_pair_that_reaches_it(seed, r2, phased):
     counts = from_genotypes(mosaic(seed, 30, 20, phased, 0.05 * (seed % 2))).count(slice(None), slice(None))
     assert counts.may_reach(r2)[estimate(counts).r ** 2 >= r2 - 1e-9].all()
     assert r2 < 1 or counts.may_reach(r2)[~np.isnan(estimate(counts).d)].mean() < 0.8
+
+
+@given(seeds, st.sampled_from([0, 0.2, 0.8, 1]), st.sampled_from([0, 0.01, 0.3]), st.booleans())
+def test_comparing_only_like_frequencies_loses_no_link(seed, r2, missing, phased):
+    rng = np.random.default_rng(seed)
+    data = mosaic(seed, 600, 20, phased)
+    # Nested carriers have the most LD that their frequencies allow, and some loci get a third allele.
+    data.calls[:] = (rng.random((20, 2)) < rng.random((600, 1, 1))) * rng.integers(1, 3, (20, 2)) ** (
+        seed % 2
+    )
+    data.calls[rng.random((600, 20)) < missing * rng.integers(2, size=(600, 1))] = -1
+    markers, position = from_genotypes(data), data.loci.position
+    reached = estimate(markers.count(slice(None), slice(None))).r ** 2 >= r2 - 1e-9
+    links = strong_links(markers, 90_000, r2)
+    expected = np.argwhere(reached & (abs(position[:, None] - position) <= 90_000))
+    found = np.column_stack(links[:2])[np.lexsort((links.other, links.tag))]
+    assert np.array_equal(*(pairs[pairs[:, 0] != pairs[:, 1]] for pairs in (found, expected)))
+
+
+def test_remembered_intervals_equal_fresh_ones_on_several_threads():
+    counts = from_genotypes(mosaic(0, 150, 30, True)).count(slice(None), slice(None))
+    counts = counts.at(np.triu_indices(150, 1))
+    expected, intervals = confidence.bounds(counts)[:, :2], confidence.Intervals()
+    orders = np.random.default_rng(0).integers(len(expected), size=(8, 3000))
+    unflipped = np.zeros(3000, bool)
+    found = spread(lambda order: intervals(counts.at(order), unflipped, unflipped), orders)
+    assert np.array_equal(found, expected[orders])
 
 
 @given(seeds, st.sampled_from([8, 60, 2000]), st.booleans())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.io.columns import general, side_by_side
+from ldjax.io.columns import Phrases, general, lines
 from ldjax.io.output import table_lines
 from ldjax.panel import Loci
 
@@ -13,8 +13,8 @@ Batch = dict[str, np.ndarray]
 """The columns of some pairs."""
 
 _STATISTICS = "haplotypes", "d", "d_prime", "low", "high", "r", "r2", "lod", "method"
-_TAB, _SPACE, _END = (np.array(mark) for mark in (b"\t", b" ", b"\n"))
-_BOUNDS = np.array([f"\t{hundredths / 100:.2f}" for hundredths in range(-1, 101)] + ["\tNA"], "S")
+_BOUNDS = Phrases.of([f"{hundredths / 100:.2f}\t" for hundredths in range(-1, 101)] + ["NA\t"])
+_METHODS = np.array(["counts", "em", "model"])
 _LINES_AT_ONCE = 2**14
 
 
@@ -34,26 +34,21 @@ class Layout(NamedTuple):
     header: str
     names: Callable[[Stretch], tuple[list[str], list[str]]]
     """Each locus as the first of a pair, and as the second."""
-    numbers: Callable[[Batch], list[np.ndarray]]
+    numbers: Callable[[Batch], list[Phrases]]
     complete: bool = True
     """False if it shows only r2 and D'."""
 
-    def encoder(self, stretch: Stretch) -> Callable[[Batch], bytes]:
-        """Turns pairs among the stretch's loci into lines."""
-        left, right = (np.array([name.encode() for name in side], object) for side in self.names(stretch))
+    def encoder(self, stretch: Stretch) -> Callable[[Batch], list[memoryview]]:
+        """Turns pairs among the stretch's loci into the bytes of their lines."""
+        left, right = map(Phrases.of, self.names(stretch))
 
-        def lines(batch: Batch) -> bytes:
-            # Names can have any length, so only the numbers are padded.
-            parts = np.empty((len(batch["first"]), 3), object)
-            parts[:, 0], parts[:, 1] = left[batch["first"]], right[batch["second"]]
-            numbers = side_by_side([*self.numbers(batch), _END]).tobytes()
-            parts[:, 2] = numbers.translate(None, b"\0").splitlines(keepends=True)
-            return b"".join(parts.ravel().tolist())
+        def encode(batch: Batch) -> memoryview:
+            return lines([left.take(batch["first"]), right.take(batch["second"]), *self.numbers(batch)]).data
 
-        return lambda batch: b"".join(
-            lines({name: column[start : start + _LINES_AT_ONCE] for name, column in batch.items()})
+        return lambda batch: [
+            encode({name: column[start : start + _LINES_AT_ONCE] for name, column in batch.items()})
             for start in range(0, len(batch["first"]), _LINES_AT_ONCE)
-        )
+        ]
 
 
 def _table_names(stretch: Stretch) -> tuple[list[str], list[str]]:
@@ -63,20 +58,19 @@ def _table_names(stretch: Stretch) -> tuple[list[str], list[str]]:
     return left, right
 
 
-def _table_numbers(batch: Batch) -> list[np.ndarray]:
-    def number(name: str, digits: int = 6) -> list[np.ndarray]:
-        return [_TAB, *general(batch[name], digits, b"NA")]
+def _table_numbers(batch: Batch) -> list[Phrases]:
+    def number(name: str, digits: int = 6) -> list[Phrases]:
+        return general(batch[name], digits, "NA", "\t")
 
-    def bound(name: str) -> np.ndarray:
-        return _BOUNDS[np.where(np.isnan(batch[name]), -1, 100 * batch[name] + 1.5).astype(np.intp)]
+    def bound(name: str) -> Phrases:
+        return _BOUNDS.take(np.where(np.isnan(batch[name]), -1, 100 * batch[name] + 1.5).astype(np.intp))
 
     totals, which = np.unique(batch["haplotypes"], return_inverse=True)
-    method = batch["method"]
     return [
-        np.array(list(map(str, totals)), "S")[which],
+        Phrases.of(f"{total}\t" for total in totals).take(which),
         *(*number("d"), *number("d_prime"), bound("low"), bound("high")),
-        *(*number("r"), *number("r2"), *number("lod", 4), _TAB),
-        method.view(np.uint32).astype(np.uint8).view(f"S{method.itemsize // 4}"),
+        *(*number("r"), *number("r2"), *number("lod", 4)),
+        Phrases.of(f"{name}\n" for name in _METHODS).take(_METHODS.searchsorted(batch["method"])),
     ]
 
 
@@ -85,8 +79,8 @@ def _plink_names(stretch: Stretch) -> tuple[list[str], list[str]]:
     return names, names
 
 
-def _plink_numbers(batch: Batch) -> list[np.ndarray]:
-    return [field for name in ("r2", "d_prime") for field in (*general(batch[name], 6, b"nan", 12), _SPACE)]
+def _plink_numbers(batch: Batch) -> list[Phrases]:
+    return [*general(batch["r2"], 6, "nan", " ", 12), *general(batch["d_prime"], 6, "nan", " \n", 12)]
 
 
 _SITES = [f"{column}_{side}" for side in "ab" for column in ("position", "id", "allele")]

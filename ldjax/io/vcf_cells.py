@@ -7,7 +7,6 @@ from functools import cache
 
 import numpy as np
 
-from ldjax.io.columns import side_by_side
 from ldjax.panel import ABSENT, MISSING
 from ldjax.shapes import Bool, Float, Int, Int8
 
@@ -32,7 +31,16 @@ def format_cells(
     if phase_sets is not None:
         numbers, index = np.unique(np.where(phased, phase_sets, 0), return_inverse=True)
         fields.append(np.array([f":{number or '.'}" for number in numbers], "S")[index])
-    return [row.tobytes().replace(b"\0", b"") for row in side_by_side(fields)]
+    return [row.tobytes().replace(b"\0", b"") for row in _side_by_side(fields)]
+
+
+def _side_by_side(fields: list[np.ndarray]) -> np.ndarray:
+    """The bytes of fields that broadcast against each other, joined along the last axis."""
+    shape = np.broadcast_shapes(*(field.shape for field in fields))
+    cells = np.empty(shape, [(str(i), field.dtype) for i, field in enumerate(fields)])
+    for i, field in enumerate(fields):
+        cells[str(i)] = field
+    return cells.view(np.uint8)
 
 
 _DOSAGE_TEXTS = np.array([f"{hundredths / 100:.2f}" for hundredths in range(201)], "S")

@@ -1,7 +1,6 @@
 """The 90% interval of D' of Gabriel et al., on Haploview's grid of 101 points."""
 
-import threading
-from functools import partial
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
@@ -20,19 +19,21 @@ _BATCH = 512
 _SLOT_BITS = 21
 # Five counts up to this make one 64-bit key.
 _KEY_BASE = 2**12
-_OWN = threading.local()
+_USED = 2**17
 
 
 class Intervals:
     """Bounds in hundredths. Pairs of a panel share few tables of counts, so recent tables are remembered.
 
     With `below`, both bounds may be given as 0 where the upper one is surely less than that.
+
+    A slot is one word, so threads share them without a lock. The hash is one-to-one and its top bits choose
+    the slot, so the word needs only the rest of them; beneath lie `_USED` and the first 17 bits of `bounds`.
     """
 
     def __init__(self, below: int | None = None) -> None:
         self._below = below
-        self._keys = np.zeros(2**_SLOT_BITS, np.uint64)
-        self._bounds = np.full((2**_SLOT_BITS, 4), UNDEFINED, np.int8)
+        self._slots = np.zeros(2**_SLOT_BITS, np.uint64)
 
     def __call__(self, counts: Counts, first: np.ndarray, second: np.ndarray) -> Int8[np.ndarray, "pairs 2"]:
         """`first` and `second` say for each pair whether that locus's counted allele is its commonest."""
@@ -49,22 +50,20 @@ class Intervals:
         keys = np.zeros(len(counts.both), np.uint64)
         for each in counts:
             keys = keys * _KEY_BASE + each.astype(np.int32).view(np.uint32)
-        slots = (keys * np.uint64(0x9E3779B97F4A7C15) >> 64 - _SLOT_BITS).view(np.int64)
-        found = self._bounds.take(slots, axis=0)
-        if len(new := np.flatnonzero(self._keys.take(slots) != keys)):
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+        slots, marks = (keys >> 64 - _SLOT_BITS).view(np.int64), keys << _SLOT_BITS | _USED
+        found = self._slots.take(slots) ^ marks
+        if len(new := np.flatnonzero(found >= _USED)):
             _, example, which = np.unique(keys[new], return_index=True, return_inverse=True)
-            found[new] = bounds(counts.at(new[example]), self._below)[which]
-            self._keys[slots[new]] = keys[new]
-            stored = new[self._keys[slots[new]] == keys[new]]
-            self._bounds[slots[stored]] = found[stored]
-        return found
+            found[new] = bounds(counts.at(new[example]), self._below).view("<u4")[which, 0] % _USED
+            self._slots[slots[new]] = marks[new] | found[new]
+        return found.astype("<u4")[:, None].view(np.int8)
 
 
+@cache
 def remembered(below: int | None = None) -> Intervals:
-    """This thread's own, which lasts from one window to the next."""
-    if getattr(_OWN, "below", -1) != below:
-        _OWN.below, _OWN.intervals = below, Intervals(below)
-    return _OWN.intervals
+    """This process's own, which lasts from one window to the next."""
+    return Intervals(below)
 
 
 def bounds(counts: Counts, below: int | None = None) -> Int8[np.ndarray, "pairs 4"]:

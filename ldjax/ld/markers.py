@@ -12,7 +12,8 @@ from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
 from ldjax.scores.cells import packed_words
 from ldjax.shapes import Bool, Float, Int, Int8, UInt64
 
-Rows = slice | Int[np.ndarray, " chosen"]
+Index = Int[np.ndarray, " chosen"]
+Rows = slice | Index
 Words = UInt64[np.ndarray, "loci words"]
 Result = TypeVar("Result")
 _TILE = 128
@@ -34,6 +35,16 @@ class Counts(NamedTuple):
     def at(self, index: object) -> "Counts":
         shape = self.both.shape
         return Counts(*((x if x.shape == shape else np.broadcast_to(x, shape))[index] for x in self))  # type: ignore[call-overload]
+
+    def of_pairs(self, row: Int[np.ndarray, " pairs"], column: Int[np.ndarray, " pairs"]) -> "Counts":
+        """As `at`, from a rectangle of pairs. It is quicker where a count is the same along an axis."""
+
+        def picked(x: np.ndarray) -> np.ndarray:
+            if x.size == 1:
+                return np.broadcast_to(x.reshape(()), row.shape)
+            return x.take(column if len(x) == 1 else row if x.shape[1] == 1 else row * x.shape[1] + column)
+
+        return Counts(*map(picked, self))
 
     def relabelled(self, first: np.ndarray, second: np.ndarray) -> "Counts":
         """With the commonest allele in place of the minor ones, at the loci that are marked."""
@@ -126,17 +137,34 @@ class Markers:
         stops, count = window_stops(self.loci, max_bp), count or len(self)
 
         def tile(rows: np.ndarray) -> Result:
-            columns = np.arange(rows[0], stops[rows[-1]])
-            counts = self.count(rows, columns)
-            inside = (rows[:, None] < columns) & (columns < stops[rows, None])
-            row, column = np.nonzero(inside & counts.may_reach(r2) if r2 else inside)
-            return work(row + rows[0], column + rows[0], counts.at((row, column)))
+            return work(*self.pairs(rows, np.arange(rows[0], stops[rows[-1]]), stops, r2))
 
         return stream(tile, tiles(count))
 
+    def pairs(self, rows: Index, columns: Index, stops: Index, r2: float) -> tuple[Index, Index, Counts]:
+        """Those whose second locus lies after the first and before its stop, and that may reach `r2`."""
+        counts = self.count(rows, columns)
+        inside = (rows[:, None] < columns) & (columns < stops[rows, None])
+        chosen = np.flatnonzero(inside & counts.may_reach(r2) if r2 else inside)
+        row = chosen // len(columns)
+        column = chosen - row * len(columns)
+        return rows.take(row), columns.take(column), counts.of_pairs(row, column)
 
-def tiles(count: int) -> Iterator[Int[np.ndarray, " rows"]]:
-    return (np.arange(start, min(start + _TILE, count)) for start in range(0, count, _TILE))
+    def rarity(self, some: Index) -> Float[np.ndarray, "2 chosen"]:
+        """The least and most that each one's |log odds| can be, among the calls shared with another."""
+        called = self.called[some]
+        minor, total = (
+            np.bitwise_count(words).sum(axis=1, dtype=float) for words in (self.minor[some], called)
+        )
+        lost = np.bitwise_count(np.bitwise_or.reduce(called)).sum() - total.min()
+        # A pair has no r2 unless each allele is seen at least once.
+        counts = np.array([minor, total - minor])
+        low, high = np.log(np.maximum(counts - lost, 1) / np.maximum(counts[::-1], 1)) * [[1], [-1]]
+        return np.array([np.maximum(low, -high).clip(0), np.maximum(high, -low)])
+
+
+def tiles(count: int, size: int = _TILE) -> Iterator[Index]:
+    return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def window_stops(loci: Loci, max_bp: float) -> Int[np.ndarray, " loci"]:

@@ -1,18 +1,20 @@
 """Tag SNPs that stand for others one at a time."""
 
 import heapq
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from ldjax.devices import spread
-from ldjax.ld.markers import Counts, Markers, tiles, window_stops
+from ldjax.ld.markers import Markers, tiles, window_stops
 from ldjax.ld.statistics import estimate
 from ldjax.shapes import Bool, Float, Int
 
 Mask = Bool[np.ndarray, " loci"]
 SLACK = 1e-9
 """So that a pair exactly at a threshold passes it."""
+_GROUP = 64
 
 
 class Links(NamedTuple):
@@ -24,12 +26,22 @@ class Links(NamedTuple):
 
 
 def strong_links(markers: Markers, max_bp: float, least: float) -> Links:
-    def among(first: np.ndarray, second: np.ndarray, counts: Counts) -> Links:
-        kept = (r2 := estimate(counts).r ** 2) >= least - SLACK
-        return Links(first[kept].astype(np.int32), second[kept].astype(np.int32), r2[kept])
+    """r2 is at most exp(-d) where two |log odds| lie d apart, so only loci of like frequency are compared."""
+    stops, reach = window_stops(markers.loci, max_bp), -np.log(max(0.999 * least - SLACK, 1e-300))
+
+    def among(rows: np.ndarray) -> list[Links]:
+        near = np.arange(rows[0], stops[rows[-1]])
+        (low, high), found = markers.rarity(near), []
+        for group in np.split(low[: len(rows)].argsort(), range(_GROUP, len(rows), _GROUP)):
+            alike = (low <= high[group].max() + reach) & (high >= low[group].min() - reach)
+            first, second, counts = markers.pairs(near[group], near[alike], stops, least)
+            kept = (r2 := estimate(counts).r ** 2) >= least - SLACK
+            found.append(Links(first[kept].astype(np.int32), second[kept].astype(np.int32), r2[kept]))
+        return found
 
     own = np.flatnonzero(markers.maf > 0).astype(np.int32)
-    first, second, r2 = map(np.concatenate, zip(*markers.window(among, max_bp, r2=least), strict=True))
+    parts = chain.from_iterable(spread(among, tiles(len(markers), 8 * _GROUP)))
+    first, second, r2 = map(np.concatenate, zip(*parts, strict=True))
     return Links(np.r_[own, first, second], np.r_[own, second, first], np.r_[np.ones(len(own)), r2, r2])
 
 

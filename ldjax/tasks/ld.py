@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -94,7 +95,7 @@ def pair_ld(
                     encode = layout.encoder(
                         Stretch(markers.loci, source.labels(window.span), markers.counted)
                     )
-                    file.writelines(batches(window, markers, encode))
+                    file.writelines(chain.from_iterable(batches(window, markers, encode)))
             return None
         counted, whole = [], []
         for window, markers in stretches:
