@@ -40,7 +40,7 @@ def started(code, scratch):
         [sys.executable, "-uc", code],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | {"TMPDIR": str(scratch)},
+        env=os.environ | {"TMPDIR": str(scratch), "PATH": ""},
         start_new_session=True,
     )
 
@@ -55,6 +55,28 @@ def test_a_folder_is_private_and_goes_with_its_process(tmp_path, monkeypatch):
         raise KeyboardInterrupt
     os.close(copy)
     assert list(tmp_path.iterdir()) == [] and set(psutil.Process().children()) <= before
+
+
+def test_a_folder_goes_though_its_removal_is_interrupted(tmp_path, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr("shutil.rmtree", interrupted)
+    with pytest.raises(KeyboardInterrupt), scratch_folder() as folder:
+        (folder.path / "file").touch()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_pipe_is_copied_as_it_comes_so_that_signals_are_heeded_in_between(tmp_path):
+    with started(f"{USERS['pipe']}\nwith use(argument): pass", tmp_path) as run:
+        run.stdin.write(bytes(30_000))
+        run.stdin.flush()
+        deadline = time.monotonic() + 60
+        while not any(path.stat().st_size for path in tmp_path.glob("*/piped")):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+    assert (run.returncode, list(tmp_path.iterdir())) == (0, [])
 
 
 @pytest.mark.parametrize("user", USERS)
@@ -77,7 +99,7 @@ def test_a_folder_outlasts_a_child_that_holds_it(tmp_path):
         import os, subprocess
         from ldjax.panel.scratch import scratch_folder
         with scratch_folder() as folder:
-            child = ["sh", "-c", 'read _; touch "$0/late" && echo wrote', folder.path]
+            child = ["/bin/sh", "-c", 'read _; echo >"$0/late" && echo wrote', folder.path]
             subprocess.Popen(child, pass_fds=[folder.hold])
             print()
             os.wait()

@@ -1,7 +1,6 @@
 """Input files, checked before a library gets them."""
 
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -75,7 +74,10 @@ def input_file(path: PathLike) -> Iterator[InputFile]:
         with scratch_folder() as folder:
             copy = folder.path / "piped"
             with temporary_disk(), copy.open("wb") as sink:
-                shutil.copyfileobj(stream, sink)
+                # `read` would not heed a signal until it had filled its buffer.
+                while part := stream.read1(2**20):  # type: ignore[union-attr]
+                    sink.write(part)
+                    sink.flush()
             yield _not_empty(InputFile(copy, "standard input" if name == "-" else name))
 
 

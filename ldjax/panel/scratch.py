@@ -19,8 +19,8 @@ from ldjax.shapes import Int
 MEMORY_BYTES = 2**24
 """What a scratch file holds before it moves to disk."""
 
-_SWEEP = 'trap "" HUP INT TERM; read _; rm -rf -- "$0"'
-"""Waits for the end of its input. Schedulers and terminals signal every process of a job."""
+_SWEEP = 'trap "" HUP INT TERM; read _; command -p rm -rf -- "$0"'
+"""Waits for a line, or the end of its input. Schedulers and terminals signal every process of a job."""
 
 Block = TypeVar("Block")
 Index = slice | Int[np.ndarray, " rows"]
@@ -42,17 +42,19 @@ def scratch_folder() -> Iterator[ScratchFolder]:
     """A private folder, for libraries that need a name. If this process is killed, another removes it."""
     with ExitStack() as stack:
         with temporary_disk():
-            folder = tempfile.TemporaryDirectory(prefix="ldjax-", ignore_cleanup_errors=True)
+            path = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="ldjax-", ignore_cleanup_errors=True)
+            )
         sweeper = subprocess.Popen(
-            ["/bin/sh", "-c", _SWEEP, folder.name],
+            ["/bin/sh", "-c", _SWEEP, path],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        stack.enter_context(sweeper)
-        stack.callback(sweeper.kill)  # A fork of the user's script may still hold its input open.
-        yield ScratchFolder(Path(stack.enter_context(folder)), sweeper.stdin.fileno())  # type: ignore[union-attr]
+        # Ctrl-C cannot stop it halfway. It needs the line if a fork of the user's script holds its input.
+        stack.callback(sweeper.communicate, b"\n")
+        yield ScratchFolder(Path(path), sweeper.stdin.fileno())  # type: ignore[union-attr]
 
 
 def discard(file: IO[bytes]) -> None:
