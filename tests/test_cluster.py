@@ -1,5 +1,6 @@
 """Runs on real worker processes, all on the loopback interface."""
 
+import asyncio
 import os
 import runpy
 import signal
@@ -8,6 +9,7 @@ import ssl
 import subprocess
 import sys
 from pathlib import Path
+from threading import Event, Thread
 
 import jobs
 import numpy as np
@@ -80,6 +82,25 @@ def test_a_stopped_script_leaves_no_worker_and_no_file(tmp_path, stop):
         assert process.wait(60) == -stop
     assert_ended(children)
     assert list(scratch.iterdir()) == []
+
+
+def test_a_call_that_is_under_way_when_the_cluster_closes_returns(monkeypatch):
+    asked, closed, answers = Event(), Event(), []
+
+    async def slow():
+        asked.set()
+        while not closed.is_set():
+            await asyncio.sleep(0.01)
+        return {"worker": 1}
+
+    monkeypatch.setattr(distributed.Client, "nthreads", lambda client: client.sync(slow))
+    with cluster.open_cluster(1, None, "cpu") as opened:
+        thread = Thread(target=lambda: answers.append(opened.capacity()), daemon=True)
+        thread.start()
+        assert asked.wait(60)
+    closed.set()
+    thread.join(60)
+    assert answers == [1]
 
 
 def test_each_worker_gets_one_gpu(monkeypatch):

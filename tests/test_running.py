@@ -3,6 +3,7 @@
 import os
 import pickle
 import resource
+import signal
 import subprocess
 import sys
 import threading
@@ -216,3 +217,21 @@ def test_a_fingerprint_is_the_same_in_another_process():
     code = "from ldjax.engine.fingerprints import *; print(fingerprint((set('abcdef'), {'x': np.arange(3)})))"
     printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": "7"})
     assert printed.decode().strip() == fingerprint((set("abcdef"), {"x": np.arange(3)}))
+
+
+@pytest.mark.parametrize("through", ["runner", "threads"])
+def test_a_signal_that_reaches_a_jobs_thread_is_heeded_before_the_job_ends(through):
+    heeded = threading.Event()
+
+    def job(_):
+        time.sleep(0.1)  # The caller should be waiting by then.
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+        return heeded.wait(30)
+
+    before = signal.signal(signal.SIGUSR1, lambda *_: heeded.set())
+    try:
+        with running() as runner:
+            mapped = runner.map(job, [(0,)], stage="", count=2)
+            assert list(mapped if through == "runner" else devices.stream(job, [0])) == [True]
+    finally:
+        signal.signal(signal.SIGUSR1, before)

@@ -4,7 +4,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from contextvars import copy_context
 from typing import TypeVar
 
@@ -28,9 +28,9 @@ def stream(
         for item in items:
             waiting.append(pool.submit(work, item))
             if len(waiting) >= _AHEAD * count:
-                yield waiting.popleft().result()
+                yield awaited(waiting.popleft())
         while waiting:
-            yield waiting.popleft().result()
+            yield awaited(waiting.popleft())
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -38,6 +38,14 @@ def stream(
 def spread(work: Callable[[Item], Result], items: Iterable[Item], most: int = sys.maxsize) -> list[Result]:
     """All that `stream` yields."""
     return list(stream(work, items, most))
+
+
+def awaited(future: Future[Result]) -> Result:
+    """In short waits: a Ctrl-C that comes as one begins, or to another thread, is heeded only at its end."""
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(0.25)
+    return future.result()
 
 
 def carried(work: Callable[[Item], Result]) -> Callable[[Item], Result]:

@@ -1,12 +1,13 @@
 """Jobs on the workers of a Dask scheduler."""
 
+import os
 import pickle
 import secrets
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from pkgutil import resolve_name
 from threading import Event, Lock
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 import dask
 from distributed import Client, KilledWorker
 from distributed.comm import get_address_host
+from distributed.utils import LoopRunner
 
 from ldjax.engine import worker
 from ldjax.engine.crew import Outcome
@@ -133,6 +135,14 @@ def _alive(answers: dict[str, Any]) -> set[Any]:
     return {answer for answer in answers.values() if not isinstance(answer, OSError)}
 
 
+@cache
+def _lasting_loop(process: int) -> LoopRunner:
+    """A client's own loop stops as it closes, and a thread that is then in a call would wait for ever."""
+    runner = LoopRunner()
+    runner.start()
+    return runner
+
+
 @contextmanager
 def open_cluster(workers: int | None, scheduler: str | None, device: str) -> Iterator[Cluster]:
     """Start `workers` processes, or join `scheduler` with the keys that Dask's own configuration names."""
@@ -143,7 +153,8 @@ def open_cluster(workers: int | None, scheduler: str | None, device: str) -> Ite
             (own.address, "the local cluster") if own else (str(scheduler), f"the scheduler at {scheduler}")
         )
         try:
-            client = Client(address, timeout=CONNECT, set_as_default=False, security=own and own.security)
+            security, loop = own and own.security, _lasting_loop(os.getpid()).loop
+            client = Client(address, timeout=CONNECT, set_as_default=False, security=security, loop=loop)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"cannot reach {name}: {error.__cause__ or error}") from error
         stack.callback(client.close)

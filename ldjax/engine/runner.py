@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ldjax.devices import cores
 from ldjax.devices.placement import at, here
+from ldjax.devices.threaded import awaited
 from ldjax.engine import choice
 from ldjax.engine.crew import Crew, Outcome
 from ldjax.engine.fingerprints import fingerprint, source_fingerprint
@@ -82,7 +83,7 @@ class Runner:
                 )
                 if not waiting:
                     return
-                self._tell(waiting[0].result().notices)
+                self._tell(awaited(waiting[0]).notices)
                 self._advance(stage, count, 1)
                 if count > 1 and (self._cluster or "jax" in sys.modules):
                     self.name_device()  # A long run should not wait for its end to say so.
