@@ -14,7 +14,7 @@ from threading import Event, Thread
 import jobs
 import numpy as np
 import pytest
-from test_scratch import assert_ended
+from test_scratch import assert_ended, is_running
 
 import ldjax
 from ldjax.errors import InputError
@@ -32,8 +32,9 @@ SLURM = TESTS.parent / "examples" / "slurm.py"
 
 
 def workers_of(parent):
-    living = (child for child in parent.children() if child.status() != psutil.STATUS_ZOMBIE)
-    return [child for child in living if "ldjax.engine.worker" in child.cmdline()]
+    return [
+        child for child in parent.children() if is_running(child) and "ldjax.engine.worker" in child.cmdline()
+    ]
 
 
 def test_a_local_cluster_is_private_and_outlives_a_killed_worker(tmp_path, caplog):

@@ -31,16 +31,10 @@ def format_cells(
     if phase_sets is not None:
         numbers, index = np.unique(np.where(phased, phase_sets, 0), return_inverse=True)
         fields.append(np.array([f":{number or '.'}" for number in numbers], "S")[index])
-    return [row.tobytes().replace(b"\0", b"") for row in _side_by_side(fields)]
-
-
-def _side_by_side(fields: list[np.ndarray]) -> np.ndarray:
-    """The bytes of fields that broadcast against each other, joined along the last axis."""
-    shape = np.broadcast_shapes(*(field.shape for field in fields))
-    cells = np.empty(shape, [(str(i), field.dtype) for i, field in enumerate(fields)])
+    cells = np.empty(phased.shape, [(str(i), field.dtype) for i, field in enumerate(fields)])
     for i, field in enumerate(fields):
         cells[str(i)] = field
-    return cells.view(np.uint8)
+    return [row.tobytes().replace(b"\0", b"") for row in cells.view(np.uint8)]
 
 
 _DOSAGE_TEXTS = np.array([f"{hundredths / 100:.2f}" for hundredths in range(201)], "S")

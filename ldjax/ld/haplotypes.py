@@ -10,6 +10,7 @@ import numpy as np
 
 from ldjax.devices import spread
 from ldjax.ld.drawn import block_draws
+from ldjax.model.graphs import ragged
 from ldjax.model.model import Model
 from ldjax.panel import ABSENT, MISSING, Genotypes
 from ldjax.shapes import Float, Int8
@@ -107,7 +108,7 @@ def _estimate(genotypes: Genotypes, blocks: list[np.ndarray]) -> list[Haplotypes
                     1,
                 )
                 row, new, gaps = row.repeat(ways), new.repeat(ways, axis=1), gaps.repeat(ways)
-                new[slot, gaps] = (np.arange(len(row)) - (ways.cumsum() - ways).repeat(ways))[gaps]
+                new[slot, gaps] = ragged(ways)[1][gaps]
                 r = max(r, int(ways.max()))
         person, chance, codes = (
             person[row],

@@ -12,6 +12,7 @@ from ldjax.engine.sampling import Step, run_chains
 from ldjax.errors import InputError
 from ldjax.markov import chordal, edge_samplers, interval_redraws, interval_samplers, pairs
 from ldjax.markov.sampler_settings import SAMPLERS, SamplerSettings
+from ldjax.model.graphs import ragged
 from ldjax.panel import Panel
 from ldjax.scores.counting import pack, relabel
 from ldjax.scores.likelihood import locus_scores
@@ -174,6 +175,6 @@ def _overlaps(left: Int[np.ndarray, " loci"], right: Int[np.ndarray, " loci"]) -
     order = np.flatnonzero(left < right)
     order = order[np.argsort(left[order])]
     count = np.searchsorted(left[order], right[order]) - np.arange(len(order)) - 1
-    first = np.repeat(np.arange(len(order)), count)
-    second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(count) - count, count)
+    first, rank = ragged(count)
+    second = first + 1 + rank
     return order[np.stack([first, second], axis=1)]
