@@ -47,7 +47,7 @@ def haploview(panels: Path, scratch: Path, options: argparse.Namespace) -> None:
     panel, haps, info = ldjax.read_genotypes(path).to_panel(), scratch / "in.haps", scratch / "in.info"
     rows = enumerate((panel.alleles.T + 1).tolist())
     haps.write_text("".join(f"f{h // 2} p{h // 2} {' '.join(map(str, row))}\n" for h, row in rows))
-    info.write_text("".join(map("{} {}\n".format, panel.loci.labels, panel.loci.position)))
+    info.write_text("".join(map("{} {}\n".format, panel.loci.labels, panel.loci.position, strict=True)))
     flags = "-nogui", "-skipcheck", "-dprime", "-blockoutput", "ALL", "-haps", haps, "-info", info
     report.row("Haploview", f"{run(['java', '-jar', options.haploview_jar, *flags]).seconds:.1f}")
 

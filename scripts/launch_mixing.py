@@ -29,7 +29,7 @@ def find_gpus(wanted: str | None) -> list[str]:
         try:
             query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
             listed = subprocess.run(query, capture_output=True, text=True, check=True).stdout
-        except (OSError, subprocess.CalledProcessError):
+        except OSError, subprocess.CalledProcessError:
             listed = ""
     visible = [gpu for gpu in listed.replace(",", " ").split() if gpu != "-1"]
     if not visible:

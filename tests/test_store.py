@@ -95,7 +95,7 @@ def test_any_stretch_comes_back_as_it_went_in(tiny, seed):
     rng = np.random.default_rng(seed)
     data = random_genotypes(rng)
     cuts = [0, *np.sort(rng.integers(0, len(data.loci) + 1, 3)), None]
-    with spooled(map(data.take, map(slice, cuts, cuts[1:]))) as spool:
+    with spooled(map(data.take, map(slice, cuts[:-1], cuts[1:], strict=True))) as spool:
         for store in spool, Store.of(data):
             span, people = slice(*rng.integers(-20, 20, 2)), slice(rng.integers(data.num_people), None)
             same(store.take(span), data.take(span))

@@ -67,7 +67,7 @@ def private_cache() -> Path | None:
         folder = (base if base.is_absolute() else Path.home() / ".cache") / "ldjax"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.lstat() if folder.parent.stat().st_mode & stat.S_IWOTH else folder.stat()
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return None
     if status.st_uid != os.getuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
         notice(f"ldjax: not keeping compiled code in {folder}, because other users can write there")

@@ -6,18 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from contextvars import copy_context
-from typing import TypeVar
 
 from ldjax.devices.placement import at, check_stop, here, threads
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _AHEAD = 4
 """Items taken for each thread, so that a slow one does not hold up the others."""
 
 
-def stream(
+def stream[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], most: int = sys.maxsize
 ) -> Iterator[Result]:
     """Map on this job's cores, or `most` of them. `work` should be JAX or NumPy, which let threads run."""
@@ -35,12 +31,14 @@ def stream(
         pool.shutdown(cancel_futures=True)
 
 
-def spread(work: Callable[[Item], Result], items: Iterable[Item], most: int = sys.maxsize) -> list[Result]:
+def spread[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], most: int = sys.maxsize
+) -> list[Result]:
     """All that `stream` yields."""
     return list(stream(work, items, most))
 
 
-def awaited(future: Future[Result]) -> Result:
+def awaited[Result](future: Future[Result]) -> Result:
     """In short waits: a Ctrl-C that comes as one begins, or to another thread, is heeded only at its end."""
     while not future.done():
         with suppress(TimeoutError):
@@ -48,7 +46,7 @@ def awaited(future: Future[Result]) -> Result:
     return future.result()
 
 
-def carried(work: Callable[[Item], Result]) -> Callable[[Item], Result]:
+def carried[Item, Result](work: Callable[[Item], Result]) -> Callable[[Item], Result]:
     """`work`, to be run in other threads with this one's devices and JAX's width of numbers."""
     context, place, wide = copy_context(), here(), None
     if "jax" in sys.modules:

@@ -9,11 +9,9 @@ searches again the margin at a neighbour's end, which lacked what lies beyond, a
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from ldjax.engine.runner import Runner
-
-Result = TypeVar("Result")
 
 MARGINS = 8
 """A window is at least this many margins long, so even the shortest ones have two at each end."""
@@ -29,7 +27,7 @@ def spans(count: int, size: int, margin: int) -> list[range]:
     return [range(i * steps // windows, (i + 1) * steps // windows + 2 * margin) for i in range(windows)]
 
 
-def alternate(
+def alternate[Result](
     runner: Runner,
     work: Callable[..., Result],
     job: Callable[[int, Result | None, Result | None], tuple],

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -24,8 +24,7 @@ class Scored(Protocol):
         """What adds up to the score, up to a constant."""
 
 
-State = TypeVar("State", bound=Scored)
-Step = Callable[[Any, State, UInt32[Array, "2"], Float32[Array, ""]], State]
+type Step[State] = Callable[[Any, State, UInt32[Array, "2"], Float32[Array, ""]], State]
 """A pure move of one chain: (problem, state, key, temperature) to the next state."""
 
 # Geometric cooling, then a quench that leaves each chain in a local optimum.
@@ -41,7 +40,7 @@ def temperature_at(done: Float32[Array, ""]) -> Float32[Array, ""]:
     return jnp.where(done < 1 - QUENCH, cooling(done), 0.0)
 
 
-def advance(
+def advance[State: Scored](
     step: Step[State],
     problem: Any,
     chains: tuple[State, State],
@@ -63,7 +62,7 @@ def advance(
     return lax.fori_loop(span[0], span[1], move_all, chains), None
 
 
-def anneal(
+def anneal[State: Scored](
     step: Step[State],
     problem: Any,
     start: State,

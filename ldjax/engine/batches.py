@@ -1,7 +1,7 @@
 """Chains in batches, as wide as the cores, the devices and their memory allow."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,10 +12,8 @@ from ldjax.devices import lanes, local, memory, on_cpu
 from ldjax.engine.sharding import compiled, shardings
 from ldjax.shapes import Float32
 
-State = TypeVar("State")
 
-
-class Batches(Generic[State]):
+class Batches[State]:
     """Copies of `start`, moved by `kernel(step, problem, states, keys, *numbers) -> (states, report)`.
 
     A chain's key depends on the seed and its own number, not on how the chains are batched. With one CPU

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ldjax.devices import cores
 from ldjax.devices.placement import at, here
@@ -21,7 +21,6 @@ from ldjax.progress import Progress, silent
 if TYPE_CHECKING:
     from ldjax.engine.cluster import Cluster
 
-Result = TypeVar("Result")
 Job = tuple[Any, ...]
 
 _MOST_ON_CLUSTER = 4096
@@ -54,7 +53,7 @@ class Runner:
         self._allocations = choice.allocations()
         self.device_named = False
 
-    def map(
+    def map[Result](
         self,
         work: Callable[..., Result],
         jobs: Iterable[Job],

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,8 +16,6 @@ from ldjax.devices import lanes
 from ldjax.devices.threaded import carried
 from ldjax.engine.batches import Batches, steady_sum
 from ldjax.shapes import Bool, Float32, Int32, UInt32
-
-State = TypeVar("State")
 
 
 class Tally(NamedTuple):
@@ -42,7 +40,7 @@ class Turn(NamedTuple):
     """Proposals left before the next draw. A step whose count depends on the state must not pass it."""
 
 
-Step = Callable[[Any, State, Turn], tuple[State, Tally]]
+type Step[State] = Callable[[Any, State, Turn], tuple[State, Tally]]
 
 
 def tally(gain: Array, **counts: Array | int) -> Tally:
@@ -56,7 +54,7 @@ def in_any_chain(flag: Bool[Array, ""]) -> Bool[Array, ""]:
     return lax.psum(flag.astype(jnp.int32), "chains") > 0
 
 
-def stretch(
+def stretch[State](
     step: Step[State],
     problem: Any,
     states: State,
@@ -81,7 +79,7 @@ def stretch(
     return lax.while_loop(lambda carry: (carry[2].proposals < thin).any(), move_all, start)[1:]
 
 
-def run_chains(
+def run_chains[State](
     step: Step[State],
     problem: Any,
     start: State,

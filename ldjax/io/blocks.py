@@ -72,4 +72,4 @@ def _haplotype_rows(batch: Batch, done: int) -> Iterator[tuple[int, str, str]]:
     for number, (block, found) in enumerate(zip(batch.members, batch.haplotypes, strict=True), done + 1):
         names = [batch.loci.alleles[v] for v in block.tolist()]
         for alleles, frequency in zip(found.alleles.tolist(), found.frequency.tolist(), strict=True):
-            yield number, f"{frequency:.4g}", "|".join(map(getitem, names, alleles))
+            yield number, f"{frequency:.4g}", "|".join(map(getitem, names, alleles, strict=True))

@@ -28,7 +28,7 @@ _SUM = hashlib.sha256().digest_size
 _MADE = "ldjax-made-this-folder"
 
 
-def open_checkpoints(output: PathLike | None, folder: PathLike | None) -> "Checkpoints | None":
+def open_checkpoints(output: PathLike | None, folder: PathLike | None) -> Checkpoints | None:
     """In `folder`, or else beside the output if that is a file."""
     target = None if output is None or is_stream(Path(output)) else Path(output).resolve()
     if folder is not None:

@@ -25,14 +25,14 @@ class Phrases(NamedTuple):
     length: Int[np.ndarray, " phrases"]
 
     @staticmethod
-    def of(phrases: Iterable[str]) -> "Phrases":
+    def of(phrases: Iterable[str]) -> Phrases:
         parts = [phrase.encode() for phrase in phrases]
         length = np.fromiter(map(len, parts), np.intp)
         return Phrases(
             np.frombuffer(b"".join(parts) + bytes(_SPILL), np.uint8), length.cumsum() - length, length
         )
 
-    def take(self, index: Int[np.ndarray, " rows"]) -> "Phrases":
+    def take(self, index: Int[np.ndarray, " rows"]) -> Phrases:
         return Phrases(self.text, self.start.take(index), self.length.take(index))
 
 

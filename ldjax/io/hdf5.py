@@ -53,7 +53,7 @@ class GrowingArrays:
         stops = np.add(starts, array.shape).tolist()
         dataset.resize(np.maximum(dataset.shape, stops).tolist())
         if array.size:
-            dataset[tuple(map(slice, starts, stops))] = array.astype(
+            dataset[tuple(map(slice, starts, stops, strict=True))] = array.astype(
                 dataset.dtype, casting="same_kind", copy=False
             )
 

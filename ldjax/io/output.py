@@ -180,7 +180,7 @@ def _same_file(source: PathLike, target: Path) -> bool:
     try:
         read = [Path("/dev/stdin")] if source == "-" else members(Path(source))
         return target.is_file() and any(file.exists() and target.samefile(file) for file in read)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

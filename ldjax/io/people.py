@@ -42,7 +42,7 @@ class People:
     male: Bool[np.ndarray, " people"]
 
     @classmethod
-    def choose(cls, everyone: Sequence[Person], wanted: list[str] | None, file: InputFile) -> "People":
+    def choose(cls, everyone: Sequence[Person], wanted: list[str] | None, file: InputFile) -> People:
         """The people wanted, or else the founders."""
         names = _names(everyone, file)
         if wanted is not None:

@@ -4,8 +4,8 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from itertools import batched, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from ldjax.panel.loci import UNNAMED_CONTIG
 from ldjax.panel.region import Region
 from ldjax.panel.spooled_loci import BLOCK_LOCI, SpooledLoci
 
-T = TypeVar("T")
 _IN_FILE_NAME = re.compile(r"(?<![A-Za-z])chr(?:\d+[A-Z]?|[XYZW])(?![A-Za-z0-9])")
 
 
@@ -37,18 +36,13 @@ def as_loci(
     return Loci(tuple(numbers), contig, np.array(positions, np.int64), tuple(ids), tuple(alleles))
 
 
-def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, size)), [])
-
-
 class ChosenSites(SpooledLoci):
     """In the file's order, with `arrival` as the number of each there."""
 
     total: int
     """How many the file lists."""
 
-    def with_lines(self, lines: Iterable[T], size: int) -> Iterator[tuple[Loci, list[T]]]:
+    def with_lines[T](self, lines: Iterable[T], size: int) -> Iterator[tuple[Loci, list[T]]]:
         """The sites, `size` at a time, with their lines. All of `lines`, one for each site, get read."""
         numbered = enumerate(lines)
         for span in self.spans(size):
@@ -62,7 +56,9 @@ class ChosenSites(SpooledLoci):
 def choose_sites(sites: Iterable[Site], region: str | None, file: InputFile) -> Iterator[ChosenSites]:
     """The placed sites of a region."""
     with closing(ChosenSites()) as chosen:
-        chosen.fill_loci(as_loci(*zip(*batch, strict=True)) for batch in batched(sites, BLOCK_LOCI))
+        chosen.fill_loci(
+            as_loci(*zip(*batch, strict=True)) for batch in batched(sites, BLOCK_LOCI, strict=False)
+        )
         chosen.total, where = len(chosen), file.name
         if region is not None and chosen.total:
             if chosen.contig_names == (UNNAMED_CONTIG,) and (name := Region.contig_in(region)):

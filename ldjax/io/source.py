@@ -50,7 +50,7 @@ class InputFile:
         except (OSError, EOFError, isal_zlib.error) as error:  # type: ignore[misc]
             raise InputError(f"{self.name} is truncated or damaged: {error}") from error
 
-    def companion(self, *suffixes: str) -> "InputFile":
+    def companion(self, *suffixes: str) -> InputFile:
         """The file of the same stem with the earliest of `suffixes`."""
         if (found := beside(self.path, *suffixes)) is None:
             wanted = " or ".join(split_name(self.path)[0] + suffix for suffix in suffixes)

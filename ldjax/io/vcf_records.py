@@ -68,7 +68,7 @@ class Batch(NamedTuple):
         site = self.contig[row], self.position[row], self.alleles[row], self.ids[row]
         return Record(*site, fixed, keys.split(b":"), cells)
 
-    def only(self, kept: Sequence[bool]) -> "Batch":
+    def only(self, kept: Sequence[bool]) -> Batch:
         return self if all(kept) else Batch(*(list(compress(column, kept)) for column in self))  # type: ignore
 
 
@@ -116,7 +116,7 @@ class VcfFile:
         for batch in map(self._split, self._body(groups)):
             # An index also gives deletions that start before the region and reach into it.
             if region is not None:
-                batch = batch.only(list(map(region.holds, batch.contig, batch.position)))
+                batch = batch.only(list(map(region.holds, batch.contig, batch.position, strict=True)))
             if batch.cells:
                 yield batch
 
@@ -194,7 +194,7 @@ class VcfFile:
                 raise ValueError
             ids = _decoded(names)
             ids = [name or "." for name in ids] if "" in ids else ids
-            alleles = list(map(_alleles, ref, alt))
+            alleles = list(map(_alleles, ref, alt, strict=True))
             return Batch(_decoded(contig), list(map(int, position)), alleles, ids, formats, cells, lines)
         except ValueError as error:
             # The first line that fails alone gives the message.
@@ -223,7 +223,7 @@ def _alleles(ref: bytes, alt: bytes) -> tuple[str, ...]:
     return (ref.decode(),) if alt == b"." else (ref.decode(), *alt.decode().strip('"').split(","))
 
 
-def _read_ahead(stream: IO[bytes]) -> Generator[list[bytes], None, None]:
+def _read_ahead(stream: IO[bytes]) -> Generator[list[bytes]]:
     """Another thread decompresses the next batch while this one is parsed."""
     with ThreadPoolExecutor(1) as thread:
 

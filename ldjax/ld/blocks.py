@@ -31,7 +31,7 @@ def strong_runs(
     A run of `k` loci is worth `k - 1` times its mean D', so it takes in a locus only if that dilutes it
     little. The loci come in pieces, in map order; the runs go by last locus, the shortest first.
     """
-    runs = [np.zeros((3, 0))]
+    runs: list[np.ndarray] = [np.zeros((3, 0))]
     inside = np.zeros(len(earliest))  # the sum of D' for the run from each locus up to the current one
     for locus, row in enumerate(_rows(alleles)):
         first = max(int(earliest[locus]), locus - MAX_LOCI + 1)

@@ -1,6 +1,7 @@
 """Choosing blocks among overlapping candidates that come a window at a time, as if all came at once."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +73,7 @@ def best_cut(windows: list[Window], found: Iterable[Candidates]) -> Members:
         eligible[window.start : window.stop] = new.eligible
         (first, last), worth = new.stretches[:2].astype(np.int64) + window.low, new.stretches[2]
         bounds = np.searchsorted(last, np.arange(window.start, window.stop + 1)).tolist()
-        for locus, own in enumerate(map(slice, bounds, bounds[1:]), window.start):
+        for locus, own in enumerate(starmap(slice, pairwise(bounds)), window.start):
             totals = best[first[own]] + worth[own]
             best[locus + 1] = totals.max(initial=best[locus])
             if best[locus + 1] > best[locus]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import count
+from itertools import count, pairwise, starmap
 
 import numpy as np
 
@@ -40,7 +40,7 @@ def gabriel(markers: Markers, since: int, max_bp: float, progress: Progress = si
     def advance() -> None:
         progress("finding blocks", min(next(tiles) * _TILE / n, 1))
 
-    work, pieces = partial(_candidates, markers, stops, advance), list(map(range, cuts, cuts[1:]))
+    work, pieces = partial(_candidates, markers, stops, advance), list(starmap(range, pairwise(cuts)))
     # One piece stays in this thread, whose tables of the last window are still of use.
     first, last = np.concatenate(spread(work, pieces), axis=1) if parts > 1 else work(pieces[0])
     return Candidates(

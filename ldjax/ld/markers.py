@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from ldjax.shapes import Bool, Float, Int, Int8, UInt64
 Index = Int[np.ndarray, " chosen"]
 Rows = slice | Index
 Words = UInt64[np.ndarray, "loci words"]
-Result = TypeVar("Result")
 _TILE = 128
 _WORDS_AT_ONCE = 2**16
 
@@ -32,11 +31,11 @@ class Counts(NamedTuple):
     unresolved: np.ndarray
     """People who are heterozygous at both loci, in unknown phase."""
 
-    def at(self, index: object) -> "Counts":
+    def at(self, index: object) -> Counts:
         shape = self.both.shape
         return Counts(*((x if x.shape == shape else np.broadcast_to(x, shape))[index] for x in self))  # type: ignore[call-overload]
 
-    def of_pairs(self, row: Int[np.ndarray, " pairs"], column: Int[np.ndarray, " pairs"]) -> "Counts":
+    def of_pairs(self, row: Int[np.ndarray, " pairs"], column: Int[np.ndarray, " pairs"]) -> Counts:
         """As `at`, from a rectangle of pairs. It is quicker where a count is the same along an axis."""
 
         def picked(x: np.ndarray) -> np.ndarray:
@@ -46,7 +45,7 @@ class Counts(NamedTuple):
 
         return Counts(*map(picked, self))
 
-    def relabelled(self, first: np.ndarray, second: np.ndarray) -> "Counts":
+    def relabelled(self, first: np.ndarray, second: np.ndarray) -> Counts:
         """With the commonest allele in place of the minor ones, at the loci that are marked."""
         total, x, y, both, h = self
         x, both = np.where(first, total - x, x), np.where(first, y - both - h, both)
@@ -95,7 +94,7 @@ class Markers:
     def counts_major(self) -> Bool[np.ndarray, " loci"]:
         return self.counted == self.major
 
-    def take(self, index: Int[np.ndarray, " kept"]) -> "Markers":
+    def take(self, index: Int[np.ndarray, " kept"]) -> Markers:
         arrays = {
             name: getattr(self, name)
             for name in ("major", "counted", "maf", "minor", "called", "mixed", "phase")
@@ -123,7 +122,7 @@ class Markers:
             _shared(x_called, y_called), _shared(x, y_called), _shared(x_called, y), both, unresolved
         )
 
-    def window(
+    def window[Result](
         self,
         work: Callable[[np.ndarray, np.ndarray, Counts], Result],
         max_bp: float,

@@ -45,7 +45,7 @@ class Place(NamedTuple):
     reach: int = 0
     passed: int = 0
 
-    def moved(self, loci: int) -> "Place":
+    def moved(self, loci: int) -> Place:
         return self._replace(start=self.start + loci)
 
 

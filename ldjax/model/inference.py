@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -19,8 +18,6 @@ from ldjax.model.passes import Program, Workspace, downward, upward
 from ldjax.model.smoothing import dense_tables
 from ldjax.notices import notice
 from ldjax.shapes import Float, Int, UInt32
-
-T = TypeVar("T")
 
 _CPU_LANES, _GPU_LANES = (1, 8, 32, 128), (1, 32, 512, 4096)
 _THREAD_CELLS = 2**25
@@ -105,7 +102,7 @@ class Inference:
         self._threads = max(1, min(devices.lanes(), room // self.lanes))
         self._local = threading.local()
 
-    def map(self, work: Callable[[slice], T]) -> Iterator[tuple[slice, T]]:
+    def map[T](self, work: Callable[[slice], T]) -> Iterator[tuple[slice, T]]:
         """Call `work` on each batch of lanes, on all cores."""
         count = len(self.group.people)
         batches = [slice(at, min(at + self.lanes, count)) for at in range(0, count, self.lanes)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 from math import prod
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,10 +22,8 @@ DENSE_CELLS = 2**11
 _BATCH = 2**16
 """Alleles looked up at a time: few enough to stay in the cache."""
 
-Array = TypeVar("Array", np.ndarray, "jax.Array")
 
-
-def backed_off(counts: Array, near: Array, weights: Array) -> Array:
+def backed_off[Array: (np.ndarray, "jax.Array")](counts: Array, near: Array, weights: Array) -> Array:
     """Probabilities along the last axis. `near` is `T` of the formula in `Dag`."""
     prior = near + weights[1] / near.shape[-1]
     total = counts + weights[0] * prior / prior.sum(axis=-1, keepdims=True)

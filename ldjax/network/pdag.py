@@ -22,7 +22,7 @@ class Pdag:
     members: tuple[int, ...]
     """Which of the optimal networks these are."""
 
-    def pruned(self, quantile: float) -> "Pdag":
+    def pruned(self, quantile: float) -> Pdag:
         """Without the edges that are weaker than this quantile of the strengths."""
         if not len(self.edges):
             return self

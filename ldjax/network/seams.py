@@ -32,23 +32,23 @@ class Held(NamedTuple):
     pinned: Bool[np.ndarray, " loci"]
 
     @staticmethod
-    def fresh(count: int, max_parents: int) -> "Held":
+    def fresh(count: int, max_parents: int) -> Held:
         """Pools of only the empty set, in map order."""
         scores = np.full((count, SETS), -np.inf, np.float32)
         scores[:, 0] = 0
         members = np.zeros((count, max_parents, SETS), np.int16)
         return Held(members, scores, np.arange(count, dtype=float), np.zeros(count, bool))
 
-    def take(self, index: slice | Int[np.ndarray, " some"]) -> "Held":
+    def take(self, index: slice | Int[np.ndarray, " some"]) -> Held:
         return Held(*(field[index].copy() for field in self))
 
-    def only(self, kept: Bool[np.ndarray, " loci"]) -> "Held":
+    def only(self, kept: Bool[np.ndarray, " loci"]) -> Held:
         """With empty pools at the other loci."""
         some = Held.fresh(len(kept), self.members.shape[1])
         some.put(np.flatnonzero(kept), self.take(np.flatnonzero(kept)))
         return some
 
-    def put(self, index: slice | Int[np.ndarray, " some"], some: "Held") -> None:
+    def put(self, index: slice | Int[np.ndarray, " some"], some: Held) -> None:
         for field, part in zip(self, some, strict=True):
             field[index] = part
 

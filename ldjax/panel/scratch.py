@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Generic, NamedTuple, TypeVar
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,6 @@ MEMORY_BYTES = 2**24
 _SWEEP = 'trap "" HUP INT TERM; read _; command -p rm -rf -- "$0"'
 """Waits for a line, or the end of its input. Schedulers and terminals signal every process of a job."""
 
-Block = TypeVar("Block")
 Index = slice | Int[np.ndarray, " rows"]
 
 
@@ -75,7 +74,7 @@ def temporary_disk() -> Iterator[None]:
         ) from error
 
 
-class Shelf(Generic[Block]):
+class Shelf[Block]:
     """Blocks of rows in a scratch file. Rows are numbered as they arrive."""
 
     def __init__(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -27,7 +27,6 @@ from ldjax.tasks.ld_inputs import Input, max_bp, open_input
 from ldjax.tasks.running import running
 
 Index = Int[np.ndarray, " pairs"]
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +76,9 @@ def pair_ld(
         notice(f"LD is from {_origin(source)}")
         windows, layout = source.windows(None, ahead=span), LAYOUTS[format]
 
-        def batches(window: Window, markers: Markers, then: Callable[[Batch], Result]) -> Iterator[Result]:
+        def batches[Result](
+            window: Window, markers: Markers, then: Callable[[Batch], Result]
+        ) -> Iterator[Result]:
             statistics = partial(
                 _statistics, markers, min_r2, source.is_model, output is None or layout.complete
             )

@@ -37,7 +37,7 @@ class Input:
     ignore_phase: bool = False
 
     @staticmethod
-    def of(stored: Store | StoredModel, region: str | None = None) -> "Input":
+    def of(stored: Store | StoredModel, region: str | None = None) -> Input:
         return Input(stored, stored.around(region))
 
     def __len__(self) -> int:

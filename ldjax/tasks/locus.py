@@ -44,7 +44,7 @@ def plot(
     seed: int = 0,
     device: str = "auto",
     progress: Progress = silent,
-) -> "Figure":
+) -> Figure:
     """Draw the LD triangle, blocks, and a model's intervals or edges; `output` is PNG, SVG or PDF.
 
     `rule` is a comma-separated list, or `none`. By default it is `gabriel`, or none for a model alone.

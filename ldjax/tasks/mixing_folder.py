@@ -37,7 +37,7 @@ class StudyFolder:
 
     @classmethod
     @contextmanager
-    def create(cls, output: PathLike | None, *inputs: object) -> Iterator["StudyFolder"]:
+    def create(cls, output: PathLike | None, *inputs: object) -> Iterator[StudyFolder]:
         """No file takes its place until all are complete. Without `output`, the traces are temporary."""
         with ExitStack() as stack:
             if output is None:

@@ -44,7 +44,7 @@ class Structure:
         """The paper's association blocks, as runs of locus indices."""
         return association_blocks(self.chosen)
 
-    def pruned(self, quantile: float) -> "Structure":
+    def pruned(self, quantile: float) -> Structure:
         """Without the edges that are weaker than this quantile of those that are left."""
         check_quantile(quantile)
         return replace(self, chosen=self.chosen.pruned(quantile))

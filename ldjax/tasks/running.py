@@ -61,7 +61,7 @@ def _check(device: str, workers: int | None, scheduler: str | None) -> None:
         raise InputError("give workers, to start a cluster, or scheduler, to join one, but not both")
 
 
-def _cluster(stack: ExitStack, workers: int | None, scheduler: str | None, device: str) -> "Cluster":
+def _cluster(stack: ExitStack, workers: int | None, scheduler: str | None, device: str) -> Cluster:
     if not find_spec("distributed") or (workers and not find_spec("cryptography")):
         raise InputError("workers and schedulers need Dask; install ldjax[dask]")
     from ldjax.engine.cluster import open_cluster
