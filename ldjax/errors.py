@@ -1,5 +1,14 @@
 """The one error that users are meant to see."""
 
+from collections.abc import Collection
+from itertools import islice
+
 
 class InputError(ValueError):
     """A file, array or option that ldjax cannot use. The message names the cause."""
+
+
+def listed(names: Collection[str], most: int = 30) -> str:
+    """The first `most` names for a message, and the number of the rest."""
+    rest = len(names) - most
+    return ", ".join(islice(names, most)) + (f" and {rest:,} more" if rest > 0 else "")

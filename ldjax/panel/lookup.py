@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ldjax.errors import InputError
+from ldjax.panel.contigs import usual_names
 from ldjax.panel.loci import Loci
-from ldjax.panel.region import chr_alias, find_contig
 from ldjax.shapes import Int
 
 
@@ -16,7 +16,7 @@ class Candidates:
     """The IDs and places that some names could mean, so that `find_loci` need see no other loci."""
 
     def __init__(self, names: Sequence[str], contig_names: Sequence[str]):
-        self._ids = {*names, *(chr_alias(name) for name in names if ":" in name)} - {"."}
+        self._ids = {spelling for name in names for spelling in _spellings(name)} - {"."}
         numbers = {name: number for number, name in enumerate(contig_names)}
         self.places = {
             (numbers[contig], int(found[1]))
@@ -44,11 +44,7 @@ def find_loci(loci: Loci, names: Iterable[str]) -> Int[np.ndarray, " chosen"]:
     wanted = list(dict.fromkeys(map(str, names)))
     if not wanted:
         raise InputError("the list of SNPs is empty")
-    # A name that starts with its contig has the same `chr` alias as the contig.
-    found = {
-        name: sorted(known.get((find_contig(name, known) if ":" in name else name) or "", ()))
-        for name in wanted
-    }
+    found = {name: sorted(next(filter(None, map(known.get, _spellings(name))), ())) for name in wanted}
     if absent := [name for name in wanted if not found[name]]:
         raise InputError(f"these SNPs are not in the model or data: {', '.join(absent)}")
     ambiguous = [
@@ -59,3 +55,9 @@ def find_loci(loci: Loci, names: Iterable[str]) -> Int[np.ndarray, " chosen"]:
     if ambiguous:
         raise InputError(f"these names fit more than one locus: {', '.join(ambiguous)}")
     return np.array(list(dict.fromkeys(hits[0] for hits in found.values())))
+
+
+def _spellings(name: str) -> list[str]:
+    """A name that starts with its contig has the contig's other names too."""
+    contig, colon, rest = name.partition(":")
+    return [f"{other}:{rest}" for other in usual_names(contig)] if colon else [name]

@@ -10,11 +10,11 @@ import numpy as np
 from ldjax.checks import check_number
 from ldjax.errors import InputError
 from ldjax.notices import notice
+from ldjax.panel.contigs import find_contig
 from ldjax.panel.genotypes import Genotypes
 from ldjax.panel.layout import Typed
 from ldjax.panel.loci import UNNAMED_CONTIG, Loci
 from ldjax.panel.locus_map import LocusMap
-from ldjax.panel.region import find_contig
 from ldjax.panel.verdicts import (
     AMBIGUOUS,
     FLIPPED,

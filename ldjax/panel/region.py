@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.errors import InputError
+from ldjax.errors import InputError, listed
 from ldjax.notices import notice
+from ldjax.panel.contigs import find_contig
 from ldjax.panel.loci import Loci
 from ldjax.shapes import Int
 
@@ -38,7 +39,7 @@ class Region:
             end = _number(span["end"]) if span["end"] else _END if span["dash"] else start
         if (contig := find_contig(name, contigs)) is None:
             raise InputError(
-                f"region {text!r} is not CONTIG or CONTIG:START-END for any contig here: {', '.join(contigs)}"
+                f"region {text!r} is not CONTIG or CONTIG:START-END for any contig here: {listed(contigs)}"
             )
         if start > end:
             raise InputError(f"region {text!r} ends before it starts")
@@ -60,15 +61,6 @@ class Region:
         """The loci inside."""
         on_contig = loci.contig == loci.contig_names.index(self.contig)
         return np.flatnonzero(on_contig & (loci.position >= self.start) & (loci.position <= self.end))
-
-
-def find_contig(name: str, contigs: Collection[str]) -> str | None:
-    """The exact name if it is there, else the name with `chr` added or removed."""
-    return next((candidate for candidate in (name, chr_alias(name)) if candidate in contigs), None)
-
-
-def chr_alias(name: str) -> str:
-    return name.removeprefix("chr") if name.startswith("chr") else f"chr{name}"
 
 
 def loci_in_region(loci: Loci, text: str) -> Int[np.ndarray, " kept"]:
