@@ -11,16 +11,17 @@ import numpy as np
 import plain
 import pytest
 from intervaltree import IntervalTree
-from scipy.stats import chisquare
+from scipy.stats import chisquare, kstest
 
-from ldjax.engine.sampling import stretch
+from ldjax.engine.sampling import run_chains, stretch
 from ldjax.errors import InputError
-from ldjax.markov import edge_samplers, interval_samplers
+from ldjax.markov import edge_samplers, interval_redraws, interval_samplers
 from ldjax.markov.sampler_settings import SAMPLERS, SamplerSettings
 from ldjax.markov.samplers import build_sampler, sample
 
 SETTINGS = SamplerSettings(penalty=1.0, max_clique=4)
 CHAINS = 128
+LONG = 5000
 TEMPERATURE = 4.0
 REDRAWS = "interval-ldjax", "constrained-ldjax"
 
@@ -104,6 +105,54 @@ def test_a_chain_keeps_its_score_and_stays_in_its_class(name):
     assert (draw.proposals >= thin).all() and draw.capped.any()
     assert (draw.proposals >= draw.legal).all() and (draw.legal >= draw.accepted).all()
     assert (draw.accepted >= draw.changed).all()
+
+
+@cache
+def long_sampler(name):
+    return build_sampler(name, plain.panel_of(plain.linked_alleles(0, LONG, 120)), SETTINGS)
+
+
+def proposals(name, propose):
+    """Many proposals from the first state: loci, old ends, new ends and thresholds, then the problem."""
+    sampler, keys = long_sampler(name), jax.random.split(jax.random.key(0), 100_000)
+    many = jax.jit(jax.vmap(propose, (None, None, 0, None)))
+    locus, new, threshold = jax.device_get(many(sampler.problem, sampler.start, keys, 1.0))
+    assert chisquare(np.bincount(locus, minlength=LONG)).pvalue > 1e-3
+    return locus, sampler.start[:, locus], new.T, threshold, jax.device_get(sampler.problem)
+
+
+def test_thomas_proposes_uniform_midpoints_and_exponential_lengths_on_a_long_line():
+    _, old, new, threshold, problem = proposals("interval-paper", interval_samplers.propose_general)
+    middle, length = new.sum(axis=0) // 2, new[1] - new[0]
+    moved, resized = middle != old.sum(axis=0) // 2, length != old[1] - old[0]
+    assert [moved.mean(), resized.mean()] == pytest.approx([0.75, 0.75], abs=0.005)
+    assert kstest(middle[moved] / problem.line, "uniform").pvalue > 1e-3
+    assert kstest(length[resized] / problem.mean, "expon").pvalue > 1e-3
+    assert kstest(-threshold, "expon").pvalue > 1e-3
+
+
+def test_thomas_proposes_exponential_arms_on_a_long_line():
+    _, old, new, _, problem = proposals("constrained-paper", interval_samplers.propose_constrained)
+    assert kstest(abs(new - old).ravel() / problem.spacing, "expon").pvalue > 1e-3
+
+
+def test_jumps_on_a_long_line_have_the_density_that_their_acceptance_assumes():
+    locus, _, new, threshold, problem = proposals("interval-ldjax", interval_redraws.propose_jump)
+    middle = new.sum(axis=0) // 2
+    far = abs(middle / problem.spacing - locus) > 300
+    assert kstest((new[1] - new[0]) / problem.mean, "expon").pvalue > 1e-3
+    assert kstest(middle[far] / problem.line, "uniform").statistic < 0.02
+    # No partner lies at either end of a far jump, so it is as likely as its reverse.
+    assert (threshold[far] < 0).all()
+
+
+def test_a_chain_that_ignores_the_data_keeps_uniform_midpoints_on_a_long_line():
+    sampler = long_sampler("interval-paper")
+    ((_, _, state_of),) = run_chains(
+        sampler.step, sampler.problem, sampler.start, chains=2, thin=4 * LONG, temperatures=[1e6], seed=0
+    )
+    middle = np.concatenate([state_of(chain)[:, :LONG].sum(axis=0) / 2 for chain in range(2)])
+    assert kstest(middle / float(sampler.problem.line), "uniform").pvalue > 1e-3
 
 
 def one_chain(move, problem):

@@ -56,7 +56,7 @@ def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: F
     parents, host, score = state
     none = problem.data.none
     locus = jnp.arange(none + 1, dtype=jnp.int32)
-    lottery, choice, edit, luck = noise.words(key, (4, none + 1))
+    lottery, choice, whom, luck, *edits = noise.words(key, (7, none + 1))
     present = _mask(parents != none)
 
     # Each host learns which of its parents are relied on, and draws one of its guests.
@@ -76,15 +76,13 @@ def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: F
 
     kind = choice & 255
     partners = problem.partners.shape[1]
-    partner = take(
-        problem.partners.ravel(), locus * partners + noise.below(choice >> 8, partners).astype(jnp.int32)
-    )
+    partner = take(problem.partners.ravel(), locus * partners + noise.among(whom, partners))
     target = jnp.where((kind < PARTNER + SIBLING) & (sibling != locus), sibling, host)
     target = jnp.where((kind < PARTNER) | (host == none), partner, target)
     target = jnp.where(rises, host, target)
 
     clique = jnp.concatenate([target[None], _rows(parents, target)])
-    chosen, legal = _propose(problem, parents, needed, clique, edit)
+    chosen, legal = _propose(problem, parents, needed, clique, edits)
     chosen = jnp.where(rises, _mask(clique != none) & ~np.uint32(1), chosen)
     proposal = _select(clique, chosen, len(parents), none)
 
@@ -115,11 +113,12 @@ def _propose(
     parents: Int32[Array, "slots loci"],
     needed: UInt32[Array, " loci"],
     clique: Int32[Array, "slots+1 loci"],
-    word: UInt32[Array, " loci"],
+    words: list[UInt32[Array, " loci"]],
 ) -> tuple[UInt32[Array, " loci"], Bool[Array, " loci"]]:
     """New parents as a mask over `clique`, and whether they are allowed."""
     none = problem.data.none
     locus = jnp.arange(none + 1, dtype=jnp.int32)
+    coins, to_add, to_drop = words
     size = sum((parents != none).astype(jnp.uint32))
     held = _shared(clique, jnp.where(parents != none, parents, -1))
     locked = _shared(clique, jnp.where(_bits(needed, len(parents)), parents, -1))
@@ -129,12 +128,12 @@ def _propose(
     # With a new host: take it, and either some of its parents or, if nothing was lost, perhaps drop one.
     # With the same host: add a parent, drop one, or do both.
     arrives, lost = (held & 1) == 0, lax.population_count(held) < size
-    adds = (free > 0) & ((loose == 0) | (noise.below(word >> 16, 3) > 0))
-    coin = (word >> 24) & 3 > 0
-    drops = jnp.where(arrives, ~lost & ((word >> 26) & 1 > 0), ~adds | coin)
-    added = jnp.where(adds, _one_of(free, word, len(clique)), 0)
-    added = jnp.where(arrives, free & jnp.where(lost, word | 1, 1), added)
-    chosen = (held | added) & ~jnp.where(drops, _one_of(loose, word >> 8, len(clique)), 0)
+    adds = (free > 0) & ((loose == 0) | (noise.among(coins, 3) > 0))
+    coin = coins & 3 > 0
+    drops = jnp.where(arrives, ~lost & (coins & 4 > 0), ~adds | coin)
+    added = jnp.where(adds, _one_of(free, to_add, len(clique)), 0)
+    added = jnp.where(arrives, free & jnp.where(lost, to_add | 1, 1), added)
+    chosen = (held | added) & ~jnp.where(drops, _one_of(loose, to_drop, len(clique)), 0)
 
     keeps_needed = lax.population_count(locked) == lax.population_count(needed)
     changes = lost | (chosen != held)
@@ -197,7 +196,7 @@ def _ranks(mask: UInt32[Array, " loci"], width: int) -> Int32[Array, "width loci
 
 def _one_of(mask: UInt32[Array, " loci"], word: UInt32[Array, " loci"], width: int) -> UInt32[Array, " loci"]:
     """One set bit at random, or 0."""
-    return _mask(_ranks(mask, width) == noise.below(word, lax.population_count(mask)).astype(jnp.int32))
+    return _mask(_ranks(mask, width) == noise.among(word, lax.population_count(mask)))
 
 
 def _select(

@@ -58,13 +58,13 @@ def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: F
     """Redraw one interval in every window. It anneals well, but is not a reversible sampler."""
     none, windows, width = problem.data.none, len(state.gain), state.width
     words = noise.words(key, (3, windows, width))
-    shift = (words[2, 0, 0] % width).astype(jnp.int32)
+    shift = noise.among(words[2, 0, 0], width)
     event, passed, members = (
         lax.dynamic_slice_in_dim(row, shift, windows * width, -1).reshape(*row.shape[:-1], windows, width)
         for row in state[:3]
     )
     gap = jnp.arange(width, dtype=jnp.int32)
-    locus = _along(event, 1 + (words[2, :, 1:2] % (width - 1)).astype(jnp.int32)) // KINDS
+    locus = _along(event, 1 + noise.among(words[2, :, 1:2], width - 1)) // KINDS
     covers = (members == locus).any(axis=0) & (locus != none)
     others = _without(members, locus, none)
 

@@ -12,7 +12,7 @@ from ldjax.markov.interval_samplers import (
     CROSSED,
     Ends,
     Problem,
-    exponential,
+    Proposal,
     find_nearby,
     is_allowed,
     score_terms,
@@ -32,16 +32,18 @@ def jump_and_redraw_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends
     """For general intervals, which must also travel along the line."""
 
     def jump(ends: Ends, number: Array) -> tuple[Ends, Tally]:
-        return _jump(problem, ends, noise.fold_in(turn.key, number), turn.temperature)
+        return try_move(
+            problem, ends, *propose_jump(problem, ends, noise.fold_in(turn.key, number), turn.temperature)
+        )
 
     ends, jumps = jax.lax.scan(jump, ends, jnp.arange(JUMPS))
     ends, redraws = redraw_step(problem, ends, turn)
     return ends, jax.tree.map(lambda many, one: many.sum() + one, jumps, redraws)
 
 
-def _jump(problem: Problem, ends: Ends, key: Array, temperature: Array) -> tuple[Ends, Tally]:
+def propose_jump(problem: Problem, ends: Ends, key: Array, temperature: Array) -> Proposal:
     """A new length from the prior, and a new midpoint: uniform, or under a correlated partner's interval."""
-    words = noise.words(key, (6,))
+    words = noise.words(key, (7,))
     locus = noise.among(words[0], problem.loci)
     partners = problem.partners[locus]
     margin = (problem.spacing / 4).astype(jnp.int32)
@@ -54,12 +56,13 @@ def _jump(problem: Problem, ends: Ends, key: Array, temperature: Array) -> tuple
         jnp.append(part, jnp.full(ANYWHERE, whole)) for part, whole in ((first, 0), (width, problem.line))
     )
     pick = noise.among(words[1], len(first))
-    middle, length = first[pick] + noise.among(words[2], width[pick]), exponential(words[3], problem.mean)
+    middle = first[pick] + noise.among(words[2], width[pick], words[3])
+    length = noise.exponential(words[4], words[5], problem.mean)
     left, right = ends[:, locus]
     middles = jnp.stack([left + (right - left) // 2, middle])[:, None]
     back, forth = jnp.where((middles >= first) & (middles < first + width), 1 / width, 0).sum(axis=1)
-    threshold = temperature * jnp.log(noise.uniform(words[4]) * forth / back)
-    return try_move(problem, ends, locus, middle - length // 2 + jnp.stack([0, length]), threshold)
+    threshold = temperature * jnp.log(noise.uniform(words[6]) * forth / back)
+    return locus, middle - length // 2 + jnp.stack([0, length]), threshold
 
 
 def redraw_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:

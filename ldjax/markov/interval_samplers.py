@@ -28,6 +28,8 @@ CROSSED = {"general": 16, "constrained": 8, "redraw": 20}
 """Left ends of other intervals that one move may take in or give up."""
 
 Ends = Int32[Array, "2 loci"]
+Proposal = tuple[Int32[Array, ""], Int32[Array, "2"], Float32[Array, ""]]
+"""A locus, its new ends, and the gain in score that the move needs to be accepted."""
 
 
 class Problem(NamedTuple):
@@ -62,27 +64,34 @@ class Nearby(NamedTuple):
 
 def general_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
     """Thomas's move: a new uniform midpoint, a new exponential length, or both."""
-    words = noise.words(turn.key, (5,))
-    locus, kind = noise.among(words[0], problem.loci), words[1] % 4
-    left, right = ends[:, locus]
-    middle = jnp.where(kind == 0, left + (right - left) // 2, noise.among(words[2], problem.line))
-    length = jnp.where(kind == 1, right - left, exponential(words[3], problem.mean))
-    left = middle - length // 2
-    threshold = turn.temperature * jnp.log(noise.uniform(words[4]))
-    return try_move(problem, ends, locus, jnp.stack([left, left + length]), threshold)
+    return try_move(problem, ends, *propose_general(problem, ends, turn.key, turn.temperature))
 
 
 def constrained_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
     """Thomas's move: each arm grows or shrinks by an exponential amount, reflected at zero."""
+    return try_move(problem, ends, *propose_constrained(problem, ends, turn.key, turn.temperature))
+
+
+def propose_general(problem: Problem, ends: Ends, key: Array, temperature: Array) -> Proposal:
+    words = noise.words(key, (7,))
+    locus, kind = noise.among(words[0], problem.loci), noise.among(words[1], 4)
+    left, right = ends[:, locus]
+    middle = jnp.where(kind == 0, left + (right - left) // 2, noise.among(words[2], problem.line, words[3]))
+    length = jnp.where(kind == 1, right - left, noise.exponential(words[4], words[5], problem.mean))
+    left = middle - length // 2
+    return locus, jnp.stack([left, left + length]), temperature * jnp.log(noise.uniform(words[6]))
+
+
+def propose_constrained(problem: Problem, ends: Ends, key: Array, temperature: Array) -> Proposal:
     assert problem.limits is not None
-    words = noise.words(turn.key, (4,))
-    locus, outward = noise.among(words[0], problem.loci), np.array([-1, 1], np.int32)
+    words = noise.words(key, (4, 2))
+    locus, outward = noise.among(words[0, 0], problem.loci), np.array([-1, 1], np.int32)
     root = problem.limits[locus, 1:3]
     arms = (ends[:, locus] - root) * outward
-    moved = arms + jnp.where(words[1:3] & 1, 1, -1) * exponential(words[1:3], problem.spacing)
+    moved = arms + jnp.where(words[1] & 1, 1, -1) * noise.exponential(words[2], words[3], problem.spacing)
     moved = jnp.where(moved < 0, -1 - moved, moved)
-    threshold = turn.temperature * (jnp.log(noise.uniform(words[3])) + (moved - arms).sum() / problem.mean)
-    return try_move(problem, ends, locus, root + moved * outward, threshold)
+    threshold = temperature * (jnp.log(noise.uniform(words[0, 1])) + (moved - arms).sum() / problem.mean)
+    return locus, root + moved * outward, threshold
 
 
 def try_move(
@@ -107,10 +116,6 @@ def try_move(
     return ends, tally(
         jnp.where(accepted, gain, 0), proposals=1, legal=1, accepted=accepted, changed=changed, capped=capped
     )
-
-
-def exponential(word: Array, mean: Array) -> Array:
-    return (-mean * jnp.log(noise.uniform(word))).astype(jnp.int32)
 
 
 def is_allowed(problem: Problem, locus: Array, left: Array, right: Array) -> Array:
