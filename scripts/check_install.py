@@ -1,13 +1,12 @@
 """Install ldjax as a user would, outside the clone, and run the demo and the examples in the docs.
 
-    python scripts/check_install.py [--pythons 3.11 3.12]
+    python scripts/check_install.py
 
-On each Python, the wheel of the working tree (with the extra `dask`) and the git URL of the last commit
-(with no extra) go into a clean environment each, with the newest libraries that they allow. Both run the
-demo, and the wheel runs the examples. uv finds the Pythons, or downloads them.
+The wheel of the working tree (with the extra `dask`) and the git URL of the last commit (with no extra) go
+into a clean environment each, with the newest libraries. Both run the demo, and the wheel runs the examples.
+The GPU check runs from source, on the older Python and JAX that GPU images have.
 """
 
-import argparse
 import os
 import shutil
 import subprocess
@@ -20,12 +19,12 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from bootstrap import find_python
 from doc_examples import PAGES, ROOT, Failure, Reader, call, conclude, say, user_environment
 
 ALWAYS_IN_SDIST = ".gitignore", "README.md", "pyproject.toml"
 DEMO_FILES = "model.h5", "graph.png"
-SLOW_PAGES = [ROOT / "docs" / "mixing.md"]
-"""These take as long as all the others together, so only the last Python runs them."""
+GPU_IMAGE_PYTHON, GPU_IMAGE_LIBRARIES = "3.12", ("jax==0.11.2", "optax", "h5py")
 
 
 def uv(folder: Path, *arguments: object) -> str:
@@ -58,55 +57,44 @@ def compare(archive: Path, held: set[str], tracked: list[str]) -> None:
     say(f"{archive.name}: {len(held)} files, {archive.stat().st_size / 1000:.0f} kB")
 
 
-def interpreter(version: str) -> str:
-    """What to ask uv for. It cannot see those of pyenv's Pythons that are not selected."""
-    if shutil.which("pyenv"):
-        found = subprocess.run(
-            ["pyenv", "whence", "--path", f"python{version}"], capture_output=True, text=True
-        )
-        return [version, *found.stdout.splitlines()][-1]
-    return version
+def install(python: str, folder: Path, *requirements: str) -> Path:
+    """Make a clean environment, and give the folder of its programs."""
+    uv(folder.parent, "venv", "--python", python, folder)
+    uv(folder.parent, "pip", "install", "--python", folder, *requirements)
+    return folder / "bin"
 
 
-def install(version: str, sources: dict[str, str], home: Path) -> Reader:
-    """The environments of one Python share a home folder, and so the compiled code in it."""
-    home.mkdir()
-    for name, source in sources.items():
-        start, programs = time.perf_counter(), home / name / "bin"
-        uv(home, "venv", "--python", interpreter(version), home / name)
-        uv(home, "pip", "install", "--python", programs / "python", source)
-        environment = user_environment(programs, home)
-        run_demo(programs, home / f"{name}-demo", environment)
-        query = "import importlib.metadata as m; print(m.version('jax'), end='')"
-        jax = call([programs / "python", "-c", query], home, environment)
-        seconds = time.perf_counter() - start
-        say(f"Python {version}: installed the {name} with jax {jax} and ran the demo in {seconds:.0f} s")
-    return Reader(home / "wheel" / "bin", home, f"Python {version}: ")
-
-
-def run_demo(programs: Path, folder: Path, environment: dict[str, str]) -> None:
+def check_demo(name: str, source: str, home: Path) -> None:
+    """The environments share a home folder, and so the compiled code in it."""
+    start, folder = time.perf_counter(), home / f"{name}-demo"
+    programs = install(sys.executable, home / name, source)
     folder.mkdir()
-    printed = call([programs / "ldjax", "demo"], folder, environment)
+    printed = call([programs / "ldjax", "demo"], folder, user_environment(programs, home))
     if "Warning:" in printed:
         raise Failure(f"the demo shows a library's warning:\n{printed}")
-    if lacking := [name for name in DEMO_FILES if not (folder / "ldjax-demo" / name).exists()]:
+    if lacking := [file for file in DEMO_FILES if not (folder / "ldjax-demo" / file).exists()]:
         raise Failure(f"the demo did not write {lacking}")
+    say(f"Installed the {name} and ran the demo in {time.perf_counter() - start:.0f} s")
+
+
+def check_gpu_script(home: Path) -> None:
+    programs = install(find_python(GPU_IMAGE_PYTHON), home / "gpu-image", *GPU_IMAGE_LIBRARIES)
+    brief = "--no-gpu", "--chains=2", "--seconds=0.01", "--loci=200", "--haplotypes=64"
+    command = programs / "python", ROOT / "scripts" / "gpu_check.py", *brief
+    printed = call(command, home, user_environment(programs, home))
+    say(f"Python {GPU_IMAGE_PYTHON} ran the GPU check with a {printed.splitlines()[0]}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--pythons", nargs="+", default=["3.11", "3.12"], metavar="VERSION")
-    versions = parser.parse_args().pythons
     try:
-        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(versions)) as pool:
-            sources = {
-                "wheel": f"ldjax[dask] @ {build(Path(scratch)).as_uri()}",
-                "repository": f"git+{ROOT.as_uri()}@{git('rev-parse', 'HEAD')[0]}",
-            }
-            readers = list(pool.map(lambda each: install(each, sources, Path(scratch, each)), versions))
-            checks = [(readers[-1], page) for page in SLOW_PAGES]
-            checks += [(reader, page) for reader in readers for page in PAGES if page not in SLOW_PAGES]
-            conclude(PAGES, list(pool.map(lambda check: Reader.check(*check), checks)))
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
+            home = Path(scratch)
+            gpu_script = pool.submit(check_gpu_script, home)
+            check_demo("wheel", f"ldjax[dask] @ {build(home).as_uri()}", home)
+            check_demo("repository", f"git+{ROOT.as_uri()}@{git('rev-parse', 'HEAD')[0]}", home)
+            passed = list(pool.map(Reader(home / "wheel" / "bin", home).check, PAGES))
+            gpu_script.result()
+            conclude(PAGES, passed)
     except Failure as failure:
         sys.exit(str(failure))
 

@@ -92,8 +92,8 @@ def user_environment(programs: Path, home: Path) -> dict[str, str]:
 class Reader:
     """Tries the examples with one installation, each page in a folder of its own under `home`."""
 
-    def __init__(self, programs: Path, home: Path, label: str = ""):
-        self.home, self.label = home, label
+    def __init__(self, programs: Path, home: Path):
+        self.home = home
         # Python examples share the compiled code that the command line keeps.
         self.environment = user_environment(programs, home) | {
             "JAX_COMPILATION_CACHE_DIR": str(home / ".cache" / "ldjax" / "jax"),
@@ -110,11 +110,11 @@ class Reader:
         try:
             _check_page(examples, folder, self.environment)
         except Failure as failure:
-            say(f"{self.label}FAILED {failure}")
+            say(f"FAILED {failure}")
             return False
         ran, seconds = sum(not each.why_not for each in examples), time.perf_counter() - start
         if ran:
-            say(f"{self.label}{os.path.relpath(page, ROOT)}: ran {ran} of {len(examples)} in {seconds:.0f} s")
+            say(f"{os.path.relpath(page, ROOT)}: ran {ran} of {len(examples)} in {seconds:.0f} s")
         return True
 
 
