@@ -8,8 +8,6 @@ The GPU check runs from source, on the older Python and JAX that GPU images have
 """
 
 import os
-import shutil
-import subprocess
 import sys
 import tarfile
 import tempfile
