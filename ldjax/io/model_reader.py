@@ -11,8 +11,16 @@ import h5py
 import numpy as np
 
 from ldjax.errors import InputError
-from ldjax.io.hdf5 import CACHE_BYTES
-from ldjax.io.model_checks import check_graph, check_loci, check_names, check_places, check_tables, require
+from ldjax.io.hdf5 import open_for_reading
+from ldjax.io.model_checks import (
+    check_graph,
+    check_loci,
+    check_names,
+    check_places,
+    check_sizes,
+    check_tables,
+    require,
+)
 from ldjax.model.model import Dag
 from ldjax.model.stretch import StoredModel
 from ldjax.model.stretch_arrays import part_of_extra
@@ -21,13 +29,14 @@ from ldjax.shapes import Int
 
 FORMAT = "ldjax model"
 FORMAT_VERSION = 1
+_PLACES_AT_ONCE = 2**10
+"""Positions that are read and kept together, since a read from HDF5 is slow however little it gives."""
 
 
 @contextmanager
 def reading_model(source: Path | IO[bytes], name: str) -> Iterator[StoredModel]:
     with _guarded(name):
-        # The file is never changed in place, and many cluster file systems cannot lock.
-        file = h5py.File(source, "r", locking=False, rdcc_nbytes=CACHE_BYTES)
+        file = open_for_reading(source, name)
     with file:
         with _guarded(name):
             _check_format(file, name)
@@ -52,15 +61,14 @@ def _check_format(file: h5py.File, name: str) -> None:
     if found != FORMAT_VERSION:
         remedy = "upgrade ldjax" if found > FORMAT_VERSION else "fit the model again"
         raise InputError(f"{name} has model format {found}, and this ldjax reads {FORMAT_VERSION}: {remedy}")
-    # A model comes from other people, and HDF5 can point at any file on this machine.
-    if link := file.visititems_links(lambda name, link: None if isinstance(link, h5py.HardLink) else name):
-        raise ValueError(f"{link} is a link")
+    check_sizes(file)
 
 
 class _ModelFile(StoredModel):
     def __init__(self, file: h5py.File, name: str):
         self._file, self._name = file, name
         self._open: dict[str, h5py.Dataset] = {}
+        self._place_blocks: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self.num_haplotypes, self.score = int(file.attrs["num_haplotypes"]), float(file.attrs["score"])
         require(self.num_haplotypes > 0 and np.isfinite(self.score), "haplotype count and score")
         self.settings = dict(self._json("settings"))
@@ -93,8 +101,13 @@ class _ModelFile(StoredModel):
     position = property(lambda self: self._places[1])  # type: ignore[assignment]
 
     def place(self, locus: int) -> tuple[int, int]:
-        with _guarded(self._name):
-            return int(self._dataset("loci/contig")[locus]), int(self._dataset("loci/position")[locus])
+        block, row = divmod(locus, _PLACES_AT_ONCE)
+        if block not in self._place_blocks:
+            start = block * _PLACES_AT_ONCE
+            with _guarded(self._name):
+                self._place_blocks[block] = self._read_places(start, start + _PLACES_AT_ONCE)
+        contig, position = self._place_blocks[block]
+        return contig.item(row), position.item(row)
 
     def take_ids(self, span: slice) -> Sequence[str]:
         with _guarded(self._name):
@@ -186,13 +199,8 @@ class _ModelFile(StoredModel):
     def _dataset(self, name: str) -> h5py.Dataset:
         """It stays open, and so keeps the chunks that were read last."""
         if name not in self._open:
-            if name not in self._file:
+            if not isinstance(dataset := self._file.get(name), h5py.Dataset):
                 raise ValueError(f"it lacks {name}")
-            dataset = self._file[name]
-            if not isinstance(dataset, h5py.Dataset) or dataset.dtype.kind not in "biuf":
-                raise ValueError(f"{name} is not an array of numbers")
-            if dataset.external or dataset.is_virtual:
-                raise ValueError(f"{name} is stored in another file")
             self._open[name] = dataset
         return self._open[name]
 
