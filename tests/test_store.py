@@ -132,17 +132,7 @@ def plain_vcf(rows):
     numbers = [number for number, row in enumerate(rows) if row[5] != "DP"]
     numbers.sort(key=lambda n: (int(rows[n][0]), int(rows[n][1]), rows[n][3:5], rows[n][2]))
     cells = [[cell.split(":")[0] for cell in rows[n][6:]] for n in numbers]
-    calls = []
-    for v, number in enumerate(numbers):
-        on_contig = [u for u, n in enumerate(numbers) if rows[n][0] == rows[number][0]]
-        anyone = [cell for u in on_contig for cell in cells[u] if cell != "."]
-        calls.append([])
-        for person, cell in enumerate(cells[v]):
-            if cell == ".":
-                nearest = [*(u for u in on_contig[::-1] if u < v), *on_contig]
-                own = [cells[u][person] for u in nearest if cells[u][person] != "."]
-                cell = "./." if max(map(len, own[:1] or anyone), default=3) == 3 else "."
-            calls[-1].append([*map(int, re.split("[|/]", cell.replace(".", "-1"))), -2][:2])
+    calls = [[[*map(int, re.split("[|/]", c.replace(".", "-1"))), -1][:2] for c in row] for row in cells]
     return numbers, calls, [["|" in cell for cell in row] for row in cells]
 
 
@@ -150,7 +140,7 @@ def plain_vcf(rows):
 @given(SEEDS)
 def test_an_unsorted_vcf_with_ties_and_bare_dots_matches_a_plain_reader(tiny, write_vcf, seed):
     rng = np.random.default_rng(seed)
-    spellings = ["0|1", "1|0", ".", "1", "0/1", ".", "./1", "."][: rng.integers(2, 9)]
+    spellings = ["0|1", "1|0", ".", "1/1", "0/1", ".", "./1", "."][: rng.integers(2, 9)]
     rows = []
     for number in range(rng.integers(1, 25)):
         keys = rng.choice(["GT", "GT", "GT:PS", "DP"]) if number else "GT"

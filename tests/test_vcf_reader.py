@@ -86,19 +86,24 @@ LAYOUT = st.sampled_from([("GT", "{}"), ("GT:DP", "{}:12"), ("GT:DP", "{}"), ("D
 
 
 @given(
-    st.integers(1, 4).flatmap(lambda n: st.lists(st.lists(CALL, min_size=n, max_size=n), min_size=1)), LAYOUT
+    st.integers(1, 4).flatmap(
+        lambda n: st.lists(st.lists(CALL, min_size=n, max_size=n), min_size=1, max_size=20)
+    ),
+    LAYOUT,
 )
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=100)
 def test_calls_match_a_plain_parser(write_vcf, rows, layout):
     keys, cell = layout
+    # Each record has a contig of its own, so that no call is a stray among others.
     alts = ",".join("C" * n for n in range(1, 11))
     read = read_genotypes(
         write_vcf(
-            *(f"1 {v} . A {alts} {keys} {' '.join(map(cell.format, row))}" for v, row in enumerate(rows))
+            *(f"{v} 1 . A {alts} {keys} {' '.join(map(cell.format, row))}" for v, row in enumerate(rows))
         )
     )
     plain = [[[*map(int, re.split("[|/]", call.replace(".", "-1"))), -2][:2] for call in row] for row in rows]
-    assert read.calls.tolist() == plain
+    called = np.max(plain, axis=2) >= 0
+    assert np.array_equal(read.calls[called], np.array(plain)[called]) and (read.calls[~called] < 0).all()
     assert read.phased.tolist() == [["|" in call for call in row] for row in rows]
 
 
@@ -111,6 +116,26 @@ def test_calls_match_htslib(shared_data, name):
     assert np.array_equal(read.calls, theirs[:, :, :2])
     heterozygous = (read.calls.min(axis=2) >= 0) & (read.calls[:, :, 0] != read.calls[:, :, 1])
     assert np.array_equal(read.phased[heterozygous], theirs[heterozygous][:, 2])
+
+
+@pytest.mark.parametrize(
+    ("call", "phased"), [("|0|1", True), ("|0/1", True), ("/0|1", True), ("/0/1", False), ("|1", False)]
+)
+def test_one_phased_allele_places_the_other(write_vcf, call, phased):
+    assert read_genotypes(write_vcf(f"1 1 . A C GT {call}")).phased.tolist() == [[phased]]
+
+
+def test_psl_names_the_haplotype_of_each_allele(write_vcf):
+    cells = ["|0|1:a,b", "|0|1:c,d", "|0|1:b,a", "/0|1:.,c", "|0/1:a,.", "0|1:.", "0|1", "|0|1:e,a"]
+    read = read_genotypes(write_vcf(*(f"1 {v} . A C GT:PSL {cell} 0|1:b,a" for v, cell in enumerate(cells))))
+    assert read.calls[:, :, 0].T.tolist() == [[0, 0, 1, 1, 0, 0, 0, 1], [0] * 8]
+    assert read.phase_sets.T.tolist() == [[1, 3, 1, 3, 1, 0, 0, 1], [2] * 8]
+    assert read.phased.all()
+
+
+def test_ps_and_psl_may_share_a_record_but_never_a_set(write_vcf):
+    path = write_vcf("1 1 . A C GT:PS:PSL 0|1:7:. 0|1:.:7,8", "1 2 . A C GT:PS:PSL 0|1:.:7,8 0|1:7")
+    assert read_genotypes(path).phase_sets.tolist() == [[1, 2], [2, 1]]
 
 
 def test_a_haploid_male_gives_one_haplotype(write_vcf):

@@ -89,7 +89,7 @@ def freq(
 def simulate(
     context: typer.Context,
     model: options.ModelPath,
-    people: Annotated[int, Option("--people", "-n", help="How many diploid people.")],
+    people: Annotated[int, Option("--people", "-n", help="How many people.")],
     output: options.Output,
     region: options.Region = None,
     seed: options.Seed = 0,

@@ -1,4 +1,4 @@
-"""The GT and PS fields of many records at once."""
+"""The GT, PS and PSL fields of many records at once."""
 
 import re
 from functools import lru_cache
@@ -12,10 +12,13 @@ from ldjax.panel import ABSENT, MISSING
 from ldjax.panel.loci import MAX_ALLELES
 from ldjax.shapes import Bool, Int8, Int32, UInt8, UInt16, UInt32
 
-# VCF 4.4 allows a phase mark before the first allele too.
-_CALL = re.compile(rb"[|/]?(\d+|\.)(?:([|/])(\d+|\.))?")
+# VCF 4.4 allows a phase mark before the first allele too. If either allele is phased, so is the other.
+_CALL = re.compile(rb"([|/])?(\d+|\.)(?:([|/])(\d+|\.))?")
 _TAB, _COLON, _BAR, _SLASH, _DOT, _ZERO = b"\t:|/.0"
 _PLAIN, _PLAIN_MASK = np.frombuffer(b"0|0\t\xfe\xff\xfe\xff", "<u4")
+
+NamedHaplotypes = dict[tuple[int, bytes], tuple[int, bool]]
+"""For a person and a name in PSL: the number of its phase set, and whether it is that set's second slot."""
 
 
 class Calls(NamedTuple):
@@ -60,6 +63,29 @@ def parse_phase_sets(record: Record, vcf: VcfFile, numbers: dict[bytes, int]) ->
     """Number the sets as they turn up, since PS may be any text. `numbers` must give 0 for `.`."""
     names = field_values(record, b"PS", vcf)
     return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
+
+
+def parse_phase_set_list(
+    record: Record, vcf: VcfFile, numbers: dict[bytes, int], haplotypes: NamedHaplotypes
+) -> tuple[Int32[np.ndarray, " people"], Bool[np.ndarray, " people"]]:
+    """Each call's phase set or 0, and whether it is written in the opposite order to its set.
+
+    PSL names the haplotype of each allele, so two names that one call joins are the two sides of one set.
+    """
+    sets, turned = np.zeros(len(vcf.samples), np.int32), np.zeros(len(vcf.samples), bool)
+    for person, text in enumerate(field_values(record, b"PSL", vcf)):
+        slots = zip((False, True), text.split(b","), strict=False)
+        if not (named := [(slot, (person, name)) for slot, name in slots if name not in (b"", b".")]):
+            continue
+        slot, key = next((pair for pair in named if pair[1] in haplotypes), named[0])
+        if key not in haplotypes:
+            # The colon keeps these apart from the names in PS, which cannot hold one.
+            haplotypes[key] = numbers.setdefault(b":" + key[1], len(numbers)), slot
+        number, side = haplotypes[key]
+        sets[person], turned[person] = number, side != slot
+        for other, name in named:
+            haplotypes.setdefault(name, (number, other ^ side ^ slot))
+    return sets, turned
 
 
 def chosen_cells(record: Record, vcf: VcfFile) -> list[bytes]:
@@ -137,6 +163,6 @@ def _parse_call(text: bytes) -> tuple[tuple[int, int], bool]:
         raise ValueError(f"{shown!r} is not a call such as 0|1, 0/1 or 1; is the file truncated?")
     first, second = (
         ABSENT if allele is None else MISSING if allele == b"." else min(int(allele), MAX_ALLELES)
-        for allele in call.group(1, 3)
+        for allele in call.group(2, 4)
     )
-    return (first, second), call[2] == b"|"
+    return (first, second), call[3] is not None and b"|" in call.group(1, 3)

@@ -22,7 +22,8 @@ def format_cells(
     first, second = (calls[:, :, slot].astype(np.uint16) - np.uint16(ABSENT % 2**16) for slot in range(2))
     fields = [_call_texts(symbols).take((first * np.uint16(symbols) + second) * np.uint16(2) + phased)]
     if dosage is not None:
-        hundredths = (dosage * np.float32(100) + np.float32(0.5)).astype(np.intp)
+        # NaN becomes the last of the texts.
+        hundredths = np.fmin(dosage * np.float32(100) + np.float32(0.5), np.float32(201)).astype(np.intp)
         if not dosage.shape[1]:
             fields.append(np.full(phased.shape, b":."))
         for alt in range(dosage.shape[1]):
@@ -37,7 +38,7 @@ def format_cells(
     return [row.tobytes().replace(b"\0", b"") for row in cells.view(np.uint8)]
 
 
-_DOSAGE_TEXTS = np.array([f"{hundredths / 100:.2f}" for hundredths in range(201)], "S")
+_DOSAGE_TEXTS = np.array([*(f"{hundredths / 100:.2f}" for hundredths in range(201)), "."], "S")
 
 
 @cache

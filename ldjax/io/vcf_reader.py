@@ -3,20 +3,20 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterator
-from itertools import compress
 
 import numpy as np
 
 from ldjax.errors import InputError
 from ldjax.io.sites import as_loci
-from ldjax.io.vcf_calls import parse_calls, parse_phase_sets
+from ldjax.io.vcf_calls import NamedHaplotypes, parse_calls, parse_phase_set_list, parse_phase_sets
 from ldjax.io.vcf_records import Batch, VcfFile
-from ldjax.panel import ABSENT, MISSING, Genotypes
+from ldjax.panel import ABSENT, Genotypes
 from ldjax.panel.filters import is_common, report_losses
 from ldjax.panel.loci import MAX_ALLELES
+from ldjax.panel.ploidy_inference import settle_ploidy
 from ldjax.panel.region import Region
 from ldjax.panel.store import Spool
-from ldjax.shapes import Bool, Int, Int8, Int32
+from ldjax.shapes import Int, Int8, Int32
 
 
 def spool_vcf(vcf: VcfFile, region: Region | None, maf: float, into: Spool) -> None:
@@ -32,9 +32,7 @@ def spool_vcf(vcf: VcfFile, region: Region | None, maf: float, into: Spool) -> N
     into.has_phase_sets = len(reading.set_numbers) > 1
     into.sort(vcf.declared_contigs)
     into.record_numbers = np.asarray(reading.numbers)[into.arrival]
-    for contig, span in zip(into.contig_names, into.contig_slices(), strict=True):
-        if contig in reading.with_bare_dots:
-            _settle_ploidy(into, span)
+    settle_ploidy(into)
 
 
 class _Reading:
@@ -46,7 +44,7 @@ class _Reading:
         self.numbers = array("q")
         """Which of the region's records were kept."""
         self.set_numbers = {b".": 0}
-        self.with_bare_dots: set[str] = set()
+        self.haplotypes: NamedHaplotypes = {}
 
     def pieces(self, region: Region | None) -> Iterator[Genotypes]:
         seen = 0
@@ -67,17 +65,25 @@ class _Reading:
                     calls[kept],
                     phased[kept],
                 )
-            if calls.min(initial=0) == ABSENT:
-                self.with_bare_dots.update(compress(batch.contig, map(np.any, _bare(calls))))
             self.numbers.frombytes(numbers.astype(np.int64).tobytes())
             loci = as_loci(batch.contig, batch.position, batch.alleles, batch.ids)
-            yield Genotypes(loci, self.vcf.samples, calls, phased, self._phase_sets(batch))
+            yield Genotypes(loci, self.vcf.samples, calls, phased, self._phase_sets(batch, calls))
 
-    def _phase_sets(self, batch: Batch) -> Int32[np.ndarray, "records people"] | None:
-        if not len(rows := _rows_with(b"PS", batch)):
+    def _phase_sets(
+        self, batch: Batch, calls: Int8[np.ndarray, "records people 2"]
+    ) -> Int32[np.ndarray, "records people"] | None:
+        """Also puts the `calls` that have a PSL in the order of their set."""
+        named, listed = _rows_with(b"PS", batch), _rows_with(b"PSL", batch)
+        if not len(named) + len(listed):
             return None
-        sets = np.zeros((len(batch.cells), len(self.vcf.samples)), np.int32)
-        sets[rows] = [parse_phase_sets(batch.record(row), self.vcf, self.set_numbers) for row in rows]
+        sets = np.zeros(calls.shape[:2], np.int32)
+        for row in named:
+            sets[row] = parse_phase_sets(batch.record(row), self.vcf, self.set_numbers)
+        for row in listed:
+            own, turned = parse_phase_set_list(batch.record(row), self.vcf, self.set_numbers, self.haplotypes)
+            sets[row] = np.where(own > 0, own, sets[row])
+            turned &= calls[row, :, 1] != ABSENT
+            calls[row, turned] = calls[row, turned, ::-1]
         return sets
 
 
@@ -94,32 +100,3 @@ def _check_allele_counts(batch: Batch) -> None:
             f"the site at {batch.record(batch.alleles.index(most)).place} has {len(most):,} alleles, and the "
             f"limit is {MAX_ALLELES}; remove such sites with `bcftools view -M {MAX_ALLELES}`"
         )
-
-
-def _bare(calls: Int8[np.ndarray, "loci people 2"]) -> Bool[np.ndarray, "loci people"]:
-    return (calls[:, :, 0] == MISSING) & (calls[:, :, 1] == ABSENT)
-
-
-def _settle_ploidy(spool: Spool, span: slice) -> None:
-    """A bare `.` says nothing of ploidy, so it takes that of the person's last call on the contig.
-
-    Before their first call it takes that call's, and a person with none goes with the rest.
-    """
-    people = np.arange(spool.num_people)
-    called, current = np.zeros((2, spool.num_people), bool)
-    any_diploid = False
-    for piece in spool.pieces(span):
-        known, diploid = ~_bare(piece.calls), piece.calls[:, :, 1] != ABSENT
-        current = np.where(called, current, diploid[known.argmax(axis=0), people])
-        called |= known.any(axis=0)
-        any_diploid |= bool(diploid.any())
-        if called.all():
-            break
-    current[~called] = any_diploid or not called.any()
-
-    def settle(piece: Genotypes) -> None:
-        for calls, bare in zip(piece.calls, _bare(piece.calls), strict=True):
-            np.copyto(current, calls[:, 1] != ABSENT, where=~bare)
-            calls[current & bare, 1] = MISSING
-
-    spool.mend(span, settle)

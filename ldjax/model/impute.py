@@ -73,6 +73,9 @@ def posterior(
                         dosage[:, people] += dose[:, _as_slice(lane)]
     if len(loose := np.flatnonzero(in_phase & np.logical_not(phased_elsewhere))):
         calls[:, loose] = _rounded(genotypes.calls[:, loose], dosage[:, loose], alt_start)
+    if (no_copy := calls[:, :, 0] == ABSENT).any():
+        calls[no_copy, 0] = MISSING
+        dosage[np.repeat(no_copy, num_alleles - 1, axis=0)] = np.nan
     progress("imputing", 1.0)
 
     slots = genotypes.calls.reshape(len(calls), -1)

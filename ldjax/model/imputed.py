@@ -15,7 +15,10 @@ class Imputed:
     """Genotypes at every locus of a model. The other arrays have a row for each ALT allele."""
 
     genotypes: Genotypes
-    """Complete. Observed alleles are kept. Imputed calls are phased for people whose phase was all known."""
+    """Observed alleles are kept. Imputed calls are phased for people whose phase was all known.
+
+    Only the Y of someone who has none stays missing, with a dosage of NaN.
+    """
     dosage: Float[np.ndarray, "alts people"]
     frequency: Float[np.ndarray, " alts"]
     r2: Float[np.ndarray, " alts"]

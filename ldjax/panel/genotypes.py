@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -13,7 +14,10 @@ from ldjax.shapes import Bool, Int, Int8, Int32
 MISSING = -1
 """An allele that was not called."""
 ABSENT = -2
-"""The second slot of a haploid call."""
+"""The second slot of a haploid call. While calls are filled in, both slots of a woman's Y."""
+
+_CALL_ARRAYS: WeakValueDictionary[tuple[int, tuple[int, ...]], np.ndarray] = WeakValueDictionary()
+"""The memory of every `Genotypes.calls` that is in use, by its identity and the strides of the calls."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,10 @@ class Genotypes:
 
     Phased calls that name no set share the number 0. `None` stands for all zeros.
     """
+
+    def __post_init__(self) -> None:
+        memory = _memory_of(self.calls)
+        _CALL_ARRAYS[id(memory), self.calls.strides] = memory
 
     @property
     def num_people(self) -> int:
@@ -85,23 +93,35 @@ class Genotypes:
         return Panel(self.loci, slots if present.all() else np.compress(present, slots, axis=1))
 
 
+def is_loci_first(array: np.ndarray) -> bool:
+    """Whether an array is some `Genotypes.calls`, or a slice of it, that has not been transposed."""
+    if (id(_memory_of(array)), array.strides) not in _CALL_ARRAYS:
+        return False
+    # Transposing one person's calls leaves the strides as they are.
+    return array.strides[0] != array.strides[1] or array.shape[0] > array.shape[1]
+
+
+def _memory_of(array: np.ndarray) -> np.ndarray:
+    return array.base if isinstance(array.base, np.ndarray) else array
+
+
 def why_not_haplotypes(pieces: Iterable[Genotypes]) -> str | None:
     """For consecutive stretches of one map. The count is of the first piece that shows a flaw."""
-    was_haploid, contig = None, None
+    lacked, contig = None, None
     limits = np.iinfo(np.int32)
     for piece in pieces:
         first, second = piece.calls[:, :, 0], piece.calls[:, :, 1]
-        haploid = np.zeros((1, piece.num_people), bool)
+        lacks = np.zeros((1, piece.num_people, 2), bool)
         if piece.calls.min(initial=0) < 0:
             if missing := np.count_nonzero(piece.calls == MISSING):
                 return f"{missing:,} missing alleles"
-            haploid = second == ABSENT
-        was_haploid = haploid[0] if was_haploid is None else was_haploid
-        if mixed := np.count_nonzero((haploid != was_haploid).any(axis=0)):
+            lacks = piece.calls == ABSENT
+        lacked = lacks[0] if lacked is None else lacked
+        if mixed := np.count_nonzero((lacks != lacked).any(axis=0).any(axis=1)):
             return f"{mixed:,} people who are haploid at some loci and diploid at others"
         if piece.all_phased and piece.phase_sets is None:
             continue
-        ordered = (first != second) & ~was_haploid
+        ordered = (first != second) & ~lacked[:, 1]
         if unphased := np.count_nonzero(ordered & ~piece.phased):
             return f"{unphased:,} unphased heterozygotes"
         if piece.phase_sets is not None:

@@ -45,6 +45,13 @@ class Packed(NamedTuple):
         """Complete, diploid and in one phase."""
         return self.ploidy == 2 and self.lowest == 0 and self.phased is True and self.sets is None
 
+    @property
+    def common_ploidy(self) -> int:
+        """That of all calls as they are written, or 0. Nothing but missing calls says nothing."""
+        if self.ploidy == 1:
+            return int(self.lowest == 0 or bool(self.planes.any()))
+        return 0 if self.lowest == ABSENT else 2
+
     def calls(self, rows: Index, people: slice) -> Int8[np.ndarray, "rows people 2"]:
         codes, *others = self._unpacked(self.planes[:, rows], people, self.ploidy)
         for plane in others:

@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cached_property, reduce
 
 import numpy as np
 
-from ldjax.panel.genotypes import Genotypes, why_not_haplotypes
+from ldjax.panel.genotypes import ABSENT, Genotypes, why_not_haplotypes
 from ldjax.panel.loci import Loci
 from ldjax.panel.locus_map import LocusMap
 from ldjax.panel.packed import Packed
@@ -42,6 +43,14 @@ class Store(LocusMap):
         """The loci of `span`, a few at a time."""
         return map(self.take, self.spans(block_loci(self.num_people), span))
 
+    def written_ploidy(self, span: slice) -> int | None:
+        """1 or 2 if all calls in `span` are written with so many alleles. None if they may differ."""
+        return None
+
+    def mend(self, span: slice, change: Callable[[Genotypes], None]) -> None:
+        """Have `change` alter the calls of `span` in place, piece after piece, before anyone uses them."""
+        raise NotImplementedError
+
     @property
     def num_people(self) -> int:
         return len(self.samples)
@@ -63,7 +72,18 @@ class _InMemory(Store):
         loci = genotypes.loci
         self.contig_names, self.contig, self.position = loci.contig_names, loci.contig, loci.position
         self.has_ref, self.samples, self._genotypes = loci.has_ref, genotypes.samples, genotypes
-        self.has_phase_sets = genotypes.phase_sets is not None
+        self.has_phase_sets, self._borrowed = genotypes.phase_sets is not None, True
+
+    def written_ploidy(self, span: slice) -> int | None:
+        second = self._genotypes.calls[span, :, 1]
+        return 2 if second.min(initial=0) > ABSENT else 1 if second.max() == ABSENT else None
+
+    def mend(self, span: slice, change: Callable[[Genotypes], None]) -> None:
+        if self._borrowed:
+            given, self._borrowed = self._genotypes, False
+            self._genotypes = replace(given, calls=given.calls.copy(), phased=given.phased.copy())
+        for piece in self.pieces(span):
+            change(piece)
 
     def take(self, span: slice, people: slice = slice(None)) -> Genotypes:
         return self._genotypes.take(span).take_people(people)
@@ -79,6 +99,8 @@ class Spool(SpooledLoci, Store):
         super().__init__()
         self._calls: Shelf[Packed] = Shelf()
         self._plain, self.has_phase_sets = True, False
+        self._ploidies = bytearray()
+        """For each row of the shelf, the ploidy of all calls in its block, or 0."""
 
     def fill(self, pieces: Iterable[Genotypes]) -> None:
         self.fill_loci(map(self._add_calls, pieces))
@@ -89,12 +111,15 @@ class Spool(SpooledLoci, Store):
         self._rows = self._rows[index]
 
     def mend(self, span: slice, change: Callable[[Genotypes], None]) -> None:
-        """Have `change` alter the calls of `span` in place, piece after piece."""
         first = len(self._calls)
         for piece in self.pieces(span):
-            change(piece)
-            self._add_calls(piece)
+            change(own := replace(piece, phased=piece.phased.copy()))
+            self._add_calls(own)
         self._rows[span] = np.arange(first, len(self._calls))
+
+    def written_ploidy(self, span: slice) -> int | None:
+        found = np.frombuffer(self._ploidies, np.uint8)[self._rows[span]]
+        return int(found[0]) or None if (found == found[0]).all() else None
 
     def take(self, span: slice, people: slice = slice(None)) -> Genotypes:
         rows = self._rows[span]
@@ -129,6 +154,7 @@ class Spool(SpooledLoci, Store):
             block = Packed.of(piece.take(slice(start, start + step)))
             self._plain &= block.is_plain
             self._calls.add(block, block.planes.shape[1])
+            self._ploidies.extend(bytes([block.common_ploidy]) * block.planes.shape[1])
         return piece.loci
 
 

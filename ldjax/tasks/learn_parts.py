@@ -12,7 +12,7 @@ from ldjax.notices import notice
 from ldjax.panel import ABSENT, MISSING, Genotypes, Panel
 from ldjax.panel.store import Store
 from ldjax.shapes import Bool, Int
-from ldjax.tasks.learn_phase import ploidy_parts
+from ldjax.tasks.learn_phase import ploidy_parts, ploidy_patterns
 
 Members = Bool[np.ndarray, " loci"]
 _CALLS = 2**24
@@ -25,10 +25,9 @@ def announce_parts(filled: Store) -> None:
         return
     thin, patterns = 0, set[bytes]()
     for span in filled.spans(1 + _CALLS // filled.num_people):
-        calls = filled.take(span).calls
-        called = (calls != MISSING).all(axis=(1, 2))
+        called = _is_complete(piece := filled.take(span))
         thin += int(np.count_nonzero(~called))
-        patterns.update(map(bytes, np.packbits(calls[called, :, 1] == ABSENT, axis=1)))
+        patterns.update(map(bytes, ploidy_patterns(piece)[called]))
     if not patterns:
         raise InputError("no locus has enough called alleles to learn from")
     if len(patterns) > 1:
@@ -37,6 +36,11 @@ def announce_parts(filled: Store) -> None:
         )
     if thin:
         notice(f"{thin:,} loci have too few calls to learn their LD from, and are left without edges")
+
+
+def _is_complete(filled: Genotypes) -> Members:
+    """The loci that somebody has, and where no allele is missing."""
+    return (filled.calls != MISSING).all(axis=(1, 2)) & (filled.calls[:, :, 0] != ABSENT).any(axis=1)
 
 
 def panels(filled: Genotypes) -> Iterator[tuple[Members, Panel]]:
@@ -49,7 +53,7 @@ def panels(filled: Genotypes) -> Iterator[tuple[Members, Panel]]:
     if filled.calls.min() >= 0:
         yield np.ones(loci, bool), Panel(filled.loci, filled.calls.reshape(loci, -1))
         return
-    kept = np.flatnonzero((filled.calls != MISSING).all(axis=(1, 2)))
+    kept = np.flatnonzero(_is_complete(filled))
     if not len(kept):
         yield np.zeros(loci, bool), Panel(filled.loci, np.zeros((loci, 2 * filled.num_people), np.int8))
         return

@@ -10,16 +10,15 @@ import numpy as np
 
 from ldjax.engine.runner import Runner
 from ldjax.engine.windows import Sizing, Window, overlapping
-from ldjax.errors import InputError
 from ldjax.markov.settings import Settings
 from ldjax.notices import notice
 from ldjax.panel import ABSENT, Genotypes
 from ldjax.panel.ligation import Ligation, Turns
+from ldjax.panel.ploidy import y_ploidy
 from ldjax.panel.store import Store, spooled
 from ldjax.progress import Progress, silent
 from ldjax.shapes import Bool, Int, Int8
 
-MAX_PLOIDY_PATTERNS = 16
 _SIZING = Sizing(2**23, 512, 8192)
 _LEAST_MARGIN = 256
 _BYTES_PER_CALL, _BYTES_PER_JOB = 40, 2**29
@@ -36,8 +35,9 @@ class _Part(NamedTuple):
 def completed(store: Store, settings: Settings, runner: Runner, window: int | None = None) -> Iterator[Store]:
     """The same loci with every call in phase and every missing allele drawn.
 
-    Haploid calls stay haploid, and barely called loci keep their missing alleles. The loci of each pattern
-    of ploidy are phased apart. Of the settings, the effort and the seed count.
+    Haploid calls stay haploid, someone without a Y is `ABSENT` there, and barely called loci keep their
+    missing alleles. The loci of each pattern of ploidy are phased apart. Of the settings, the effort and the
+    seed count.
     """
     if store.is_haplotypes:
         yield store
@@ -82,23 +82,23 @@ def window_seed(seed: int, low: int) -> int:
 def barely_called(genotypes: Genotypes) -> Bool[np.ndarray, " loci"]:
     """Loci where drawn alleles would swamp the called: under 5% are called, or under half and under 20."""
     called, slots = (genotypes.calls >= 0).sum(axis=(1, 2)), (genotypes.calls != ABSENT).sum(axis=(1, 2))
-    return called < np.maximum(slots / 20, np.minimum(slots / 2, 20))
+    return (called == 0) | (called < np.maximum(slots / 20, np.minimum(slots / 2, 20)))
+
+
+def ploidy_patterns(genotypes: Genotypes) -> np.ndarray:
+    """For each locus, which copies people lack, as one string of bytes."""
+    absent = np.packbits(genotypes.calls.reshape(len(genotypes.loci), -1) == ABSENT, axis=1)
+    return np.ascontiguousarray(absent).view(f"V{absent.shape[1]}").ravel()
 
 
 def ploidy_parts(
     genotypes: Genotypes, kept: Int[np.ndarray, " kept"]
 ) -> Iterator[tuple[bytes, Int[np.ndarray, " part"], Genotypes]]:
-    """For each pattern of ploidy among the kept loci: who is haploid, its loci, and its genotypes.
+    """For each pattern of ploidy among the kept loci: the pattern, its loci, and its genotypes.
 
     In those, each run of the pattern is a contig, so that no edge jumps over another pattern's loci.
     """
-    haploid = np.packbits(genotypes.calls[kept, :, 1] == ABSENT, axis=1)
-    patterns, pattern = np.unique(haploid.view(f"V{haploid.shape[1]}").ravel(), return_inverse=True)
-    if len(patterns) > MAX_PLOIDY_PATTERNS:
-        raise InputError(
-            f"who is haploid changes from locus to locus in {len(patterns):,} ways, and at most "
-            f"{MAX_PLOIDY_PATTERNS} can be fitted; set the stray haploid calls to missing or fit by region"
-        )
+    patterns, pattern = np.unique(ploidy_patterns(genotypes)[kept], return_inverse=True)
     breaks = (np.diff(pattern) != 0) | (np.diff(genotypes.loci.contig[kept]) != 0)
     run = np.concatenate([[0], np.cumsum(breaks)]).astype(np.int32)
     for number, name in enumerate(patterns):
@@ -110,7 +110,11 @@ def ploidy_parts(
 def _completed_cores(
     store: Store, settings: Settings, runner: Runner, windows: list[Window]
 ) -> Iterator[Genotypes]:
-    jobs, ligations = _jobs(store, settings, windows), defaultdict[bytes, Ligation](Ligation)
+    on_y, ligations = y_ploidy(store), defaultdict[bytes, Ligation](Ligation)
+    jobs = (
+        (on_y.take(window.span).marked(genotypes), *others)
+        for window, (genotypes, *others) in zip(windows, _jobs(store, settings, windows), strict=True)
+    )
     found = runner.map(_fill, jobs, stage="phasing", count=len(windows), memory=_memory(store, windows))
     for window, (calls, parts) in zip(windows, found, strict=True):
         calls = calls[window.core]
@@ -148,7 +152,11 @@ def _fill(
 
     calls, parts = genotypes.calls.copy(), []
     for pattern, index, part in ploidy_parts(genotypes, np.flatnonzero(~barely_called(genotypes))):
-        calls[index] = fill_cohort(part, settings, progress=progress)
-        turns = Turns.between(part, calls[index], low + index)
+        present = part.calls[0, :, 0] != ABSENT
+        people = slice(None) if present.all() else np.flatnonzero(present)
+        filled = part.calls.copy()
+        filled[:, people] = fill_cohort(part.take_people(people), settings, progress=progress)
+        calls[index] = filled
+        turns = Turns.between(part, filled, low + index)
         parts.append(_Part(pattern, turns._replace(contig=genotypes.loci.contig[index])))
     return calls, parts

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ldjax.model.model import Dag, Model
+from ldjax.model.ploidy import ploidy_extras
 from ldjax.model.stretch_arrays import cut
+from ldjax.panel.ploidy import haplotypes_per_person
 from ldjax.panel.store import Store
 from ldjax.shapes import Bool, Float64
 from ldjax.tasks.learn_parts import chosen
@@ -33,12 +35,12 @@ class Learned(NamedTuple):
 
 def pieces(store: Store, spans: Sequence[range], results: Iterable[Learned]) -> Iterator[Model]:
     """For `write_pieces`. Settings are the first window's."""
-    haplotypes = store.num_people + int(store.diploid.sum())
+    haplotypes, of_ploidy = int(haplotypes_per_person(store).sum()), ploidy_extras(store)
 
     def piece(learned: Learned, start: int) -> Model:
         (best, *predictors), ends = (layer.dag for layer in learned.layers), learned.layers[0].intervals
         loci = store.take_loci(slice(start, start + len(learned.scores)))
-        extras = {} if ends is None else {"intervals": ends}
+        extras = of_ploidy | ({} if ends is None else {"intervals": ends})
         score = float(learned.scores.sum())
         return Model(loci, haplotypes, best, score, learned.settings, tuple(predictors), extras)
 

@@ -11,6 +11,7 @@ from ldjax.engine import alternation
 from ldjax.engine.runner import Runner
 from ldjax.engine.windows import Sizing
 from ldjax.model.model import Model
+from ldjax.model.ploidy import ploidy_extras
 from ldjax.model.smoothing import DEFAULT_BACKOFF
 from ldjax.model.stretch_arrays import cut
 from ldjax.model.tables import count_tables
@@ -21,6 +22,7 @@ from ldjax.network.settings import GENETIC, Settings
 from ldjax.network.stored import Networks
 from ldjax.notices import notice
 from ldjax.panel import Genotypes, Panel
+from ldjax.panel.ploidy import haplotypes_per_person
 from ldjax.panel.store import Store
 from ldjax.progress import Progress, silent
 from ldjax.shapes import Int
@@ -54,7 +56,7 @@ def network_pieces(store: Store, settings: Settings, runner: Runner, window: int
     spans = (
         alternation.spans(len(store), size, seams.margin(reach)) if reach else _contigs(store, settings, size)
     )
-    num_haplotypes = store.num_people + int(store.diploid.sum())
+    num_haplotypes, of_ploidy = int(haplotypes_per_person(store).sum()), ploidy_extras(store)
 
     def job(number: int, left: _Searched | None, right: _Searched | None) -> tuple:
         span = spans[number]
@@ -64,7 +66,10 @@ def network_pieces(store: Store, settings: Settings, runner: Runner, window: int
 
     memory = _BYTES_PER_JOB + _BYTES_PER_CALL * store.num_people * max(map(len, spans))
     for result in alternation.alternate(runner, _search, job, len(spans), stage="searching", memory=memory):
-        yield replace(result.piece, settings={**result.piece.settings, "window": size})
+        piece = result.piece
+        yield replace(
+            piece, settings={**piece.settings, "window": size}, extras={**piece.extras, **of_ploidy}
+        )
 
 
 def _size(store: Store, reach: int, window: int | None) -> int:

@@ -10,9 +10,11 @@ from ldjax.io.output import PathLike
 from ldjax.io.table_writer import is_table_output, write_observations
 from ldjax.io.vcf_writer import check_vcf_output, meta_lines, write_stream
 from ldjax.model import simulate as sampler
+from ldjax.model.ploidy import model_haploid_stretches
 from ldjax.model.stretch import StoredModel
-from ldjax.panel import ABSENT, Genotypes
+from ldjax.panel import Genotypes
 from ldjax.panel.locus_map import SCAN_LOCI
+from ldjax.panel.ploidy import Ploidy
 from ldjax.progress import Progress, silent
 from ldjax.shapes import Int8
 from ldjax.tasks.inputs import ModelSource, open_model
@@ -45,9 +47,9 @@ def simulate(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Int8[np.ndarray, "haplotypes loci"] | None:
-    """Draw diploid people, and stream them to `output` as a phased VCF.
+    """Draw people, and stream them to `output` as a phased VCF. On X and Y they are in turn men and women.
 
-    Without `output`, give their haplotypes as an array in which rows 2i and 2i + 1 are person i.
+    Without `output`, give complete haplotypes as an array in which rows 2i and 2i + 1 are person i.
     A model of a table gives one row for each person, and writes a table.
     """
     check_whole("the number of people", people, 1, MAX_PEOPLE)
@@ -68,16 +70,25 @@ def simulate(
     return None
 
 
+def _ploidy(stored: StoredModel, people: int) -> Ploidy:
+    if not stored.has_positions:
+        return Ploidy.uniform(1, people)
+    haploid = model_haploid_stretches(stored)
+    # A woman would have no call at all.
+    only_y = sum(span.stop - span.start for _, kind, span in haploid if kind == "Y") == len(stored)
+    male = (np.arange(people) % 2 == 0) | only_y
+    return Ploidy.by_sex(haploid, male, male)
+
+
 def _blocks(
     stored: StoredModel, samples: tuple[str, ...], start: int, drawn: Iterable[sampler.Alleles]
 ) -> Iterator[Genotypes]:
-    first, loci = start, stored.take_loci(slice(start, start))
+    first, loci, ploidy = start, stored.take_loci(slice(start, start)), _ploidy(stored, len(samples))
     for alleles in drawn:
         if start + len(alleles) > first + len(loci):
             first, loci = start, stored.take_loci(slice(start, start + max(len(alleles), SCAN_LOCI)))
         calls = alleles.reshape(len(alleles), -1, 2)
-        if not stored.has_positions:
-            calls[:, :, 1] = ABSENT
         own = loci.take(slice(start - first, start - first + len(calls)))
-        yield Genotypes(own, samples, calls, np.broadcast_to(True, calls.shape[:2]))
+        block = Genotypes(own, samples, calls, np.broadcast_to(True, calls.shape[:2]))
+        yield ploidy.take(slice(start, start + len(calls))).marked(block)
         start += len(calls)

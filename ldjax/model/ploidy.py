@@ -1,0 +1,69 @@
+"""Where men are haploid among a model's loci."""
+
+import numpy as np
+
+from ldjax.model.stretch import StoredModel
+from ldjax.panel.contigs import contig_kind, is_numbered
+from ldjax.panel.locus_map import LocusMap
+from ldjax.panel.ploidy import Contig, contigs_of, haploid_stretches
+from ldjax.panel.ploidy_inference import best_run
+from ldjax.panel.store import Store
+from ldjax.shapes import Int
+
+_EXTRA = "haploid"
+
+
+def ploidy_extras(store: Store) -> dict[str, np.ndarray]:
+    """What a model keeps of its panel's ploidy: each haploid stretch's contig, first and last position."""
+    if not _has_special_contigs(store):
+        return {}
+    rows = [
+        (*store.place(span.start), store.place(span.stop - 1)[1]) for *_, span in haploid_stretches(store)
+    ]
+    return {_EXTRA: np.array(rows, np.int64).reshape(-1, 3)}
+
+
+def model_haploid_stretches(stored: StoredModel) -> list[Contig]:
+    """Y, MT, and X outside its pseudoautosomal regions, in map order."""
+    if not _has_special_contigs(stored):
+        return []
+    contigs = [contig for contig in contigs_of(stored) if contig.kind in ("X", "Y", "MT")]
+    rows = stored.take(slice(0, 1), predictors=0).extras.get(_EXTRA, np.zeros(0))
+    if rows.shape[1:] == (3,) and rows.dtype.kind == "i":
+        found = [
+            contig._replace(span=slice(stored.first_from(number, first), stored.first_from(number, last + 1)))
+            for contig in contigs
+            for number, first, last in sorted(rows[rows[:, 0] == stored.contig[contig.span.start]].tolist())
+        ]
+    else:
+        found = [contig._replace(span=_from_counts(stored, contig)) for contig in contigs]
+    found = [stretch for stretch in found if stretch.span.start < stretch.span.stop]
+    kinds = {stretch.kind for stretch in found}
+    if "Y" in kinds and "X" not in kinds:
+        # The panel has men, and writes their X as homozygotes.
+        found += [contig for contig in contigs if contig.kind == "X"]
+    return sorted(found, key=lambda stretch: stretch.span.start)
+
+
+def _has_special_contigs(loci: LocusMap) -> bool:
+    return any(map(contig_kind, loci.contig_names))
+
+
+def _from_counts(stored: StoredModel, contig: Contig) -> slice:
+    """For a model that does not say: tables count fewer haplotypes where some people are haploid."""
+    span, whole = contig.span, stored.num_haplotypes
+    counts = np.concatenate([_haplotypes_counted(stored, part) for part in stored.spans(None, span)])
+    if contig.kind != "X":
+        return span if not is_numbered(contig.name) or counts.max() < whole else slice(0, 0)
+    # A locus with under half of the haplotypes was barely called.
+    run = best_run(np.where(counts == whole, -1, 2 * counts >= whole))
+    if run.stop - run.start <= 1 and (not is_numbered(contig.name) or whole % 2):
+        return span
+    full = np.flatnonzero(counts == whole)
+    start, stop = full[full < run.start].max(initial=-1) + 1, full[full >= run.stop].min(initial=len(counts))
+    return slice(span.start + int(start), span.start + int(stop))
+
+
+def _haplotypes_counted(stored: StoredModel, span: slice) -> Int[np.ndarray, " loci"]:
+    dag = stored.take(span, keep_outside=True, predictors=0).best
+    return np.diff(np.concatenate([[0], np.cumsum(dag.cell_counts)])[dag.cell_start])

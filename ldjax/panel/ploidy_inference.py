@@ -1,0 +1,187 @@
+"""Deciding ploidy from calls, for a person and a stretch, and mending the calls that disagree with it."""
+
+from collections import Counter
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ldjax.notices import notice
+from ldjax.panel.contigs import is_numbered
+from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
+from ldjax.panel.ploidy import PAR1_ENDS, PAR2_STARTS, Contig, Ploidy, contigs_of
+from ldjax.panel.store import Store
+from ldjax.shapes import Bool, Int, Int8
+
+_LEAST_LOCI = 10
+"""In a stretch of other ploidy, unless it is one of the three parts of X."""
+_STRAY_Y_CALLS = 2
+"""So many calls do not give a Y to someone of unknown sex, if they are a tenth of its sites at most."""
+
+
+class _Tally(NamedTuple):
+    """Each person's calls in a stretch. A call without an allele says nothing, however it is written."""
+
+    haploid: Int[np.ndarray, " people"]
+    diploid: Int[np.ndarray, " people"]
+    clustered: Bool[np.ndarray, " people"]
+    """Whether the haploid calls lie beside each other more often than beside diploid ones."""
+    consistent: bool
+    """Whether everyone has calls, and is written with one ploidy throughout."""
+
+    @property
+    def calls(self) -> Int[np.ndarray, " people"]:
+        return self.haploid + self.diploid
+
+
+def settle_ploidy(store: Store) -> None:
+    """Change the store's calls so that each person has one ploidy in each stretch. See docs/ploidy.md."""
+    contigs = contigs_of(store)
+    doubtful = [
+        contig
+        for contig in contigs
+        if (written := store.written_ploidy(contig.span)) is None
+        or contig.kind == "Y"
+        or (contig.kind, written) == ("MT", 2)
+    ]
+    on_x, on_y = ([contig.span for contig in contigs if contig.kind == kind] for kind in "XY")
+    x_tally = cache(lambda: _tally(store, on_x[0] if on_x else slice(0, 0)))
+    mended: Counter[str] = Counter()
+    male = np.zeros(store.num_people, bool)
+    # Y comes first, to tell the sex of someone who has no call on X.
+    for contig in sorted(doubtful, key=lambda contig: contig.kind != "Y"):
+        tally = _tally(store, contig.span)
+        if tally.consistent and contig.kind not in ("Y", "MT"):
+            continue
+        ploidy = _ploidy(store, contig, tally, male & (contig.kind == "X"))
+        if contig.span in on_y and (not is_numbered(contig.name) or ploidy.copies.max() == 1):
+            male = _has_y(tally.calls, contig.span.stop - contig.span.start, x_tally())
+            ploidy.copies[:, ~male] = 0
+        store.mend(contig.span, partial(_mend, ploidy, [0], mended))
+    if found := [f"{count:,} {what}" for what, count in mended.items() if count]:
+        notice(f"some calls disagree with the person's ploidy: read {', '.join(found)}")
+
+
+def _signs(genotypes: Genotypes) -> Int8[np.ndarray, "loci people"]:
+    """1 for a haploid call, -1 for a diploid one, and 0 for one without an allele."""
+    first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
+    return (2 * (second == ABSENT).view(np.int8) - 1) * (np.maximum(first, second) >= 0)
+
+
+def _tally(store: Store, span: slice) -> _Tally:
+    haploid, diploid, beside, short = np.zeros((4, store.num_people), int)
+    last = np.zeros((1, store.num_people), np.int8)
+    for piece in store.pieces(span):
+        signs = _signs(piece)
+        before, last = np.concatenate([last, signs[:-1]]), signs[-1:]
+        haploid += (signs > 0).sum(axis=0, dtype=np.int16)
+        diploid += (signs < 0).sum(axis=0, dtype=np.int16)
+        beside += (signs * before * (signs + before >= 0)).sum(axis=0, dtype=np.int16)
+        short += (piece.calls[:, :, 1] == ABSENT).sum(axis=0, dtype=np.int16)
+    consistent = np.where(haploid > 0, short == span.stop - span.start, (diploid > 0) & (short == 0))
+    return _Tally(haploid, diploid, beside > 0, bool(consistent.all()))
+
+
+def _ploidy(store: Store, contig: Contig, tally: _Tally, male: Bool[np.ndarray, " people"]) -> Ploidy:
+    """People share the stretches, and in each a person has the ploidy of most of their calls there."""
+    if contig.kind in ("Y", "MT") and _is_haploid(store, contig, tally):
+        return Ploidy.uniform(1, store.num_people)
+    men, span = _partly_haploid(store, contig, tally), contig.span
+    haploid = _haploid_loci(store, span, men) if tally.diploid[men].any() else np.full(1, men.any())
+    starts = np.flatnonzero(np.diff(haploid, prepend=not haploid[0]))
+    ploidy = Ploidy(starts, np.full((len(starts), store.num_people), 2, np.int8))
+    for part, copies in ploidy.stretches(span.stop - span.start):
+        own = (
+            tally
+            if len(starts) == 1
+            else _tally(store, slice(span.start + part.start, span.start + part.stop))
+        )
+        # Someone without a call goes with the rest, if all of those are haploid.
+        everyone = men[tally.calls > 0].all()
+        by_default = (men | male | everyone & (tally.calls == 0)) & haploid[part.start]
+        lead = own.haploid - own.diploid
+        copies -= np.where(lead == 0, by_default, (lead > 0) & (men | haploid[part.start]))
+    return ploidy
+
+
+def _is_haploid(store: Store, contig: Contig, tally: _Tally) -> bool:
+    """Many callers write Y and MT as homozygotes. But so are inbred lines written on an autosome 24."""
+    if is_numbered(contig.name) and tally.haploid.sum() <= tally.diploid.sum():
+        return False
+    heterozygous = others = 0
+    for piece in store.pieces(contig.span):
+        first, second = piece.calls[:, :, 0], piece.calls[:, :, 1]
+        mixed = (first != second) & (np.minimum(first, second) >= 0)
+        heterozygous += np.count_nonzero(mixed)
+        others += np.count_nonzero((first > 0) & ~mixed)
+    return 10 * heterozygous <= others
+
+
+def _partly_haploid(store: Store, contig: Contig, tally: _Tally) -> Bool[np.ndarray, " people"]:
+    """Those whose haploid calls are not strays: on X, the men."""
+    mostly = (tally.haploid > 0) & (tally.haploid >= tally.diploid)
+    if contig.kind != "X":
+        return mostly | tally.clustered & (tally.haploid >= _LEAST_LOCI)
+    men = mostly | tally.clustered
+    # A region may end just past the edge of a pseudoautosomal region.
+    for end in contig.span.start, contig.span.stop - 1:
+        haploid = _signs(store.take(slice(end, end + 1)))[0] > 0
+        if np.count_nonzero(haploid) >= max(2, store.num_people / 4):
+            men |= haploid
+    return men
+
+
+def _haploid_loci(store: Store, span: slice, men: Bool[np.ndarray, " people"]) -> Bool[np.ndarray, " loci"]:
+    """Where the men are haploid. Each locus has one vote, so that one odd record cannot make a stretch."""
+    lead = np.concatenate([_signs(piece).sum(axis=1, where=men) for piece in store.pieces(span)])
+    votes, haploid = np.sign(lead), np.zeros(len(lead), bool)
+    main = best_run(votes)
+    haploid[main] = True
+    parts = [slice(0, main.start), main, slice(main.stop, len(lead))]
+    # A sparse array may have one pseudoautosomal site. A single call shows that only at the usual place.
+    edges = np.searchsorted(store.position[span], [[end + 1 for end in PAR1_ENDS], PAR2_STARTS])
+    for end, at_edge in (parts[0], main.start in edges[0]), (parts[2], main.stop in edges[1]):
+        haploid[end] = -lead[end].sum() < min(1 if at_edge else 2, lead[main].sum())
+    while parts:
+        part = parts.pop()
+        against = np.where(haploid[part], -votes[part], votes[part])
+        if against[run := best_run(against)].sum() >= _LEAST_LOCI:
+            start, stop = part.start + run.start, part.start + run.stop
+            haploid[start:stop] ^= True
+            parts += [slice(part.start, start), slice(start, stop), slice(stop, part.stop)]
+    return haploid
+
+
+def best_run(values: Int[np.ndarray, " loci"]) -> slice:
+    """The consecutive values with the largest sum, without leading or trailing ones that add nothing."""
+    totals = np.concatenate([[0], np.cumsum(values)])
+    stop = int(np.argmax(totals - np.minimum.accumulate(totals)))
+    return slice(stop - int(np.argmin(totals[stop::-1])), stop)
+
+
+def _has_y(calls: Int[np.ndarray, " people"], sites: int, on_x: _Tally) -> Bool[np.ndarray, " people"]:
+    """Reads that belong to X give women some calls on Y."""
+    men = (on_x.haploid > on_x.diploid) | on_x.clustered
+    women = ~men & (on_x.diploid > 0) & men.any()
+    strays = np.where(women, sites // 2, min(_STRAY_Y_CALLS, sites // 10))
+    return calls > np.where(men, 0, strays)
+
+
+def _mend(ploidy: Ploidy, done: list[int], mended: Counter[str], piece: Genotypes) -> None:
+    """For consecutive pieces of a contig, of which `done` counts the loci."""
+    count = len(piece.loci)
+    for span, copies in ploidy.take(slice(done[0], done[0] + count)).stretches(count):
+        first, second = piece.calls[span, :, 0], piece.calls[span, :, 1]
+        allele, short = np.maximum(np.maximum(first, second), MISSING), second == ABSENT
+        called = allele >= 0
+        half, doubled, on_y = short & called & (copies == 2), ~short & called & (copies == 1), copies == 0
+        mixed = doubled & (first != second) & (np.minimum(first, second) >= 0)
+        mended["haploid calls as half calls"] += np.count_nonzero(half)
+        mended["diploid calls as haploid"] += np.count_nonzero(doubled & ~mixed)
+        mended["heterozygous calls as missing"] += np.count_nonzero(mixed)
+        mended["calls on Y as missing"] += np.count_nonzero(called & on_y)
+        first[:] = np.where(copies == 2, np.maximum(first, MISSING), np.where(mixed | on_y, MISSING, allele))
+        second[:] = np.where(copies == 2, np.maximum(second, MISSING), ABSENT)
+        # Nothing says which haplotype a stray haploid call belongs to.
+        piece.phased[span] &= ~half & ~doubled
+    done[0] += count
