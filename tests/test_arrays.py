@@ -67,3 +67,14 @@ def test_dosages_get_a_notice_and_can_be_converted(caplog):
     masked = np.ma.masked_invalid(dosages)
     calls = from_genotypes(np.ma.stack([masked > 0, masked > 1], axis=2)).calls
     assert calls[:, 0].tolist() == [[0, 0], [1, 0], [1, 1], [-1, -1]]
+
+
+@pytest.mark.parametrize("shape", [(5, 3), (4, 4), (1, 3), (3, 1)])
+def test_calls_with_loci_first_are_not_taken_for_people(shape):
+    given = np.random.default_rng(0).integers(0, 2, (*shape, 2), dtype=np.int8)
+    for data in from_genotypes(given), read_genotypes(from_genotypes(given), samples="all"):
+        for calls in data.calls, data.calls[:3]:
+            with pytest.raises(InputError, match=r"pass calls\.transpose"):
+                from_genotypes(calls)
+        assert np.array_equal(from_genotypes(calls=data.calls.transpose(1, 0, 2)).calls, data.calls)
+        assert from_genotypes(given).num_people == shape[0]

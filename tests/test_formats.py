@@ -4,6 +4,7 @@ import codecs
 import gzip
 import subprocess
 import sys
+from compression import zstd
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,8 @@ from ldjax.panel.matching import match
 
 PHASED = ["a.pgen", "b.haps", "c.hap", "d.haps", "e.phased"]
 UNPHASED = ["f.bed", "g.ped", "h.ped", "i.hmp.txt"]
-WITH_REF = ["a.pgen", "c.hap", "d.haps", "f.bed"]
+WITH_REF = ["a.pgen"]
+ORDERED = [*WITH_REF, "c.hap", "d.haps", "f.bed"]
 DUMP = "rs# alleles chrom pos strand assembly# center protLSID assayLSID panelLSID QCcode"
 PAIRS = [("G", "T"), ("C", "A"), ("T", "C"), ("A", "G")]
 
@@ -124,7 +126,7 @@ def test_every_format_gives_the_same_panel_whatever_the_order_of_sites(tmp_path,
         found = read_genotypes(tmp_path / name)
         assert contents(found) == contents(as_held_by(name, data)), name
         assert found.loci.has_ref == (name in WITH_REF)
-        if name in WITH_REF:
+        if name in ORDERED:
             assert (found.loci.alleles, found.loci.contig_names) == (data.loci.alleles, ("7",))
 
 
@@ -252,6 +254,7 @@ def test_digits_are_bases_only_in_haploviews_files(read):
     ("contig", "males", "expected"),
     [
         ("X", "A A; C C", "A C A/C"),
+        ("chr23", "A A; C C", "A C A/C"),
         ("23", "A A; C C", "A C A/C"),
         ("23", "A C; C C", "A/C C|C A/C"),
         ("X", "A C; A C", "A/C A/C A/C"),
@@ -285,9 +288,7 @@ def test_pgen_with_three_alleles_and_partial_phase(tmp_path, read):
 def test_a_pvar_compressed_with_zstd(folder):
     text = (folder / "a.pvar").read_bytes()
     (folder / "a.pvar").unlink()
-    # A frame of one stored block.
-    head = b"\x28\xb5\x2f\xfd\x20" + bytes([len(text)]) + (8 * len(text) + 1).to_bytes(3, "little")
-    (folder / "a.pvar.zst").write_bytes(head + text)
+    (folder / "a.pvar.zst").write_bytes(zstd.compress(text))
     assert contents(read_genotypes(folder / "a")) == contents(cohort())
 
 
@@ -377,7 +378,7 @@ def test_monomorphic_sites_and_haploid_males_survive_a_model(read, tmp_path):
     ped = "f a 0 0 1 0 A A G G T T; f b 0 0 1 0 C C G G C C; f c 0 0 2 0 A A G G T T"
     model = ldjax.baseline(read(ped=ped, map="X a 0 1; X b 0 2; X c 0 3"), order=0)
     ldjax.simulate(model, 2, tmp_path / "drawn.vcf")
-    assert spelt(read_genotypes(tmp_path / "drawn.vcf"))[1] == "G|G G|G"
+    assert spelt(read_genotypes(tmp_path / "drawn.vcf"))[1] == "G G|G"
     target = read(ped="f a 0 0 1 0 C C; f b 0 0 2 0 A A", map="X a 0 1")
     ldjax.impute(model, target, tmp_path / "imputed.vcf")
     assert spelt(read_genotypes(tmp_path / "imputed.vcf"))[:2] == ["C A|A", "G G|G"]
@@ -393,4 +394,4 @@ def test_hundreds_of_contigs(read):
 def test_reading_a_vcf_loads_no_other_reader(write_vcf):
     code = "import sys, ldjax; ldjax.read_genotypes(sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code, write_vcf("1 5 . A C GT 0|1")], text=True)
-    assert not {"pgenlib", "cyvcf2", "jax", "ldjax.io.text"} & set(loaded.split())
+    assert not {"pgenlib", "cyvcf2", "jax", "ldjax.io.people"} & set(loaded.split())

@@ -10,7 +10,7 @@ import numpy as np
 from ldjax.io.people import People, Person
 from ldjax.io.sites import Site, choose_sites, contig_of
 from ldjax.io.source import InputFile
-from ldjax.io.symbols import Symbols, number_alleles
+from ldjax.io.symbols import Symbols, drop_missing_codes, number_alleles
 from ldjax.io.text import Line, open_text, parse_position, read_lines
 from ldjax.notices import notice
 from ldjax.panel import ABSENT, Genotypes, Loci
@@ -19,6 +19,7 @@ from ldjax.shapes import UInt
 
 _UNCALLED = {"N", "?", "."}
 _IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-", "NA": "NN"}
+_IUPAC |= dict.fromkeys(("00", "X", "XX"), "NN")
 _CALL = re.compile(r"([ACGTNDI+?.-])/?([ACGTNDI+?.-])?")
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
@@ -50,10 +51,11 @@ def read_phased(file: InputFile, region: str | None, samples: list[str] | None, 
         haplotypes, alleles = number_alleles(np.stack(rows), symbols, uncalled, loci.ids.__getitem__)
         calls = haplotypes.take(pairs, axis=1)
         calls[:, pairs[:, 0] == pairs[:, 1], 1] = ABSENT
-        return people.genotypes(replace(loci, alleles=alleles, has_ref=False), calls, True)
+        return people.genotypes(replace(loci, alleles=alleles), calls, True)
 
     with choose_sites(map(site, _body(file)), region, file) as sites:
-        people.fill(into, starmap(decode, sites.with_lines(_body(file), block_loci(len(columns)))))
+        batches = sites.with_lines(_body(file), block_loci(len(columns)))
+        people.fill(into, starmap(decode, batches), sites.human_codes)
 
 
 def read_dump(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
@@ -96,16 +98,18 @@ def read_dump(file: InputFile, region: str | None, samples: list[str] | None, in
             reverse.append(fields[4].strip() in ("-", "\N{EN DASH}", "\N{MINUS SIGN}"))
         codes = _split_calls(np.stack(rows), cells, symbols, header)
         calls, alleles = number_alleles(codes, symbols, _UNCALLED, loci.ids.__getitem__, loci.alleles)
+        alleles = drop_missing_codes(calls, alleles, loci.alleles)
         turned += sum(reverse)
         alleles = tuple(
             tuple(name.translate(_COMPLEMENT) for name in own) if turn else own
             for own, turn in zip(alleles, reverse, strict=True)
         )
-        loci = replace(loci, alleles=alleles, has_ref=False)
+        loci = replace(loci, alleles=alleles)
         return people.genotypes(loci, people.pick(calls.reshape(len(loci), -1, 2)), False)
 
     with choose_sites(listed(), region, file) as sites:
-        people.fill(into, starmap(decode, sites.with_lines(_body(file), block_loci(len(everyone)))))
+        batches = sites.with_lines(_body(file), block_loci(len(everyone)))
+        people.fill(into, starmap(decode, batches), sites.human_codes)
     if turned:
         notice(f"turned the alleles of {turned:,} sites from the - strand to the + strand")
 

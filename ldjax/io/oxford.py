@@ -83,7 +83,8 @@ def _read_haplotypes(
         everyone, people_file = _read_people(file, first, width)
         people = People.choose(everyone, samples, people_file)
         batches = sites.with_lines(_counted_lines(file, sites.total, site_file), block_loci(width))
-        people.fill(into, (_decode(loci, lines, leading, width, people) for loci, lines in batches))
+        pieces = (_decode(loci, lines, leading, width, people) for loci, lines in batches)
+        people.fill(into, pieces, sites.human_codes)
 
 
 def _counted_lines(file: InputFile, expected: int, site_file: InputFile) -> Iterator[Line]:
@@ -145,7 +146,12 @@ def _read_people(file: InputFile, first: Line, width: int) -> tuple[list[Person]
         row = dict(zip(columns, fields, strict=False))
         parents = row.get("father", "0"), row.get("mother", "0")
         people.append(
-            Person(fields[0], row.get("id_2", row.get("iid", fields[0])), *parents, row.get("sex", "0"))
+            Person(
+                fields[0],
+                row.get("id_2", row.get("iid", fields[0])),
+                *parents,
+                row.get("sex", row.get("gender", "0")),
+            )
         )
     if 2 * len(people) != width:
         raise InputError(

@@ -8,21 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.errors import InputError
+from ldjax.errors import InputError, listed
+from ldjax.io.haploid import make_haploid
 from ldjax.io.source import InputFile
 from ldjax.notices import notice
-from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
+from ldjax.panel import Genotypes, Loci
 from ldjax.panel.filters import EVERYONE, find_samples
 from ldjax.panel.store import Spool
 from ldjax.shapes import Bool, Int, Int8
 
-_NOBODY = {"0", "NA", ".", "-9"}
+_NOBODY = {"0", "0.0", "NA", ".", "-9"}
 # Taken for alleles, 0.0 would no longer mean a missing one, and a comma would break a VCF.
 _RESPELT = re.compile(r".*([,;]|[^!-~]).*|-?\d+\.0+|\d(\.\d+)?[eE]\+\d+")
-_MALE = {"1", "m", "male"}
-_SEX_LINKED = {"X", "Y"}
-_SEX_LINKED_IN_HUMANS = {"23", "24"}
-_MITOCHONDRIAL = {"M", "MT"}
+_MALE = {"1", "1.0", "m", "male"}
+_FEMALE = {"2", "2.0", "f", "female"}
 
 
 class Person(NamedTuple):
@@ -40,13 +39,14 @@ class People:
     index: Int[np.ndarray, " people"]
     names: tuple[str, ...]
     male: Bool[np.ndarray, " people"]
+    female: Bool[np.ndarray, " people"]
 
     @classmethod
     def choose(cls, everyone: Sequence[Person], wanted: list[str] | None, file: InputFile) -> People:
         """The people wanted, or else the founders."""
         names = _names(everyone, file)
         if wanted is not None:
-            index = find_samples(wanted, names)
+            index = find_samples(wanted, names, [person[:2] for person in everyone])
         else:
             index = np.flatnonzero([{person.father, person.mother} <= _NOBODY for person in everyone])
             remedy = f"`--samples {EVERYONE}` keeps everyone"
@@ -54,8 +54,9 @@ class People:
                 raise InputError(f"{file.name} has no founders, as each person has a parent; {remedy}")
             if children := len(names) - len(index):
                 notice(f"kept {len(index):,} founders; left out {children:,} people with a parent ({remedy})")
-        male = np.array([everyone[i].sex.lower() in _MALE for i in index])
-        return cls(index, tuple(names[i] for i in index), male)
+        sexes = [everyone[i].sex.lower() for i in index]
+        male, female = (np.array([sex in codes for sex in sexes]) for codes in (_MALE, _FEMALE))
+        return cls(index, tuple(names[i] for i in index), male, female)
 
     def pick(self, array: np.ndarray) -> np.ndarray:
         """From an array of loci x everyone."""
@@ -73,45 +74,11 @@ class People:
             first[:], second[:] = np.minimum(first, second), np.maximum(first, second)
         return Genotypes(loci, self.names, calls, np.broadcast_to(phased, calls.shape[:2]))
 
-    def fill(self, spool: Spool, pieces: Iterable[Genotypes]) -> None:
-        """Put their calls in map order, from a format that writes a haploid call as a homozygote."""
+    def fill(self, spool: Spool, pieces: Iterable[Genotypes], human_codes: bool) -> None:
+        """Put their calls in map order, and give them one allele where they are haploid."""
         spool.fill(pieces)
         spool.sort()
-        for contig, span in zip(spool.contig_names, spool.contig_slices(), strict=True):
-            self._undouble(contig, spool, span)
-
-    def _undouble(self, contig: str, spool: Spool, span: slice) -> None:
-        """The calls must bear the contig's name out, since 23 is an autosome in cattle."""
-        name = contig.removeprefix("chr").upper()
-        if name not in _SEX_LINKED | _SEX_LINKED_IN_HUMANS | _MITOCHONDRIAL:
-            return
-        who = np.ones_like(self.male) if name in _MITOCHONDRIAL else self.male
-        if not who.any():
-            return
-        expected, found = 0.0, 0
-        for piece in spool.pieces(span):
-            first, second = piece.calls[:, who, 0], piece.calls[:, who, 1]
-            if (second == ABSENT).any():
-                return
-            called = (first >= 0) & (second >= 0)
-            zeros = ((first == 0) & called).sum(axis=1) + ((second == 0) & called).sum(axis=1)
-            expected += (zeros * (1 - zeros / np.maximum(2 * called.sum(axis=1), 1))).sum()
-            found += int(np.count_nonzero(called & (first != second)))
-        whom = "everyone" if name in _MITOCHONDRIAL else f"{np.count_nonzero(who):,} males"
-        if found > expected / 10:
-            if name not in _SEX_LINKED_IN_HUMANS:
-                notice(f"reading {whom} as diploid on {contig}, where {found:,} calls are heterozygous")
-        elif expected or name not in _SEX_LINKED_IN_HUMANS:
-            spool.mend(span, lambda piece: _make_haploid(piece.calls, who))
-            lost = f", and their {found:,} heterozygous calls as missing" if found else ""
-            notice(f"reading {whom} as haploid on {contig}{lost}")
-
-
-def _make_haploid(calls: Int8[np.ndarray, "loci people 2"], who: Bool[np.ndarray, " people"]) -> None:
-    first, second = calls[:, who, 0], calls[:, who, 1]
-    mixed = (first >= 0) & (second >= 0) & (first != second)
-    calls[:, who, 0] = np.where(mixed, np.int8(MISSING), np.maximum(first, second))
-    calls[:, who, 1] = ABSENT
+        make_haploid(spool, self.male, self.female, human_codes)
 
 
 def _names(everyone: Sequence[Person], file: InputFile) -> list[str]:
@@ -122,5 +89,5 @@ def _names(everyone: Sequence[Person], file: InputFile) -> list[str]:
     if len(set(names)) < len(names):
         names = [p.id if p.family in (p.id, "") else f"{p.family}_{p.id}" for p in everyone]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{file.name} names these samples more than once: {', '.join(repeated)}")
+        raise InputError(f"{file.name} names these samples more than once: {listed(repeated)}")
     return names

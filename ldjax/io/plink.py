@@ -1,10 +1,13 @@
 """PLINK's binary files, bed and pgen, through pgenlib."""
 
 import os
+import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 import pgenlib
@@ -14,19 +17,30 @@ from ldjax.io.filesets import split_name
 from ldjax.io.people import People, Person
 from ldjax.io.sites import ChosenSites, Site, choose_sites
 from ldjax.io.source import InputFile
-from ldjax.io.symbols import check_allele_counts
-from ldjax.io.text import parse_position, read_lines, read_rows
+from ldjax.io.symbols import check_allele_counts, drop_alleles
+from ldjax.io.text import Line, as_rows, parse_position, position_in, read_lines
+from ldjax.notices import notice
 from ldjax.panel import MISSING, Genotypes, Loci
+from ldjax.panel.contigs import contig_kind, is_numbered
 from ldjax.panel.loci import MAX_ALLELES
 from ldjax.panel.store import Spool, block_loci
+from ldjax.shapes import Bool, Int8, UInt
 
 _MAGIC = b"\x6c\x1b"
 _NO_ALLELE = frozenset({"0", "."})
+_PROVISIONAL = re.compile(r"(?:^|;)PR(?:;|$)")
+
+
+class _Header(NamedTuple):
+    """What the first bytes of a bed or pgen file tell, which pgenlib does not pass on."""
+
+    has_ref: bool | None
+    """None leaves it to the pvar file."""
+    may_hold_dosages: bool
 
 
 def read_plink(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
-    if file.ends(len(_MAGIC))[0] != _MAGIC:
-        raise InputError(f"{file.name} is not an uncompressed PLINK bed or pgen file of genotypes")
+    header = _read_header(file)
     order = 1 if split_name(file.path)[1] == ".pgen" else -1
     site_file = file.companion(*(".pvar", ".bim")[::order])
     people_file = file.companion(*(".psam", ".fam")[::order])
@@ -34,12 +48,17 @@ def read_plink(file: InputFile, region: str | None, samples: list[str] | None, i
     people = People.choose(everyone, samples, people_file)
     offsets = array("Q", [0])
 
+    provisional = False
+
     def counted() -> Iterator[Site]:
-        for site in (_read_bim if split_name(site_file.path)[1] == ".bim" else _read_pvar)(site_file):
+        nonlocal provisional
+        for site, flagged in _read_sites(site_file):
             offsets.append(offsets[-1] + len(site.alleles))
+            provisional |= flagged
             yield site
 
     with choose_sites(counted(), region, site_file) as sites:
+        sites.has_ref = not provisional if header.has_ref is None else header.has_ref
         try:
             with pgenlib.PgenReader(
                 os.fsencode(file.path),
@@ -48,7 +67,8 @@ def read_plink(file: InputFile, region: str | None, samples: list[str] | None, i
                 sample_subset=people.index.astype(np.uint32),
                 allele_idx_offsets=np.asarray(offsets, np.uintp) if offsets[-1] > 2 * sites.total else None,
             ) as reader:
-                people.fill(into, _pieces(reader, sites, people, file, site_file))
+                pieces = _pieces(reader, sites, people, file, site_file, header.may_hold_dosages)
+                people.fill(into, pieces, sites.human_codes)
         except RuntimeError as error:
             raise InputError(
                 f"{file.name} is truncated or damaged, or does not go with the {sites.total:,} sites of "
@@ -56,10 +76,33 @@ def read_plink(file: InputFile, region: str | None, samples: list[str] | None, i
             ) from error
 
 
+def _read_header(file: InputFile) -> _Header:
+    """See "Header" in the PLINK 2 File Format Specification."""
+    start = file.ends(12)[0].ljust(12, b"\0")
+    mode = start[2]
+    if not start.startswith(_MAGIC):
+        raise InputError(f"{file.name} is not an uncompressed PLINK bed or pgen file of genotypes")
+    if mode == 0:
+        raise InputError(
+            f"{file.name} is an old bed file, ordered by person; rewrite it with plink --make-bed"
+        )
+    if mode == 1:
+        return _Header(False, False)
+    if mode in (0x20, 0x21):
+        start = file.companion(".pgen.pgi").ends(12)[0].ljust(12, b"\0")
+    has_ref = (None, True, False, False)[start[11] >> 6]
+    return _Header(has_ref, mode in (3, 4) or start[11] & 15 >= 4)
+
+
 def _pieces(
-    reader: pgenlib.PgenReader, sites: ChosenSites, people: People, file: InputFile, site_file: InputFile
+    reader: pgenlib.PgenReader,
+    sites: ChosenSites,
+    people: People,
+    file: InputFile,
+    site_file: InputFile,
+    dosages: bool,
 ) -> Iterator[Genotypes]:
-    any_phase = reader.hardcall_phase_present()
+    any_phase, rounded = reader.hardcall_phase_present(), 0
     step = block_loci(len(people.index))
     buffer = np.empty((step, 2 * len(people.index)), np.int32)
     for span in sites.spans(step):
@@ -70,66 +113,104 @@ def _pieces(
         if (buffer[: len(loci)].max(axis=1) >= loci.num_alleles).any():
             raise InputError(f"{file.name} calls an allele that {site_file.name} does not list")
         calls = buffer[: len(loci)].astype(np.int8).clip(MISSING, MAX_ALLELES).reshape(len(loci), -1, 2)
-        yield people.genotypes(_without_placeholders(loci, calls), calls, phased if any_phase else False)
+        if dosages:
+            # Halfway between a male's two alleles is doubt, and not a heterozygote.
+            kinds = [
+                contig_kind(name) if sites.human_codes or not is_numbered(name) else None
+                for name in loci.contig_names
+            ]
+            haploid = np.isin(np.array(kinds, str), ("X", "Y"))[loci.contig, None] & people.male
+            rounded += _round_dosages(reader, sites.arrival[span], loci, calls, phased, haploid)
+        loci = _without_placeholders(loci, calls)
+        yield people.genotypes(loci, calls, phased if any_phase or rounded else False)
+    if rounded:
+        share = rounded / (len(sites) * len(people.index))
+        notice(
+            f"{rounded:,} calls of {file.name} ({share:.0%}) have only a dosage; taking the nearest "
+            "genotype. To leave doubtful ones missing, use plink2 --hard-call-threshold with --make-bed"
+        )
+
+
+def _round_dosages(
+    reader: pgenlib.PgenReader,
+    records: UInt[np.ndarray, " loci"],
+    loci: Loci,
+    calls: Int8[np.ndarray, "loci people 2"],
+    phased: Bool[np.ndarray, "loci people"],
+    haploid: Bool[np.ndarray, "loci people"],
+) -> int:
+    """Fill missing calls with the genotype nearest to their dosage, in place, and count them."""
+    missing = calls[:, :, 0] == MISSING
+    rows = np.flatnonzero(missing.any(axis=1) & (loci.num_alleles == 2))
+    if not len(rows):
+        return 0
+    halves = np.empty((len(rows), 2 * calls.shape[1]), np.float32)
+    reader.read_phased_dosages_list(records[rows], halves)
+    row, person = np.nonzero(missing[rows])
+    left, right = halves[row, 2 * person], halves[row, 2 * person + 1]
+    row, count = rows[row], np.rint(left + right)
+    known = (left >= 0) & (np.abs(left + right - count) < 0.5) & ~(haploid[row, person] & (count == 1))
+    first = (count == 2) | ((count == 1) & (left > right))
+    at = row[known], person[known]
+    calls[at] = np.column_stack([first, count - first])[known]
+    phased[at] = (np.abs(left - right) > 0.5)[known]
+    return int(np.count_nonzero(known))
 
 
 def _read_people(file: InputFile) -> list[Person]:
-    lines = list(read_lines(file, "##"))
-    if not lines[0].text.upper().startswith(("#FID", "#IID")):
-        layout = "family, ID, father, mother, sex and phenotype"
-        return [Person(*fields[:5]) for _, fields in read_rows(file, (5, 6), layout)]
-    columns = lines[0].text[1:].upper().split()
-    people = []
-    for line in lines[1:]:
-        fields = line.text.split("\t" if line.text.count("\t") == len(columns) - 1 else None)
-        if len(fields) != len(columns) or "IID" not in columns:
-            raise line.error(f"expected IID among {len(columns)} columns, but found {len(fields)} columns")
-        row = {name: field.strip() for name, field in zip(columns, fields, strict=True)}
-        parents = row.get("PAT", "0"), row.get("MAT", "0")
-        people.append(Person(row.get("FID", ""), row["IID"], *parents, row.get("SEX", "0")))
-    return people
+    """A psam file, or a fam file, which is one without headings."""
+    lines = list(read_lines(file, ("#FID", "#IID")))
+    columns = lines[0].text.removeprefix("#").upper().split()
+    if "IID" not in columns[:2]:
+        return [Person(*fields[:5]) for _, fields in as_rows(lines, 5, "family, ID, father, mother and sex")]
+    # Between tabs, a name or a phenotype may hold a space or be empty.
+    cells = [line.text.split("\t") for line in lines[1:]]
+    if any(len(fields) != len(columns) for fields in cells):
+        cells = [fields for _, fields in as_rows(lines[1:], len(columns), ", ".join(columns[:6]))]
+    rows = [dict(zip(columns, map(str.strip, fields), strict=False)) for fields in cells]
+    if "SID" in columns and len({(row.get("FID"), row["IID"]) for row in rows}) < len(rows):
+        rows = [row | {"IID": f"{row['IID']}_{row['SID']}"} for row in rows]
+    return [
+        Person(row.get("FID", ""), row["IID"], *(row.get(name, "0") for name in ("PAT", "MAT", "SEX")))
+        for row in rows
+    ]
 
 
-def _read_bim(file: InputFile) -> Iterator[Site]:
-    """The last allele counts as REF, as it does in PLINK 2."""
-    rows = read_rows(file, (5, 6), "contig, ID, centimorgans, position and two alleles")
-    return (Site(row[0], parse_position(row[-3], line), (row[-1], row[-2]), row[1]) for line, row in rows)
+def _read_sites(file: InputFile) -> Iterator[tuple[Site, bool]]:
+    """Each site, and whether its REF is provisional. A bim file is a pvar file without headings.
+
+    pgenlib's own reader would take the position 1,200 for 1.
+    """
+    lines = read_lines(file, ("#CHROM",))
+    first = next(lines)
+    return _read_pvar(first, lines) if first.text.startswith("#") else _read_bim(chain([first], lines))
 
 
-def _read_pvar(file: InputFile) -> Iterator[Site]:
-    """pgenlib would read the position 1,200 as 1, so it gets only the files that no editor opens."""
-    if file.path.suffix.lower() == ".zst":
-        yield from _read_zstd_pvar(file)
-        return
-    lines = read_lines(file, "##")
-    header = next(lines)
-    if not header.text.startswith("#"):
-        yield from _read_bim(file)
-        return
+def _read_bim(lines: Iterable[Line]) -> Iterator[tuple[Site, bool]]:
+    """The last allele comes first, as it does in PLINK 2."""
+    for line, row in as_rows(lines, 5, "contig, ID, centimorgans, position and two alleles"):
+        at = 2 if len(row) == 5 else 3
+        position = position_in(row, at, line) if len(row) > 6 else parse_position(row[at], line)
+        yield Site(row[0], position, (row[at + 2], row[at + 1]), row[1]), True
+
+
+def _read_pvar(header: Line, lines: Iterable[Line]) -> Iterator[tuple[Site, bool]]:
     columns, needed = header.text[1:].upper().split(), ("CHROM", "POS", "ID", "REF", "ALT")
     if not set(needed) <= set(columns):
         raise header.error(f"expected the columns {', '.join(needed)}")
     places = [columns.index(name) for name in needed]
     pick, leading, layout = itemgetter(*places), max(places) + 1, ", ".join(needed)
-    for line in lines:
-        contig, position, name, ref, alt = pick(line.split(leading, layout)[0])
-        if "INFO" not in columns and len(line.text.split()) != len(columns):
-            raise line.error(f"expected {len(columns)} columns; no field may hold a space")
-        yield Site(contig, parse_position(position, line), (ref, *alt.split(",")), name)
-
-
-def _read_zstd_pvar(file: InputFile) -> Iterator[Site]:
-    try:
-        with pgenlib.PvarReader(os.fsencode(file.path)) as pvar:
-            for v in range(pvar.get_variant_ct()):
-                yield Site(
-                    pvar.get_variant_chrom(v).decode(),
-                    pvar.get_variant_pos(v),
-                    tuple([pvar.get_allele_code(v, a).decode() for a in range(pvar.get_allele_ct(v))]),
-                    pvar.get_variant_id(v).decode(),
-                )
-    except (RuntimeError, UnicodeDecodeError) as error:
-        raise InputError(f"{file.name} is not a pvar file as PLINK writes it: {_cause(error)}") from error
+    info = columns.index("INFO") if "INFO" in columns else None
+    # INFO may hold spaces, so only without it must the lines be equally wide.
+    rows = (
+        as_rows(lines, leading, layout)
+        if info is None
+        else ((line, line.split(max(leading, info + 1), layout)[0]) for line in lines)
+    )
+    for line, row in rows:
+        contig, position, name, ref, alt = pick(row)
+        flagged = info is not None and "PR" in row[info] and bool(_PROVISIONAL.search(row[info]))
+        yield Site(contig, parse_position(position, line), (ref, *alt.split(",")), name), flagged
 
 
 def _cause(error: Exception) -> str:
@@ -142,12 +223,9 @@ def _without_placeholders(loci: Loci, calls: np.ndarray) -> Loci:
     """PLINK lists two alleles even where it knows fewer. The calls are renumbered in place."""
     alleles = list(loci.alleles)
     for v, names in enumerate(loci.alleles):
-        if not _NO_ALLELE.isdisjoint(names):
-            real = [name for name in names if name not in _NO_ALLELE]
-            codes = [real.index(name) if name in real else MISSING for name in names]
+        if not _NO_ALLELE.isdisjoint(names) or names[0] == names[1]:
             # A file that codes its alleles 0 and 1 has calls of 0, which a placeholder never has.
-            if "0" in names and real and (calls[v] == names.index("0")).any():
+            if "0" in names and not _NO_ALLELE.issuperset(names) and (calls[v] == names.index("0")).any():
                 continue
-            calls[v] = np.array([*codes, MISSING], np.int8)[calls[v]]
-            alleles[v] = tuple(real) or ("N",)
+            alleles[v] = drop_alleles(calls[v], names, _NO_ALLELE)
     return replace(loci, alleles=tuple(alleles))

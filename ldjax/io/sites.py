@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ldjax.io.haploid import has_human_codes
 from ldjax.io.source import InputFile
 from ldjax.notices import notice
 from ldjax.panel import Loci
+from ldjax.panel.contigs import contig_kind, is_numbered
 from ldjax.panel.filters import report_losses
 from ldjax.panel.loci import UNNAMED_CONTIG
 from ldjax.panel.region import Region
@@ -41,6 +43,18 @@ class ChosenSites(SpooledLoci):
 
     total: int
     """How many the file lists."""
+    human_codes: bool
+    """Whether contigs 23 to 26 may be X, Y, XY and MT, to judge by all the contigs of the file."""
+
+    def merge_spellings(self) -> None:
+        """Take 1, 01 and chr1 for one contig, as PLINK does, under the name that comes first."""
+        numbers: dict[str, tuple[int, str]] = {}
+        merged = [
+            numbers.setdefault(_plain_name(name), (len(numbers), name))[0] for name in self.contig_names
+        ]
+        if len(numbers) < len(merged):
+            self.contig = np.array(merged, np.int32)[self.contig]
+            self.contig_names = tuple(name for _, name in numbers.values())
 
     def with_lines[T](self, lines: Iterable[T], size: int) -> Iterator[tuple[Loci, list[T]]]:
         """The sites, `size` at a time, with their lines. All of `lines`, one for each site, get read."""
@@ -54,12 +68,15 @@ class ChosenSites(SpooledLoci):
 
 @contextmanager
 def choose_sites(sites: Iterable[Site], region: str | None, file: InputFile) -> Iterator[ChosenSites]:
-    """The placed sites of a region."""
+    """The placed sites of a region. They have no REF, unless the caller then says so."""
     with closing(ChosenSites()) as chosen:
         chosen.fill_loci(
             as_loci(*zip(*batch, strict=True)) for batch in batched(sites, BLOCK_LOCI, strict=False)
         )
+        chosen.merge_spellings()
+        chosen.has_ref = False
         chosen.total, where = len(chosen), file.name
+        chosen.human_codes = has_human_codes(chosen.contig_names)
         if region is not None and chosen.total:
             if chosen.contig_names == (UNNAMED_CONTIG,) and (name := Region.contig_in(region)):
                 chosen.contig_names = (name,)
@@ -72,6 +89,11 @@ def choose_sites(sites: Iterable[Site], region: str | None, file: InputFile) -> 
         report_losses(len(placed), lost, f"there are no sites to use in {where}")
         chosen.keep(placed)
         yield chosen
+
+
+def _plain_name(contig: str) -> str:
+    stem, kind = contig.upper().removeprefix("CHR"), contig_kind(contig)
+    return stem.lstrip("0") if is_numbered(contig) or kind == "PAR" else kind or contig
 
 
 def contig_of(file: InputFile) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ldjax.errors import InputError
 from ldjax.io.text import Line
+from ldjax.notices import notice
 from ldjax.panel import MISSING
 from ldjax.panel.loci import MAX_ALLELES, natural_key
 from ldjax.shapes import Int8, UInt
@@ -13,6 +14,7 @@ from ldjax.shapes import Int8, UInt
 _BLANKS = bytes(range(33))
 _BLOCK_CELLS = 2**17
 _BLOCK_LOCI = 256
+_ALLELE_OR_MISSING = frozenset({"-", "--", "*", "_", "X", "x"})
 
 
 class Symbols(dict[str, int]):
@@ -92,6 +94,41 @@ def number_alleles(
         for ranked, count in zip(order[:, : counts.max()].tolist(), counts.tolist(), strict=True):
             alleles.append(tuple([spelt[column] for column in ranked[:count]]) or ("N",))
     return calls, tuple(alleles)
+
+
+def drop_missing_codes(
+    calls: Int8[np.ndarray, "loci slots"],
+    alleles: Sequence[tuple[str, ...]],
+    declared: Sequence[Sequence[str]] | None = None,
+) -> tuple[tuple[str, ...], ...]:
+    """Tell a dash that marks a missing call from one that is a deletion. The calls change in place.
+
+    It is a missing code if it comes mostly in pairs at sites that have two other alleles. It then stays
+    an allele only where it is `declared`, or is paired with a site's one other allele.
+    """
+    alleles = list(alleles)
+    for code in sorted(_ALLELE_OR_MISSING & set().union(*set(alleles))):
+        sites = [v for v, own in enumerate(alleles) if code in own and not (declared and code in declared[v])]
+        marked = calls[sites] == np.array([alleles[v].index(code) for v in sites], np.int8)[:, None]
+        double = np.count_nonzero(marked[:, ::2] & marked[:, 1::2], axis=1)
+        single = np.count_nonzero(marked, axis=1) - 2 * double
+        third = np.array([len(alleles[v]) > 2 for v in sites], bool)
+        if double[third].sum() > single[third].sum():
+            dropped = third | (single == 0)
+            for v in np.compress(dropped, sites).tolist():
+                alleles[v] = drop_alleles(calls[v], alleles[v], {code})
+            notice(f"reading {code} as missing, not as an allele, at {np.count_nonzero(dropped):,} sites")
+    return tuple(alleles)
+
+
+def drop_alleles(
+    calls: Int8[np.ndarray, "..."], alleles: tuple[str, ...], dropped: Collection[str]
+) -> tuple[str, ...]:
+    """A locus's other alleles, each once. Its calls are renumbered in place."""
+    kept = list(dict.fromkeys(name for name in alleles if name not in dropped))
+    codes = [kept.index(name) if name in kept else MISSING for name in alleles]
+    calls[...] = np.array([*codes, MISSING], np.int8)[calls]
+    return tuple(kept) or ("N",)
 
 
 def check_allele_counts(counts: np.ndarray, describe: Callable[[int], str]) -> None:

@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 
 from ldjax.errors import InputError
+from ldjax.io.not_tables import CONVERT, why_not_a_table
 from ldjax.io.source import InputFile
 from ldjax.io.symbols import Symbols, check_allele_counts, number_alleles
 from ldjax.io.text import NOT_UTF8, Line, open_text
@@ -25,7 +26,6 @@ MAX_CELLS = 100_000_000
 """A table is read whole."""
 _MISSING = {"", ".", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A"}
 _ID_HEADING = re.compile(r"#?(i?id|(sample|subject|person|individual|haplotype)([ _.-]?(id|name))?)", re.I)
-_PLACE_HEADINGS = {"pos", "position", "bp"}
 _NUMBER = re.compile(r"-?[\d.,]+")
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)")
 _RESPELT_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})\.0+|-?\d(\.\d+)?[eE][+-]\d\d")
@@ -39,6 +39,8 @@ def read_table(file: InputFile, region: str | None, samples: list[str] | None, i
     names = list(symbols)
     blank = np.array([name in _MISSING for name in names])
     distinct = np.array([np.count_nonzero(~blank[np.unique(column)]) for column in codes])
+    if reason := why_not_a_table(header, codes, names):
+        raise top.error(reason)
     if unnamed := [i for i, name in enumerate(header) if i and not name and distinct[i]]:
         raise top.error(f"column {unnamed[0] + 1} has no name; the first line must name every variable")
     if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
@@ -47,8 +49,6 @@ def read_table(file: InputFile, region: str | None, samples: list[str] | None, i
     # IDs must not become categories, which a model would then hold.
     by_name = np.array([bool(_ID_HEADING.fullmatch(name)) or not name for name in header]) & (distinct > 0)
     by_values = (distinct == codes.shape[1]) & (distinct >= _FEWEST_ROWS_OF_IDS)
-    if places := [header[i] for i in np.flatnonzero(by_values) if header[i].lower() in _PLACE_HEADINGS]:
-        raise top.error(f"{places[0]} suggests a row for each site, but a table needs a column for each")
     ids = [*np.flatnonzero(by_name), *np.flatnonzero(by_values & ~by_name)]
     kept = np.flatnonzero((distinct > 0) & ~by_name & ~by_values)
     reasons = {
@@ -122,6 +122,8 @@ def _records(file: InputFile) -> Iterator[tuple[Line, list[str]]]:
         else:
             bare = re.sub(r'"[^"]*"', "name", first)
             separator = "\t" if "\t" in bare.rstrip() else max(",;", key=bare.count)
+            if separator not in bare and re.match(r"#.* |##|\[Header]", first):
+                raise Line(file, above + 1, "").error(f"a table starts with names, not a comment; {CONVERT}")
             if separator not in bare and len(bare.split()) > 2:
                 raise Line(file, above + 1, "").error("expected names parted by commas, semicolons or tabs")
         reader = csv.reader(chain([first], stream), delimiter=separator, skipinitialspace=True, strict=True)

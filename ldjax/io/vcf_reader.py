@@ -13,7 +13,6 @@ from ldjax.io.vcf_records import Batch, VcfFile
 from ldjax.panel import ABSENT, Genotypes
 from ldjax.panel.filters import is_common, report_losses
 from ldjax.panel.loci import MAX_ALLELES
-from ldjax.panel.ploidy_inference import settle_ploidy
 from ldjax.panel.region import Region
 from ldjax.panel.store import Spool
 from ldjax.shapes import Int, Int8, Int32
@@ -32,7 +31,6 @@ def spool_vcf(vcf: VcfFile, region: Region | None, maf: float, into: Spool) -> N
     into.has_phase_sets = len(reading.set_numbers) > 1
     into.sort(vcf.declared_contigs)
     into.record_numbers = np.asarray(reading.numbers)[into.arrival]
-    settle_ploidy(into)
 
 
 class _Reading:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ldjax.errors import InputError
 from ldjax.notices import notice
-from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
+from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes, is_loci_first
 from ldjax.panel.loci import MAX_ALLELES, Loci
 from ldjax.panel.store import block_loci
 from ldjax.shapes import Int8
@@ -57,6 +57,11 @@ def from_genotypes(
 
     The second slot of a haploid call is -2. `phased` is one flag, or an array of people x loci.
     """
+    if isinstance(calls, np.ndarray) and is_loci_first(calls):
+        raise InputError(
+            "Genotypes.calls is loci x people x 2, but from_genotypes takes people x loci x 2; "
+            "pass calls.transpose(1, 0, 2)"
+        )
     codes = _allele_codes(_numbers(calls, ("people", "loci", "2")), ABSENT)
     if codes.shape[2] != 2 or (codes[:, :, 0] == ABSENT).any():
         raise InputError("a call must have two slots, and only the second may be -2 (haploid)")
@@ -65,7 +70,7 @@ def from_genotypes(
         raise InputError("phased must be True, False or a Boolean array of people x loci")
     own = _loci_of(codes.max(axis=(0, 2)), _places(loci, positions, codes.shape[1]))
     flags = np.broadcast_to(flags, codes.shape[:2]).T.copy()
-    return Genotypes(own, _names(samples, len(codes)), np.ascontiguousarray(codes.transpose(1, 0, 2)), flags)
+    return Genotypes(own, _names(samples, len(codes)), codes.transpose(1, 0, 2).copy(), flags)
 
 
 def _numbers(values: ArrayLike, axes: tuple[str, ...]) -> np.ma.MaskedArray:

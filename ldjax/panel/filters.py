@@ -1,5 +1,6 @@
 """Choosing people and sites."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -14,17 +15,52 @@ EVERYONE = "all"
 """As a list of samples, unless somebody has that name."""
 
 
-def find_samples(wanted: Iterable[str], available: Sequence[str]) -> Int[np.ndarray, " kept"]:
-    """Where the wanted people stand, in the data's own order."""
-    names = dict.fromkeys(wanted)
-    if not names:
-        raise InputError("the list of samples is empty")
-    present = set(available)
-    if list(names) == [EVERYONE] and EVERYONE not in present:
+def find_samples(
+    wanted: Iterable[str], available: Sequence[str], pedigree: Sequence[tuple[str, str]] = ()
+) -> Int[np.ndarray, " kept"]:
+    """Where the wanted people stand, in the data's own order.
+
+    Each of `wanted` is a name, or else a line of a file for PLINK's `--keep`: a heading, a comment, or a
+    family and an individual ID. `pedigree` has those two IDs for each of `available`, if the data does.
+    """
+    lines = dict.fromkeys(wanted)
+    by_name = {name: place for place, name in enumerate(available)}
+    if list(lines) == [EVERYONE] and EVERYONE not in by_name:
         return np.arange(len(available))
-    if absent := [str(name) for name in names if name not in present]:
+    by_ids = {ids: place for place, ids in enumerate(pedigree)}
+    columns, absent, kept = ["FID", "IID"], [], np.zeros(len(available), bool)
+    for line in lines:
+        if line in by_name:
+            kept[by_name[line]] = True
+            continue
+        text = str(line)
+        fields = re.split(
+            r"[\s,;]+" if len(text.split()) < 2 or ", " in text else r"\s+", text.strip(",; \t")
+        )
+        if fields[0].upper().removeprefix("#") in ("FID", "IID"):
+            columns = [name.upper().removeprefix("#") for name in fields]
+        elif not text.startswith("#"):
+            row = dict(zip(columns, fields, strict=False))
+            found = _places_of(row, by_name, by_ids) if isinstance(line, str) else []
+            kept[found[:1]] = True
+            absent += [] if found else [" ".join(fields[:2])]
+    if absent:
         raise InputError(f"these samples are not in the data: {', '.join(absent)}")
-    return np.flatnonzero([name in names for name in available])
+    if not kept.any():
+        raise InputError("the list of samples is empty")
+    return np.flatnonzero(kept)
+
+
+def _places_of(row: dict[str, str], by_name: dict[str, int], by_ids: dict[tuple[str, str], int]) -> list[int]:
+    """The people whom a row of FID, IID and SID may mean, the likeliest first."""
+    family, own = (row.get("FID", "0"), row["IID"]) if "IID" in row else ("0", row["FID"])
+    places = []
+    for name in [f"{own}_{row['SID']}", own] if "SID" in row else [own]:
+        # Data without families has an empty one, 0, or the individual ID over again.
+        places += [by_ids.get((label, name)) for label in (family, "", "0", name)]
+        if not by_ids or family in ("0", own):
+            places += [by_name.get(f"{family}_{name}"), by_name.get(name)]
+    return [place for place in places if place is not None]
 
 
 def check_maf(maf: float) -> None:

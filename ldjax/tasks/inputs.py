@@ -13,7 +13,8 @@ from ldjax.errors import InputError
 from ldjax.io.filesets import calls_file
 from ldjax.io.formats import reader_for
 from ldjax.io.output import PathLike
-from ldjax.io.source import InputFile, input_file, read_names
+from ldjax.io.source import InputFile, input_file
+from ldjax.io.text import read_names
 from ldjax.io.vcf_reader import spool_vcf
 from ldjax.io.vcf_records import VcfFile
 from ldjax.model.model import Model
@@ -21,13 +22,14 @@ from ldjax.model.stretch import LazyModel, StoredModel
 from ldjax.panel import Genotypes, Loci, Panel
 from ldjax.panel.arrays import haplotype_pieces
 from ldjax.panel.filters import check_maf, find_samples, is_common, report_losses
+from ldjax.panel.ploidy_inference import settle_ploidy
 from ldjax.panel.store import Spool, Store
 
-Source = PathLike | ArrayLike | Panel | Genotypes | InputFile
+type Source = PathLike | ArrayLike | Panel | Genotypes | InputFile
 """A file of genotypes in any known format, an array of haplotypes x loci, or data already read."""
 ModelSource = PathLike | Model
 Names = PathLike | Iterable[str]
-"""Names, one comma-separated string of them, or a file with one on each line."""
+"""Names, one comma-separated string of them, or a file with one on each line, or as for PLINK's `--keep`."""
 
 
 @contextmanager
@@ -46,7 +48,9 @@ def open_genotypes(
         raise InputError("there are no sites to use")
     if isinstance(data, Genotypes) and names is None and not maf:
         store = Store.of(data)
-        yield store if region is None else Store.of(store.take(store.around(region)))
+        store = store if region is None else Store.of(store.take(store.around(region)))
+        settle_ploidy(store)
+        yield store
         return
     with closing(Spool()) as spool:
         with held_open(data) as source:
@@ -58,6 +62,7 @@ def open_genotypes(
                 vcf = VcfFile(source, names)
                 spool_vcf(vcf, vcf.region(region), maf, spool)
                 maf = 0.0
+        settle_ploidy(spool)
         if maf:
             kept = np.flatnonzero(np.concatenate([is_common(piece.calls, maf) for piece in spool.pieces()]))
             lost = Counter({f"with MAF below {maf}": len(spool) - len(kept)})
@@ -149,11 +154,10 @@ def as_model(model: ModelSource) -> Model:
 
 def as_names(names: Names) -> list[str]:
     """A string is a file if there is one of that name, and otherwise a comma-separated list."""
-    if isinstance(names, os.PathLike):
-        return read_names(names)
-    if not isinstance(names, str):
+    if not isinstance(names, str | os.PathLike):
         return list(names)
     # Unlike Path.exists, this takes a list that is too long to be a file's name.
-    if os.path.exists(names) and not Path(names).is_dir():  # noqa: PTH110
-        return read_names(names)
+    if not isinstance(names, str) or (os.path.exists(names) and not Path(names).is_dir()):  # noqa: PTH110
+        with input_file(names) as file:
+            return read_names(file)
     return [name for part in names.split(",") if (name := part.strip())]
