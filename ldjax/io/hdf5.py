@@ -1,18 +1,83 @@
-"""Writing HDF5 files of arrays that grow, on a disk that may fill up."""
+"""HDF5 files: opening those of other people safely, and writing arrays that grow on a disk that may fill."""
 
 import io
 import math
 import os
-from typing import Any
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
 
 import h5py
 import numpy as np
+
+from ldjax.errors import InputError
 
 CHUNK_BYTES = 2**16
 """The least that a query reads of an array."""
 CACHE_BYTES = 2**20
 """For each array."""
 _FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
+_BEST_COMPRESSION, _USUAL_COMPRESSION = 1032, 64
+"""The highest ratio that gzip can reach, and a ratio that varied data stays below."""
+_ALWAYS_ALLOWED, _CHUNK_OVERHEAD = 2**24, 2**12
+"""Bytes that any file may expand to, and that HDF5 spends on a chunk however small it is."""
+
+
+def open_for_reading(source: Path | IO[bytes], name: str, locking: bool | None = False) -> h5py.File:
+    """Open a file that nobody is writing, by default without a lock: many cluster file systems have none."""
+    in_use = InputError(
+        f"{name} is in use: a program has it open for writing. Close it there or, if that program has"
+        " crashed, run `h5clear -s` on the file"
+    )
+    try:
+        file = h5py.File(source, "r", locking=locking, rdcc_nbytes=CACHE_BYTES)
+    except OSError as error:
+        # HDF5 shares a file that this process has open already, but only under the same settings.
+        if locking is False and "file locking flag" in str(error):
+            return open_for_reading(source, name, None)
+        if "already open for write" in str(error):
+            raise in_use from error
+        raise
+    if file.mode != "r":
+        file.close()
+        raise in_use
+    return file
+
+
+def check_contents(file: h5py.File, expected_bytes: Callable[[], int]) -> None:
+    """Raise `ValueError` unless the file holds only arrays of numbers, and is large enough to hold them.
+
+    HDF5 can point at any file on the machine, and can declare an array of any size without storing it.
+    No array is read here. Up to `expected_bytes` may be compressed as far as gzip can, as constant data is.
+    That function is called once the file is known to have no links.
+    """
+    links: dict[str, Any] = {}
+    file.visititems_links(links.__setitem__)
+    sizes = {}
+    for name, link in links.items():
+        if not isinstance(link, h5py.HardLink) or h5py.h5o.get_info((item := file[name]).id).rc > 1:
+            raise ValueError(f"{name} is a link")
+        if not isinstance(item, h5py.Group):
+            sizes[name] = _bytes_to_read(name, item)
+    stored = file.id.get_filesize()
+    limit = _ALWAYS_ALLOWED + min(_BEST_COMPRESSION * stored, _USUAL_COMPRESSION * stored + expected_bytes())
+    if (declared := sum(sizes.values())) > limit:
+        largest = max(sizes, key=sizes.__getitem__)
+        raise ValueError(f"its {stored:,} bytes declare arrays of {declared:,} bytes, above all {largest}")
+
+
+def _bytes_to_read(name: str, item: h5py.HLObject) -> int:
+    """The memory that reading a whole array takes. HDF5 expands whole chunks."""
+    if not isinstance(item, h5py.Dataset) or item.dtype.kind not in "biuf":
+        raise ValueError(f"{name} is not an array of numbers")
+    if item.external or item.is_virtual:
+        raise ValueError(f"{name} is stored in another file")
+    if sum(code not in (h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32) for code in item.filter_ids) > 1:
+        raise ValueError(f"{name} is compressed more than once")
+    if (chunk := item.chunks) is None:
+        return math.prod(item.shape) * item.dtype.itemsize
+    count = math.prod(-(-size // step) for size, step in zip(item.shape, chunk, strict=True))
+    return count * (math.prod(chunk) * item.dtype.itemsize + _CHUNK_OVERHEAD)
 
 
 def put(group: h5py.Group, name: str, values: Any) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,10 @@ import h5py
 import numpy as np
 
 from ldjax.errors import InputError
+from ldjax.io.hdf5 import check_contents, open_for_reading
 from ldjax.io.output import writing
 from ldjax.markov.mixing_edges import EdgeCounts
-from ldjax.markov.mixing_summary import Sites
+from ldjax.markov.mixing_summary import COUNTS, Sites
 
 FORMAT = "ldjax traces"
 FORMAT_VERSION = 1
@@ -79,6 +80,18 @@ class TraceFile:
         group = self._file[sampler]["edges"]
         return EdgeCounts(group["loci"][()], group["counts"][()], int(group.attrs["graphs"]))
 
+    def expected_bytes(self) -> int:
+        """What the study's draws and edges take at 8 bytes a number. `ValueError` if its arrays disagree."""
+        numbers = 0
+        for sampler in self.study["settings"]["samplers"]:
+            trace, edges = self.trace(sampler), self._file[sampler]["edges"]
+            draws, chains = trace["score"].shape
+            shapes = {trace[name].shape for name in COUNTS} | {(len(trace["seconds"]), chains)}
+            if shapes != {(draws, chains)} or edges["counts"].shape[1:] != edges["loci"].shape[:1]:
+                raise ValueError(f"the arrays of {sampler} differ in length")
+            numbers += chains * (draws * len(trace) + len(edges["loci"]))
+        return 8 * numbers
+
     def _flush(self, sampler: str) -> None:
         if draws := self._waiting.pop(sampler, None):
             for name in draws[0]:
@@ -101,11 +114,19 @@ def create_traces(path: Path) -> Iterator[TraceFile]:
 
 @contextmanager
 def open_traces(path: Path) -> Iterator[TraceFile]:
-    try:
-        file = h5py.File(path, "r", locking=False)
-    except OSError as error:
-        raise InputError(f"{path} is missing or damaged; `ldjax mixing` writes it") from error
-    with file:
-        if (file.attrs.get("format"), file.attrs.get("format_version")) != (FORMAT.encode(), FORMAT_VERSION):
-            raise InputError(f"{path} does not hold ldjax traces of format {FORMAT_VERSION}")
-        yield TraceFile(file)
+    """Open a traces file for reading, once it is known to be able to hold the arrays that it declares."""
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(open_for_reading(path, str(path)))
+            found = file.attrs.get("format"), file.attrs.get("format_version")
+            if found != (FORMAT.encode(), FORMAT_VERSION):
+                raise InputError(f"{path} does not hold ldjax traces of format {FORMAT_VERSION}")
+            traces = TraceFile(file)
+            check_contents(file, traces.expected_bytes)
+        except InputError:
+            raise
+        except OSError as error:
+            raise InputError(f"{path} is missing or damaged; `ldjax mixing` writes it") from error
+        except (LookupError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(f"{path} is a damaged traces file: {error}") from error
+        yield traces

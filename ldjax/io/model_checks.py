@@ -6,11 +6,22 @@ Each check raises `ValueError` for the first thing that is wrong.
 from collections.abc import Iterable
 from itertools import chain
 
+import h5py
 import numpy as np
 
+from ldjax.io.hdf5 import check_contents
 from ldjax.model.model import Dag, Model
 from ldjax.panel.loci import MAX_ALLELES, Loci
 from ldjax.shapes import Int
+
+_BYTES_PER_LOCUS = 2**11
+"""More than a monomorphic locus takes in all the graphs of a model. Only such loci compress very well."""
+
+
+def check_sizes(file: h5py.File) -> None:
+    """Check that a model file can hold the arrays that it declares, before any is read."""
+    per_locus = "loci/contig", "loci/position", "loci/ids", "loci/alleles", "best/parents", "best/cell_start"
+    check_contents(file, lambda: _BYTES_PER_LOCUS * min(len(file.get(name, ())) for name in per_locus))
 
 
 def check_model(model: Model) -> None:
