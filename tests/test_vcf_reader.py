@@ -242,6 +242,14 @@ def test_damage_inside_an_indexed_region_is_an_error(examples, bcftools, tmp_pat
         read_genotypes(path, region="20")
 
 
+def test_a_ref_that_plink_flags_as_provisional_is_not_assumed(write_vcf):
+    flag = '##INFO=<ID=PR,Number=0,Type=Flag,Description="Provisional reference allele, may not be based on">'
+    path = write_vcf("1 1 . A C GT 0/1", header=[flag])
+    assert read_genotypes(path).loci.has_ref
+    path.write_text(path.read_text().replace(".\tGT", "PR\tGT"))
+    assert not read_genotypes(path).loci.has_ref
+
+
 def test_positions_past_32_bits(write_vcf):
     assert read_genotypes(write_vcf("1 5000000000 . A C GT 0|1")).loci.position.tolist() == [5_000_000_000]
 

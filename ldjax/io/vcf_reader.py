@@ -29,6 +29,7 @@ def spool_vcf(vcf: VcfFile, region: Region | None, maf: float, into: Spool) -> N
         if last and not before:
             raise InputError(f"{vcf.file.name} is truncated: its last line stops in the middle of a call")
     into.has_phase_sets = len(reading.set_numbers) > 1
+    into.has_ref = not reading.provisional
     into.sort(vcf.declared_contigs)
     into.record_numbers = np.asarray(reading.numbers)[into.arrival]
 
@@ -41,6 +42,11 @@ class _Reading:
         self.lost = Counter({"without a GT field": 0})
         self.numbers = array("q")
         """Which of the region's records were kept."""
+        self.provisional = False
+        """Whether PLINK has flagged some REF as a guess."""
+        self._may_flag = any(
+            line.startswith(b"##INFO=<ID=PR,") and b"rovisional" in line for line in vcf.meta
+        )
         self.set_numbers = {b".": 0}
         self.haplotypes: NamedHaplotypes = {}
 
@@ -63,6 +69,8 @@ class _Reading:
                     calls[kept],
                     phased[kept],
                 )
+            if self._may_flag and not self.provisional:
+                self.provisional = any(b"PR" in line.split(b"\t", 8)[7].split(b";") for line in batch.lines)
             self.numbers.frombytes(numbers.astype(np.int64).tobytes())
             loci = as_loci(batch.contig, batch.position, batch.alleles, batch.ids)
             yield Genotypes(loci, self.vcf.samples, calls, phased, self._phase_sets(batch, calls))

@@ -4,8 +4,7 @@ import numpy as np
 
 from ldjax.model.stretch import StoredModel
 from ldjax.panel.contigs import contig_kind, is_numbered
-from ldjax.panel.locus_map import LocusMap
-from ldjax.panel.ploidy import Contig, contigs_of, haploid_stretches
+from ldjax.panel.ploidy import Contig, haploid_stretches
 from ldjax.panel.ploidy_inference import best_run
 from ldjax.panel.store import Store
 from ldjax.shapes import Int
@@ -15,7 +14,7 @@ _EXTRA = "haploid"
 
 def ploidy_extras(store: Store) -> dict[str, np.ndarray]:
     """What a model keeps of its panel's ploidy: each haploid stretch's contig, first and last position."""
-    if not _has_special_contigs(store):
+    if not any(map(contig_kind, store.contig_names)):
         return {}
     rows = [
         (*store.place(span.start), store.place(span.stop - 1)[1]) for *_, span in haploid_stretches(store)
@@ -25,15 +24,20 @@ def ploidy_extras(store: Store) -> dict[str, np.ndarray]:
 
 def model_haploid_stretches(stored: StoredModel) -> list[Contig]:
     """Y, MT, and X outside its pseudoautosomal regions, in map order."""
-    if not _has_special_contigs(stored):
+    # By bisection, so that a query on a region does not read the whole map.
+    named = {
+        number: Contig(name, kind, slice(stored.first_from(number), stored.first_from(number + 1)))
+        for number, name in enumerate(stored.contig_names)
+        if (kind := contig_kind(name)) in ("X", "Y", "MT")
+    }
+    if not (contigs := [contig for contig in named.values() if contig.span.start < contig.span.stop]):
         return []
-    contigs = [contig for contig in contigs_of(stored) if contig.kind in ("X", "Y", "MT")]
     rows = stored.take(slice(0, 1), predictors=0).extras.get(_EXTRA, np.zeros(0))
     if rows.shape[1:] == (3,) and rows.dtype.kind == "i":
         found = [
-            contig._replace(span=slice(stored.first_from(number, first), stored.first_from(number, last + 1)))
-            for contig in contigs
-            for number, first, last in sorted(rows[rows[:, 0] == stored.contig[contig.span.start]].tolist())
+            named[number]._replace(span=slice(*(stored.first_from(number, at) for at in (first, last + 1))))
+            for number, first, last in rows.tolist()
+            if number in named
         ]
     else:
         found = [contig._replace(span=_from_counts(stored, contig)) for contig in contigs]
@@ -43,10 +47,6 @@ def model_haploid_stretches(stored: StoredModel) -> list[Contig]:
         # The panel has men, and writes their X as homozygotes.
         found += [contig for contig in contigs if contig.kind == "X"]
     return sorted(found, key=lambda stretch: stretch.span.start)
-
-
-def _has_special_contigs(loci: LocusMap) -> bool:
-    return any(map(contig_kind, loci.contig_names))
 
 
 def _from_counts(stored: StoredModel, contig: Contig) -> slice:

@@ -16,7 +16,7 @@ MISSING = -1
 ABSENT = -2
 """The second slot of a haploid call. While calls are filled in, both slots of a woman's Y."""
 
-_CALL_ARRAYS: WeakValueDictionary[tuple[int, tuple[int, ...]], np.ndarray] = WeakValueDictionary()
+_CALL_ARRAYS: WeakValueDictionary[tuple[int, tuple[int, ...], bool], np.ndarray] = WeakValueDictionary()
 """The memory of every `Genotypes.calls` that is in use, by its identity and the strides of the calls."""
 
 
@@ -37,8 +37,7 @@ class Genotypes:
     """
 
     def __post_init__(self) -> None:
-        memory = _memory_of(self.calls)
-        _CALL_ARRAYS[id(memory), self.calls.strides] = memory
+        _CALL_ARRAYS[_layout(self.calls)] = _memory_of(self.calls)
 
     @property
     def num_people(self) -> int:
@@ -95,10 +94,12 @@ class Genotypes:
 
 def is_loci_first(array: np.ndarray) -> bool:
     """Whether an array is some `Genotypes.calls`, or a slice of it, that has not been transposed."""
-    if (id(_memory_of(array)), array.strides) not in _CALL_ARRAYS:
-        return False
-    # Transposing one person's calls leaves the strides as they are.
-    return array.strides[0] != array.strides[1] or array.shape[0] > array.shape[1]
+    return _layout(array) in _CALL_ARRAYS and array.shape[:2] != (1, 1)
+
+
+def _layout(array: np.ndarray) -> tuple[int, tuple[int, ...], bool]:
+    # Transposing one person's or one locus's calls may leave the strides as they are.
+    return id(_memory_of(array)), array.strides, array.shape[1:2] == (1,)
 
 
 def _memory_of(array: np.ndarray) -> np.ndarray:

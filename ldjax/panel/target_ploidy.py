@@ -39,7 +39,7 @@ def target_ploidy(
     most = (1 + (store.diploid | (not has_autosomes))).astype(np.int8)
 
     def stretches() -> Iterator[tuple[int, Int8[np.ndarray, " people"]]]:
-        edges = {len(model), *by_sex.starts.tolist(), *(span.start for span in model.contig_slices())}
+        edges = {len(model), *by_sex.starts.tolist(), *map(model.first_from, range(len(model.contig_names)))}
         for start, stop in pairwise(sorted(edges)):
             (low, high), usual = np.searchsorted(loci, [start, stop]).tolist(), by_sex.at(start)
             if low == high:
