@@ -41,7 +41,7 @@ UNTYPED = [-1, -1]
         ("A C", "A . 0|0", [0, 0], "some alleles in common"),
         ("A C,G", "A G 1|0", [2, 0], "some alleles in common"),
         ("A C,G", "A G,C 1|2", [2, 1], "some alleles in common"),
-        ("A C", "A G,C 1|2", [-1, 1], "some alleles in common"),
+        ("A C", "A G,C 1|2", [0, 1], "some alleles in common"),
     ],
 )
 def test_alleles(matched, caplog, locus, site, calls, tally):
@@ -62,7 +62,7 @@ def test_records_at_one_position_find_their_own_locus(matched):
 
 
 def test_a_split_multiallelic_site_is_not_read_as_ref(matched):
-    assert matched(["1 A G", "2 A C,G"], ["1 A G 0|0", "2 A C 0|0", "2 A G 1|1"])[1] == UNTYPED
+    assert matched(["1 A G", "2 A C,G"], ["1 A G 0|0", "2 A C 0|0", "2 A G 1|1"])[1] == [2, 2]
 
 
 def test_untyped_loci_take_the_nearest_ploidy(matched):

@@ -14,7 +14,7 @@ def random_genotypes(seed, num_loci, people, most_alleles):
     rng = np.random.default_rng(seed)
     counts = rng.integers(1, most_alleles + 1, num_loci)
     calls = rng.integers(-1, counts[:, None, None], (num_loci, people, 2)).astype(np.int8)
-    haploid = (rng.random((num_loci, people)) < 0.2) & (calls[:, :, 0] >= 0)
+    haploid = (rng.random(people) < 0.2) & np.ones((num_loci, 1), bool)
     calls[haploid, 1] = -2
     phased = (rng.random((num_loci, people)) < 0.5) & ~haploid
     alleles = tuple(tuple("A" * (k + 1) for k in range(count)) for count in counts)

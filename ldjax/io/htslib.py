@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import takewhile
+from itertools import chain, takewhile
 
 import cyvcf2
 from cyvcf2.cyvcf2 import set_htslib_log_level
@@ -17,22 +17,21 @@ def htslib_lines(file: InputFile, region: Region | None = None) -> Iterator[byte
     """The file as lines of VCF. A region needs an index."""
     with _reader(file) as reader:
         yield from reader.raw_header.encode().splitlines()
-        for record in reader if region is None else _in_region(reader, region):
+        parts = [reader] if region is None else (_in_region(reader, name, region) for name in region.contigs)
+        for record in chain.from_iterable(parts):
             yield str(record).encode().rstrip()
 
 
-def _in_region(reader: cyvcf2.VCF, region: Region) -> Iterator[cyvcf2.Variant]:
+def _in_region(reader: cyvcf2.VCF, contig: str, region: Region) -> Iterator[cyvcf2.Variant]:
     """A query ends silently at a damaged block. So it only finds the start, and plain reading goes on."""
     # Braces set off a name that holds a colon.
-    query = reader(f"{{{region.contig}}}:{max(region.start, 1)}-{region.end}")
+    query = reader(f"{{{contig}}}:{max(region.start, 1)}-{region.end}")
     with warnings.catch_warnings(action="ignore"):  # of an empty region, which the caller reports
         first = next(query, None)
     if first is not None:
         yield first
         # `start` counts from 0, and unlike `POS` it does not wrap around at 2**31.
-        yield from takewhile(
-            lambda record: region.contig == record.CHROM and record.start < region.end, reader
-        )
+        yield from takewhile(lambda record: contig == record.CHROM and record.start < region.end, reader)
 
 
 def indexed_contigs(file: InputFile) -> list[str]:

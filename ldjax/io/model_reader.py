@@ -94,8 +94,7 @@ class _ModelFile(StoredModel):
 
     @cached_property
     def _places(self) -> tuple[Int[np.ndarray, " loci"], Int[np.ndarray, " loci"]]:
-        with _guarded(self._name):
-            return self._read_places(0, len(self))
+        return self.places(slice(None))
 
     contig = property(lambda self: self._places[0])  # type: ignore[assignment]
     position = property(lambda self: self._places[1])  # type: ignore[assignment]
@@ -108,6 +107,10 @@ class _ModelFile(StoredModel):
                 self._place_blocks[block] = self._read_places(start, start + _PLACES_AT_ONCE)
         contig, position = self._place_blocks[block]
         return contig.item(row), position.item(row)
+
+    def places(self, span: slice) -> tuple[Int[np.ndarray, " loci"], Int[np.ndarray, " loci"]]:
+        with _guarded(self._name):
+            return self._read_places(*self.bounds(span))
 
     def take_ids(self, span: slice) -> Sequence[str]:
         with _guarded(self._name):

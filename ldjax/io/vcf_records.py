@@ -23,6 +23,7 @@ from isal import igzip
 from ldjax.errors import InputError
 from ldjax.io.bgzf import END_MARKER, is_bgzf
 from ldjax.io.source import InputFile
+from ldjax.panel.alleles import with_lengths
 from ldjax.panel.filters import find_samples
 from ldjax.panel.region import Region
 
@@ -116,7 +117,9 @@ class VcfFile:
         for batch in map(self._split, self._body(groups)):
             # An index also gives deletions that start before the region and reach into it.
             if region is not None:
-                batch = batch.only(list(map(region.holds, batch.contig, batch.position, strict=True)))
+                batch = batch.only(
+                    list(map(region.holds, batch.contig, batch.position, batch.alleles, strict=True))
+                )
             if batch.cells:
                 yield batch
 
@@ -195,7 +198,12 @@ class VcfFile:
             ids = _decoded(names)
             ids = [name or "." for name in ids] if "" in ids else ids
             alleles = list(map(_alleles, ref, alt, strict=True))
-            return Batch(_decoded(contig), list(map(int, position)), alleles, ids, formats, cells, lines)
+            positions = list(map(int, position))
+            if b"<" in b"".join(alt) or b"." in alt:
+                for row, own in enumerate(alt):
+                    if b"<" in own or own == b".":
+                        alleles[row] = with_lengths(alleles[row], positions[row], fields[10 * row + 7])
+            return Batch(_decoded(contig), positions, alleles, ids, formats, cells, lines)
         except ValueError as error:
             # The first line that fails alone gives the message.
             for line in lines if len(lines) > 1 else ():

@@ -16,6 +16,7 @@ from ldjax.io.vcf_cells import format_cells
 from ldjax.io.vcf_records import FIXED_COLUMNS
 from ldjax.model.imputed import alt_starts
 from ldjax.panel import Genotypes, Loci
+from ldjax.panel.alleles import length_fields, without_lengths
 from ldjax.panel.locus_map import LocusMap
 from ldjax.progress import Progress, silent
 from ldjax.shapes import Bool, Float
@@ -28,6 +29,10 @@ _LINES_PER_PIECE = 2**13
 _MAX_THREADS = 8
 GT_LINE = '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">'
 PS_LINE = '##FORMAT=<ID=PS,Number=1,Type=Integer,Description="Phase set">'
+_LENGTH_LINES = (
+    '##INFO=<ID=END,Number=1,Type=Integer,Description="Last position of a symbolic allele">',
+    '##INFO=<ID=SVLEN,Number=.,Type=Integer,Description="Length of each symbolic allele">',
+)
 _IMPUTATION_LINES = (
     '##INFO=<ID=DR2,Number=A,Type=Float,Description="Estimated squared correlation of DS and the true dose">',
     '##INFO=<ID=AF,Number=A,Type=Float,Description="Estimated ALT allele frequencies in these samples">',
@@ -58,7 +63,7 @@ def is_compressed(path: PathLike) -> bool:
 
 def meta_lines(loci: Loci | LocusMap, *, phase_sets: bool = False, dosages: bool = False) -> list[bytes]:
     contigs = [f"##contig=<ID={name}>" for name in loci.contig_names]
-    more = [PS_LINE] * phase_sets + [*_IMPUTATION_LINES] * dosages
+    more = [PS_LINE] * phase_sets + [*_IMPUTATION_LINES] * dosages + [*_LENGTH_LINES]
     return [line.encode() for line in ("##fileformat=VCFv4.2", "##source=ldjax", *contigs, GT_LINE, *more)]
 
 
@@ -142,10 +147,14 @@ def line_starts(
         array.tolist() for array in (index, loci.contig[index], loci.position[index], alt_start[index])
     )
     for v, contig, position, alt in zip(*columns, strict=True):
-        ref, *others = loci.alleles[v]
+        alleles, info = loci.alleles[v], []
+        if ":SVLEN=" in "".join(alleles):
+            alleles, info = without_lengths(alleles), length_fields(alleles, position)
+        ref, *others = alleles
         site = f"{loci.contig_names[contig]}\t{position}\t{loci.ids[v]}\t{ref}\t{','.join(others) or '.'}"
-        info = "." if dosages is None else _info(dosages, v, slice(alt, alt + len(others)))
-        yield f"{site}\t.\tPASS\t{info}\t{keys}".encode()
+        if dosages is not None:
+            info += _imputation_fields(dosages, v, slice(alt, alt + len(others)))
+        yield f"{site}\t.\tPASS\t{';'.join(info) or '.'}\t{keys}".encode()
 
 
 def _batches(genotypes: Genotypes) -> list[np.ndarray]:
@@ -171,11 +180,11 @@ def _cells(
     return [cells[v] for v in index.tolist()]
 
 
-def _info(dosages: Dosages, locus: int, alts: slice) -> str:
+def _imputation_fields(dosages: Dosages, locus: int, alts: slice) -> list[str]:
     fields = []
     if alts.stop > alts.start:
         fields.append("DR2=" + ",".join([f"{value:.2f}" for value in dosages.r2[alts].tolist()]))
         fields.append("AF=" + ",".join([f"{value:.4g}" for value in dosages.frequency[alts].tolist()]))
     if not dosages.typed[locus]:
         fields.append("IMP")
-    return ";".join(fields) or "."
+    return fields

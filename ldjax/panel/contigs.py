@@ -1,6 +1,7 @@
 """The usual names of a contig."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import islice
 from typing import Literal
 
 Kind = Literal["X", "Y", "PAR", "MT"]
@@ -38,6 +39,42 @@ def usual_names(name: str) -> list[str]:
     synonyms = _SYNONYMS[_KINDS[stem.upper()]] if stem.upper() in _KINDS else ()
     stems = (stem, *synonyms, *map(str.lower, synonyms))
     return list(dict.fromkeys([name, *(prefix + own for own in stems for prefix in _PREFIXES)]))
+
+
+def same_contigs(ours: Sequence[str], theirs: Sequence[str]) -> list[tuple[str, str]]:
+    """Each of our contigs with each of theirs that may hold the same sites.
+
+    One side may keep the pseudoautosomal parts in X and the other apart, so those can have several partners.
+    """
+    exact = set(theirs)
+    # Another name is used only for a contig that we do not also have under its exact name.
+    free = exact.difference(ours)
+    our_codes, their_codes = _plink_codes(ours, theirs), _plink_codes(theirs, ours)
+
+    def can_pair(name: str, other: str) -> bool:
+        if is_numbered(name) and is_numbered(other):
+            return _without_chr(name) == _without_chr(other)
+        return (not is_numbered(name) or name in our_codes) and (
+            not is_numbered(other) or other in their_codes
+        )
+
+    pairs = []
+    their_x = [other for other in theirs if contig_kind(other) in ("X", "PAR")]
+    for name in ours:
+        aliases = (other for other in usual_names(name) if other in free and can_pair(name, other))
+        found = [name] if name in exact else list(islice(aliases, 1))
+        if (kind := contig_kind(name)) in ("X", "PAR"):
+            found += [own for own in their_x if "PAR" in (kind, contig_kind(own)) and can_pair(name, own)]
+        pairs += [(name, other) for other in dict.fromkeys(found)]
+    return pairs
+
+
+def _plink_codes(names: Sequence[str], others: Sequence[str]) -> set[str]:
+    """The numbers among `names` that can be PLINK's codes, and not the autosomes of another species."""
+    stems, other_stems = ({_without_chr(name).upper() for name in own} for own in (names, others))
+    if not stems.isdisjoint(("X", "27")):
+        return set()
+    return {name for name in names if contig_kind(name) and _without_chr(name) not in other_stems}
 
 
 def _without_chr(name: str) -> str:

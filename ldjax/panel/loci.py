@@ -86,7 +86,8 @@ class Loci:
         if isinstance(index, slice):
             ids, alleles = self.ids[index], self.alleles[index]
         else:
-            ids, alleles = tuple(self.ids[i] for i in index), tuple(self.alleles[i] for i in index)
+            rows = np.asarray(index).tolist()
+            ids, alleles = tuple(map(self.ids.__getitem__, rows)), tuple(map(self.alleles.__getitem__, rows))
         return Loci(self.contig_names, self.contig[index], self.position[index], ids, alleles, self.has_ref)
 
     @classmethod

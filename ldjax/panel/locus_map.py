@@ -25,12 +25,26 @@ class LocusMap(ABC):
     contig: Int[np.ndarray, " loci"]
     position: Int[np.ndarray, " loci"]
     has_ref: bool
+    may_have_blocks = True
+    """False if no site is a gVCF block, which spares a search for them."""
 
     @abstractmethod
     def take_loci(self, span: slice) -> Loci: ...
 
     def take_ids(self, span: slice) -> Sequence[str]:
         return self.take_loci(span).ids
+
+    def loci_at(self, index: Int[np.ndarray, " chosen"]) -> Loci:
+        """Some loci in any order, however far apart."""
+        distinct, back = np.unique(index, return_inverse=True)
+        runs = np.split(distinct, np.flatnonzero(np.diff(distinct // SCAN_LOCI)) + 1)
+        pieces = [self.take_loci(slice(run[0], run[-1] + 1)) for run in runs]
+        pieces = [
+            own if len(own) == len(run) else own.take(run - run[0])
+            for own, run in zip(pieces, runs, strict=True)
+        ]
+        found = Loci.joined(pieces)
+        return found if np.array_equal(distinct, index) else found.take(back)
 
     def labels(self, span: slice) -> tuple[str, ...]:
         """Unique in the whole map, unlike those of `take_loci`. The first call reads every ID."""
@@ -43,6 +57,10 @@ class LocusMap(ABC):
     def place(self, locus: int) -> tuple[int, int]:
         """Its contig's number and its position."""
         return int(self.contig[locus]), int(self.position[locus])
+
+    def places(self, span: slice) -> tuple[Int[np.ndarray, " loci"], Int[np.ndarray, " loci"]]:
+        """The contigs and positions of a stretch."""
+        return self.contig[span], self.position[span]
 
     def __len__(self) -> int:
         return len(self.position)
@@ -94,9 +112,7 @@ class LocusMap(ABC):
         return np.concatenate(index)[find_loci(Loci.joined(pieces), wanted)]
 
     def _region(self, text: str) -> tuple[int, int]:
-        region = Region.parse(text, self.contig_names)
-        contig = self.contig_names.index(region.contig)
-        start, stop = self.first_from(contig, region.start), self.first_from(contig, region.end + 1)
+        start, stop = self.bounds(Region.parse(text, self.contig_names).span(self))
         if start >= stop:
             raise InputError(f"there are no loci in region {text}")
         return start, stop

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ldjax.errors import InputError
+from ldjax.panel.alleles import without_lengths
 from ldjax.panel.contigs import usual_names
 from ldjax.panel.loci import Loci
 from ldjax.shapes import Int
@@ -38,7 +39,8 @@ def find_loci(loci: Loci, names: Iterable[str]) -> Int[np.ndarray, " chosen"]:
     known = defaultdict(set)
     for v, label in enumerate(loci.labels):
         place = f"{loci.contig_names[loci.contig[v]]}:{loci.position[v]}"
-        for name in {*loci.ids[v].split(";"), loci.ids[v], place, loci.describe(v)} - {"."}:
+        as_in_vcf = ":".join((place, *without_lengths(loci.alleles[v])))
+        for name in {*loci.ids[v].split(";"), loci.ids[v], place, loci.describe(v), as_in_vcf} - {"."}:
             known[name].add(v)
         known[label] = known[label] or {v}
     wanted = list(dict.fromkeys(map(str, names)))

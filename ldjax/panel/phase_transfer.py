@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
-from ldjax.panel.loci import Loci
+from ldjax.panel.loci import MAX_ALLELES, Loci
+from ldjax.panel.matched_calls import MatchedCalls
 from ldjax.panel.scratch import Shelf
 from ldjax.panel.store import Store, block_loci
 from ldjax.shapes import Bool, Int, UInt8
@@ -18,6 +19,36 @@ Marks = UInt8[np.ndarray, "sites 2 bytes"]
 
 def marks_of(called: Bool[np.ndarray, "sites people"], turned: Bool[np.ndarray, "sites people"]) -> Marks:
     return np.stack([np.packbits(called, axis=1), np.packbits(turned & called, axis=1)], axis=1)
+
+
+def marks_of_links(calls: MatchedCalls, marks: Iterable[Marks]) -> Iterator[Marks]:
+    """From marks for the rows of `calls`, those for each site that went into each row.
+
+    A site's call is put in the order that agrees best with that of its locus. If both agree as well, as where
+    the locus has neither of its alleles, the model has not seen it.
+    """
+    start = 0
+    for block in _blocks(marks, calls.num_people):
+        first = calls.first_link[start : start + len(block) + 1]
+        own = calls.linked_calls(slice(first[0], first[-1])).calls
+        row = np.repeat(np.arange(len(block)), np.diff(first))
+        joint = own if len(row) == len(block) else calls.take(slice(start, start + len(block))).calls[row]
+        called, turned = _unpacked(block[row], calls.num_people)
+        straight, crossed = ((own == other).view(np.int8) for other in (joint, joint[:, :, ::-1]))
+        gain = crossed[:, :, 0] + crossed[:, :, 1] - straight[:, :, 0] - straight[:, :, 1]
+        yield marks_of(
+            called & (gain != 0) & (np.maximum(own[:, :, 0], own[:, :, 1]) >= 0), turned ^ (gain > 0)
+        )
+        start += len(block)
+
+
+def _blocks(marks: Iterable[Marks], people: int) -> Iterator[Marks]:
+    step = block_loci(people)
+    return (window[start : start + step] for window in marks for start in range(0, len(window), step))
+
+
+def _unpacked(marks: Marks, people: int) -> Bool[np.ndarray, "2 sites people"]:
+    return np.unpackbits(marks, axis=2, count=people).view(bool).swapaxes(0, 1)
 
 
 def set_keys(genotypes: Genotypes, chosen: Bool[np.ndarray, "loci people"]) -> Int[np.ndarray, " chosen"]:
@@ -37,14 +68,14 @@ def two_alleles(genotypes: Genotypes) -> Bool[np.ndarray, "loci people"]:
 def rephased(target: Store, sites: Int[np.ndarray, " sites"], marks: Iterable[Marks]) -> Iterator[Store]:
     """The target with its calls turned as `marks` say, whose rows are its `sites`.
 
+    Where a site has several rows, each call follows the first that saw it.
+
     Those calls form phase set 0. Any other heterozygote with known phase follows its own set: into set 0
     if a call of that set was ordered, and otherwise into a set apart.
     """
     with closing(Shelf[Marks]()) as shelf:
-        step = block_loci(target.num_people)
-        for window in marks:
-            for block in np.split(window, range(step, len(window), step)) if len(window) else ():
-                shelf.add(block, len(block))
+        for block in _blocks(marks, target.num_people):
+            shelf.add(block, len(block))
         yield _Rephased(target, sites, shelf)
 
 
@@ -52,8 +83,8 @@ class _Rephased(Store):
     def __init__(self, target: Store, sites: Int[np.ndarray, " sites"], shelf: Shelf[Marks]):
         self.contig_names, self.contig, self.position = target.contig_names, target.contig, target.position
         self.has_ref, self.samples, self._target, self._shelf = target.has_ref, target.samples, target, shelf
-        self._row = np.full(len(target), -1)
-        self._row[sites] = np.arange(len(sites))
+        self._rows = np.argsort(sites, kind="stable")
+        self._sites = sites[self._rows]
 
         # The sets that have calls left over, and what becomes of each.
         found, unused = [], 1
@@ -98,11 +129,15 @@ class _Rephased(Store):
 
     def _with_marks(self, span: slice) -> tuple[Genotypes, np.ndarray, np.ndarray]:
         """The target's calls, which of them are seen, and which of those are turned."""
-        target, row = self._target.take(span), self._row[span]
-        matched = np.flatnonzero(row >= 0)
-        marks = np.zeros((len(row), 2, -(-self.num_people // 8)), np.uint8)
-        for block, inside, where in self._shelf.fetch(row[matched]):
-            marks[matched[where]] = block[inside]
-        called, turned = np.unpackbits(marks, axis=2, count=self.num_people).view(bool).swapaxes(0, 1)
+        target, (start, stop) = self._target.take(span), self.bounds(span)
+        first_row = np.searchsorted(self._sites, np.arange(start, stop + 1))
+        count = np.diff(first_row)
+        marks = np.zeros((len(count), 2, -(-self.num_people // 8)), np.uint8)
+        # Only a gVCF block has more rows than alleles, and its calls have no order.
+        for rank in range(min(count.max(initial=0), MAX_ALLELES)):
+            sites = np.flatnonzero(count > rank)
+            for block, inside, where in self._shelf.fetch(self._rows[first_row[sites] + rank]):
+                marks[sites[where]] |= block[inside] & ~marks[sites[where], :1]
+        called, turned = _unpacked(marks, self.num_people)
         first, second = target.calls[:, :, 0], target.calls[:, :, 1]
-        return target, called | (row >= 0)[:, None] & (first == second) & (first != MISSING), turned
+        return target, called | (count > 0)[:, None] & (first == second) & (first != MISSING), turned

@@ -9,7 +9,8 @@ import numpy as np
 
 from ldjax.errors import InputError, listed
 from ldjax.notices import notice
-from ldjax.panel.contigs import find_contig
+from ldjax.panel.alleles import MAX_PADDING, Alleles, block_length
+from ldjax.panel.contigs import find_contig, same_contigs
 from ldjax.panel.loci import Loci
 from ldjax.shapes import Int
 
@@ -27,10 +28,28 @@ class Region:
     contig: str
     start: int = 0
     end: int = _END
+    also: tuple[str, ...] = ()
+    """More contigs with the same coordinates, as XY beside X."""
+    overlapping: bool = False
+    """Whether a gVCF block that starts before the region and reaches into it belongs to it."""
+
+    @property
+    def contigs(self) -> tuple[str, ...]:
+        return (self.contig, *self.also)
 
     @classmethod
     def parse(cls, text: str, contigs: Collection[str]) -> "Region":
         """Read CONTIG, CONTIG:POS, CONTIG:START- or CONTIG:START-END, as bcftools does."""
+        if isinstance(text, ModelRegion) and (wide := text.in_data(list(contigs))):
+            return wide
+        region, name = cls._parse(text, contigs)
+        if region.contig != name:
+            notice(f"there is no contig {name}; using {region.contig}")
+        return region
+
+    @classmethod
+    def _parse(cls, text: str, contigs: Collection[str]) -> "tuple[Region, str]":
+        """The region, and its contig as the text names it."""
         text = str(text).strip()
         name, start, end = text, 0, _END
         # A contig's name may itself look like a span, so the whole text gets the first try.
@@ -43,9 +62,7 @@ class Region:
             )
         if start > end:
             raise InputError(f"region {text!r} ends before it starts")
-        if contig != name:
-            notice(f"there is no contig {name}; using {contig}")
-        return cls(contig, start, end)
+        return cls(contig, start, end), name
 
     @staticmethod
     def contig_in(text: str) -> str | None:
@@ -54,13 +71,41 @@ class Region:
         name = span["contig"] if (span := _SPAN.fullmatch(text)) else text
         return name if re.fullmatch(r"[^\s:,]+", name) and not re.fullmatch(r"\d+-\d*", name) else None
 
-    def holds(self, contig: str, position: int) -> bool:
-        return contig == self.contig and self.start <= position <= self.end
+    def holds(self, contig: str, position: int, alleles: Alleles) -> bool:
+        if position > self.end or (contig != self.contig and contig not in self.also):
+            return False
+        return position >= self.start or (self.overlapping and position + block_length(alleles) >= self.start)
 
     def select(self, loci: "Loci | LocusMap") -> Int[np.ndarray, " kept"]:
         """The loci inside."""
-        on_contig = loci.contig == loci.contig_names.index(self.contig)
+        on_contig = np.isin(loci.contig, list(map(loci.contig_names.index, self.contigs)))
         return np.flatnonzero(on_contig & (loci.position >= self.start) & (loci.position <= self.end))
+
+    def span(self, loci: "LocusMap") -> slice:
+        """The shortest stretch with all loci inside, and if `overlapping` all that may reach in."""
+        numbers = list(map(loci.contig_names.index, self.contigs))
+        start = loci.first_from(min(numbers), 0 if self.overlapping else self.start)
+        return slice(start, loci.first_from(max(numbers), self.end + 1))
+
+
+class ModelRegion(str):
+    """The text of a region of a model. In data it stands for every site that may call a locus there."""
+
+    region: Region
+    contigs: tuple[str, ...]
+    """The model's."""
+
+    @classmethod
+    def of(cls, text: str, contigs: tuple[str, ...]) -> "ModelRegion":
+        found = cls(text)
+        found.region, found.contigs = Region._parse(text, contigs)[0], contigs
+        return found
+
+    def in_data(self, contigs: list[str]) -> Region | None:
+        own = self.region
+        names = [name for name, other in same_contigs(contigs, self.contigs) if other == own.contig]
+        start, end = max(own.start - MAX_PADDING, 0), min(own.end + MAX_PADDING, _END)
+        return Region(names[0], start, end, tuple(names[1:]), overlapping=True) if names else None
 
 
 def loci_in_region(loci: Loci, text: str) -> Int[np.ndarray, " kept"]:

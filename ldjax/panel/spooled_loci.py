@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ldjax.panel.alleles import block_length
 from ldjax.panel.loci import Loci, natural_key
 from ldjax.panel.locus_map import LocusMap
 from ldjax.panel.scratch import Shelf
@@ -28,7 +29,7 @@ class SpooledLoci(LocusMap):
         """Each piece may have its own list of contigs."""
         numbers: dict[str, int] = {}
         contig, position, names = array("i"), array("q"), None
-        self.has_ref = True
+        self.has_ref, self.may_have_blocks = True, False
         for loci in pieces:
             if loci.contig_names != names:
                 names = loci.contig_names
@@ -39,6 +40,7 @@ class SpooledLoci(LocusMap):
                 ids = loci.ids[start : start + BLOCK_LOCI]
                 self._names.add((ids, loci.alleles[start : start + BLOCK_LOCI]), len(ids))
             self.has_ref = loci.has_ref
+            self.may_have_blocks = self.may_have_blocks or any(map(block_length, set(loci.alleles)))
         self.contig_names, self.arrival = tuple(numbers), np.arange(len(position), dtype=np.uint32)
         self.contig, self.position = np.frombuffer(contig, np.int32), np.frombuffer(position, np.int64)
 

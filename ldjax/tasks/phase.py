@@ -22,7 +22,7 @@ from ldjax.panel import Genotypes
 from ldjax.panel.filters import check_maf
 from ldjax.panel.ligation import Ligation, Turns
 from ldjax.panel.matching import MIN_OVERLAP
-from ldjax.panel.phase_transfer import Marks, marks_of, rephased
+from ldjax.panel.phase_transfer import Marks, marks_of, marks_of_links, rephased
 from ldjax.panel.store import Store
 from ldjax.progress import Progress, silent
 from ldjax.tasks.inputs import ModelSource, Names, Source, as_names, held_open, open_genotypes, open_model
@@ -83,9 +83,11 @@ def phase(  # type: ignore[misc]
             store = enter(open_genotypes(source, region=region, samples=names, maf=maf))
             sites, marks = np.arange(len(store)), _alone(store, settings, runner, window)
         else:
-            target = enter(open_target(stored, source, region, names, maf, min_overlap))
-            store, sites = target.store, target.pairs.sites
-            marks = _with_model(target, region is not None, seed, runner, window)
+            target = enter(open_target(stored, source, region, names, maf, min_overlap, region_of_data=True))
+            store, sites = target.store, target.calls.links.site
+            marks = marks_of_links(
+                target.calls, _with_model(target, region is not None, seed, runner, window)
+            )
         if not store.has_positions:
             raise InputError("a table has one value in each cell, so there is nothing to phase")
         result = enter(rephased(store, sites, marks))
@@ -129,7 +131,7 @@ def _with_model(
 def _phase(tile: Tile, low: int, seed: int, progress: Progress = silent) -> Turns:
     before = tile.genotypes()
     after = inference.phase(tile.model, before, seed=seed, neighbours=True, progress=progress)
-    rows = tile.typed.row[tile.typed.inside(len(before.loci))]
+    rows = tile.typed.row
     return Turns.between(before.take(rows), after.calls[rows], low + rows)
 
 

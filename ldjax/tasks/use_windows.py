@@ -3,17 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ldjax.engine.windows import Window, overlapping
 from ldjax.model.model import Model
+from ldjax.model.ploidy import model_haploid_stretches
 from ldjax.model.stretch import StoredModel
 from ldjax.panel import Genotypes
-from ldjax.panel.layout import Typed, gather
-from ldjax.panel.matching import Pairs, check_overlap, pair
+from ldjax.panel.contigs import find_contig
+from ldjax.panel.layout import Typed
+from ldjax.panel.matched_calls import MatchedCalls
+from ldjax.panel.matching import Pairs, check_overlap, identity_links, link
+from ldjax.panel.ploidy import Ploidy
+from ldjax.panel.region import ModelRegion, Region
 from ldjax.panel.store import Store
+from ldjax.panel.target_ploidy import target_ploidy
 from ldjax.shapes import Int
 from ldjax.tasks.inputs import Names, Source, is_array, open_genotypes
 
@@ -70,8 +77,20 @@ class Target:
     """People's genotypes, matched to a model."""
 
     stored: StoredModel
-    store: Store
-    pairs: Pairs
+    calls: MatchedCalls
+
+    @property
+    def store(self) -> Store:
+        """The data as it was read."""
+        return self.calls.source
+
+    @property
+    def pairs(self) -> Pairs:
+        return Pairs(self.calls.site, self.calls.locus)
+
+    @cached_property
+    def ploidy(self) -> Ploidy:
+        return target_ploidy(self.store, self.stored, model_haploid_stretches(self.stored), *self.pairs)
 
     def windows(self, span: slice, size: int | None) -> list[Window]:
         """Windows whose cores cover a stretch of the model."""
@@ -103,15 +122,9 @@ class Target:
         for window in windows:
             model = replace(self.stored.take(window.span, predictors=predictors), extras={})
             inside = self.matched(window.low, window.high)
-            # The nearest site on either side gives the ploidy, however far it is.
-            chosen = slice(max(inside.start - 1, 0), inside.stop + 1)
-            row = self.pairs.loci[chosen] - window.low
-            places = np.stack([model.loci.contig, model.loci.position])[:, row.clip(0, len(model.loci) - 1)]
-            for end in 0, -1:
-                places[:, end] = self.stored.place(int(window.low + row[end]))
+            row = self.pairs.loci[inside] - window.low
             for people in blocks:
-                genotypes = gather(self.store, self.pairs.sites[chosen], people)
-                typed = Typed(genotypes, row, places[0], places[1], self.store.diploid[people])
+                typed = Typed(self.calls.take(inside, people), row, self.ploidy.take(window.span, people))
                 yield Tile(model, typed, window.core)
 
 
@@ -123,15 +136,29 @@ def open_target(
     samples: Names | None,
     maf: float,
     min_overlap: float,
+    *,
+    region_of_data: bool = False,
 ) -> Iterator[Target]:
-    """Read all of the data, and refuse it if too little of it matches the model."""
+    """Read all of the data, and refuse it if too little of it matches the model.
+
+    The `region` chooses the model's loci, and so all sites that call them, unless it is the `region_of_data`.
+    """
     check_overlap(min_overlap)
+    within = None
+    if (
+        region is not None
+        and not region_of_data
+        and find_contig(Region.contig_in(region) or "", stored.contig_names)
+    ):
+        region = ModelRegion.of(region, stored.contig_names)
+        within = region.region
     columns = stored.take_loci(slice(None)) if is_array(data) else None
     with open_genotypes(data, region=region, samples=samples, maf=maf, loci=columns) as store:
         if columns is not None and len(store) == len(stored):
-            yield Target(stored, store, Pairs(np.arange(len(store)), np.arange(len(store))))
+            links = identity_links(columns)
         else:
-            yield Target(stored, store, pair(store, stored, min_overlap))
+            links = link(store, stored, min_overlap, within)
+        yield Target(stored, MatchedCalls(store, stored, links))
 
 
 def _widest(windows: list[Window]) -> int:
