@@ -166,6 +166,11 @@ def test_males_are_haploid_between_the_pseudoautosomal_ends(read, seed, contig, 
     assert found == [0] * sizes[0] + [12] * sizes[1] + [0] * sizes[2]
 
 
+def test_a_few_homozygous_loci_amid_diploid_ones_stay_diploid(read):
+    sites = [("X", 1000 * v) for v in range(1, 50)]
+    assert not any(study(read, sites, lambda site: 12 * (20_000 < site[1] < 28_000)))
+
+
 def test_codes_23_to_26_are_autosomes_in_other_species(read):
     def sites(*contigs, start=1):
         return [(contig, start + v) for contig in contigs for v in range(10)]
@@ -174,9 +179,8 @@ def test_codes_23_to_26_are_autosomes_in_other_species(read):
     assert not any(study(read, sites("23", "24", "25", "26"), lambda _: 0))
     assert not any(study(read, sites("23", "24", "26", "29"), lambda site: 24 * (site[0] != "29")))
     assert not any(study(read, sites("1", "23", "24", "26", start=10**6), lambda _: 24))
-    run_of_homozygosity = sites("23", start=10**7) + sites("23", start=2 * 10**7) * 9
-    run_of_homozygosity = sites("23", start=10**7) * 9 + run_of_homozygosity
-    assert not any(study(read, run_of_homozygosity, lambda site: int(site[1] >= 2 * 10**7), males=1))
+    one_bull = sites("23", start=10**7) * 9 + sites("23", start=2 * 10**7) * 9
+    assert not any(study(read, one_bull, lambda site: int(site[1] >= 2 * 10**7), males=1))
 
 
 def test_females_have_no_y(read):

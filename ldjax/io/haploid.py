@@ -18,6 +18,8 @@ _MISCALLED = 1 / 40
 """Heterozygous calls of haploid people, as a share of those expected of diploids."""
 _LEAST_EXPECTED = 0.05
 """Heterozygotes at a locus. Without it, the homozygous calls of a lone person would count for nothing."""
+_MOST_EVIDENCE = 6
+"""From one locus, in nats: any one may be badly genotyped, however many people show it."""
 _FEWEST_MALES = 5
 """Fewer may share a run of homozygosity on an autosome."""
 
@@ -95,22 +97,33 @@ def _heterozygotes(
     Also whether any is haploid already, as SHAPEIT's format can state.
     """
     found, expected, stated = [], [], False
+    slots = 2 * np.flatnonzero(who)
     for piece in spool.pieces(span):
-        first, second = piece.calls[:, :, 0], piece.calls[:, :, 1]
-        stated |= bool(second.min() == ABSENT)
-        called = (first >= 0) & (second >= 0)
-        zeros = np.count_nonzero(called & (first == 0), axis=1)
-        zeros += np.count_nonzero(called & (second == 0), axis=1)
-        frequency = zeros / np.maximum(2 * called.sum(axis=1), 1)
-        called &= who
-        found.append(np.count_nonzero(called & (first != second), axis=1))
-        expected.append(2 * frequency * (1 - frequency) * called.sum(axis=1))
+        alleles = piece.calls.reshape(len(piece.loci), -1)
+        lowest = alleles.min()
+        stated |= bool(lowest == ABSENT)
+        first, second = alleles.take(slots, axis=1), alleles.take(slots + 1, axis=1)
+        mixed = first != second
+        called, total = np.array(len(slots)), np.array(alleles.shape[1])
+        if lowest < 0:
+            whole = np.minimum(first, second) >= 0
+            mixed &= whole
+            called, total = _count(whole), np.maximum(_count(alleles >= 0), 1)
+        frequency = _count(alleles == 0) / total
+        found.append(_count(mixed))
+        expected.append(2 * frequency * (1 - frequency) * called)
     return np.concatenate(found), np.concatenate(expected), stated
+
+
+def _count(flags: Bool[np.ndarray, "loci slots"]) -> Int[np.ndarray, " loci"]:
+    """Several times faster than summing Booleans along an axis."""
+    return np.bitwise_count(np.packbits(flags, axis=1)).sum(axis=1, dtype=int)
 
 
 def _diploid_evidence(found: np.ndarray, expected: np.ndarray) -> Float[np.ndarray, " loci"]:
     """The log likelihood ratio of diploid to haploid, for Poisson counts of heterozygotes."""
-    return -np.log(_MISCALLED) * found - (1 - _MISCALLED) * np.maximum(expected, _LEAST_EXPECTED)
+    ratio = -np.log(_MISCALLED) * found - (1 - _MISCALLED) * np.maximum(expected, _LEAST_EXPECTED)
+    return np.clip(ratio, -_MOST_EVIDENCE, _MOST_EVIDENCE)
 
 
 def _between_pars(
@@ -133,7 +146,11 @@ def _between_pars(
     starts = before + log_prior(np.add(PAR1_ENDS, 1).tolist())
     total = np.maximum.accumulate(starts) - before + log_prior(PAR2_STARTS)
     stop = int(total.argmax())
-    return int(starts[: stop + 1].argmax()), stop
+    start = int(starts[: stop + 1].argmax())
+    # Most of X lies between its pseudoautosomal ends. A short run amid diploid loci is a deletion, say.
+    if 0 < start <= stop < len(gain) and gaps[start - 1 : stop].sum() < gaps.sum() / 2:
+        return 0, 0
+    return start, stop
 
 
 def _halve(who: Bool[np.ndarray, " people"], lacking: Bool[np.ndarray, " people"], piece: Genotypes) -> None:

@@ -113,7 +113,7 @@ def _pieces(
         if (buffer[: len(loci)].max(axis=1) >= loci.num_alleles).any():
             raise InputError(f"{file.name} calls an allele that {site_file.name} does not list")
         calls = buffer[: len(loci)].astype(np.int8).clip(MISSING, MAX_ALLELES).reshape(len(loci), -1, 2)
-        if dosages:
+        if dosages and calls.min() == MISSING:
             # Halfway between a male's two alleles is doubt, and not a heterozygote.
             kinds = [
                 contig_kind(name) if sites.human_codes or not is_numbered(name) else None
@@ -142,8 +142,6 @@ def _round_dosages(
     """Fill missing calls with the genotype nearest to their dosage, in place, and count them."""
     missing = calls[:, :, 0] == MISSING
     rows = np.flatnonzero(missing.any(axis=1) & (loci.num_alleles == 2))
-    if not len(rows):
-        return 0
     halves = np.empty((len(rows), 2 * calls.shape[1]), np.float32)
     reader.read_phased_dosages_list(records[rows], halves)
     row, person = np.nonzero(missing[rows])
