@@ -27,6 +27,7 @@ MAP = "1 x 0 5; 1 y 0 6; 1 z 0 7"
         {"ped": PED.replace("f a", "f,1 a")},
         *({"ped": PED.replace("0 0 0 0 C", f"{a} {a} {a} {a} C")} for a in ("-", "X", "*", "N", "nan")),
         {"ped": PED.replace("G 0 0", "G - -").replace("0 0 0 0 C", "- - - - C")},
+        {"map": "1.0 x 0.0 5.0; 1.0 y 0.0 6.0; 1.0 z 0.0 7.0"},
         {"map": "1 x 5; 1 y 6; 1 z 7"},
         {"map": "#CHR SNP CM BP; 1 x 0 5 A C; 1 y 0.1 6 G T; 1 z 0 7 C 0"},
         {"map": "1 x 0 5; chr1 y 0 +6 # checked; 01 z 0 7"},
@@ -126,6 +127,15 @@ def test_a_provisional_ref_is_no_ref(read, tmp_path, provisional, info, has_ref)
         writer.append_biallelic(np.int8([1]))
     data = read(pvar=f"#CHROM POS ID REF ALT INFO; 1 5 . A C {info}", psam="#IID; a")
     assert data.loci.has_ref == has_ref
+
+
+def test_a_pvar_keeps_lengths_and_refuses_a_position_with_spaces(read, tmp_path):
+    with pgenlib.PgenWriter(bytes(tmp_path / "x.pgen"), 1, 1, False) as writer:
+        writer.append_biallelic(np.int8([1]))
+    data = read(pvar="#CHROM POS ID REF ALT INFO; 1 5 . A <DEL> END=105", psam="#IID; a")
+    assert data.loci.alleles == (("A", "<DEL:SVLEN=100>"),)
+    with pytest.raises(InputError, match="without spaces"):
+        read(pvar="#CHROM POS ID REF ALT; 1 1 001 760 . A C")
 
 
 def test_an_indel_of_a_bim_matches_in_either_order(read, tmp_path, write_vcf):

@@ -12,7 +12,7 @@ from ldjax.io.people import People, Person
 from ldjax.io.sites import ChosenSites, Site, choose_sites, contig_of
 from ldjax.io.source import InputFile
 from ldjax.io.symbols import Symbols, drop_missing_codes, number_alleles
-from ldjax.io.text import as_rows, position_in, read_lines
+from ldjax.io.text import as_rows, parse_position, position_in, read_lines
 from ldjax.notices import notice
 from ldjax.panel import MISSING, Loci
 from ldjax.panel.store import Spool
@@ -118,7 +118,8 @@ def _number(
 
 def _read_map(file: InputFile) -> Iterator[Site]:
     for line, row in as_rows(read_lines(file), 3, "contig, ID, centimorgans and position"):
-        yield Site(row[0], position_in(row, min(len(row) - 1, 3), line), (), row[1])
+        position = parse_position(row[-1], line) if len(row) < 5 else position_in(row, 3, line)
+        yield Site(row[0], position, (), row[1])
 
 
 def _read_info(file: InputFile) -> Iterator[Site]:

@@ -17,7 +17,7 @@ from ldjax.panel.filters import EVERYONE, find_samples
 from ldjax.panel.store import Spool
 from ldjax.shapes import Bool, Int, Int8
 
-_NOBODY = {"0", "0.0", "NA", ".", "-9"}
+_NOBODY = {"0", "0.0", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", ".", "-9"}
 # Taken for alleles, 0.0 would no longer mean a missing one, and a comma would break a VCF.
 _RESPELT = re.compile(r".*([,;]|[^!-~]).*|-?\d+\.0+|\d(\.\d+)?[eE]\+\d+")
 _MALE = {"1", "1.0", "m", "male"}

@@ -21,6 +21,7 @@ from ldjax.io.symbols import check_allele_counts, drop_alleles
 from ldjax.io.text import Line, as_rows, parse_position, position_in, read_lines
 from ldjax.notices import notice
 from ldjax.panel import MISSING, Genotypes, Loci
+from ldjax.panel.alleles import with_lengths
 from ldjax.panel.contigs import contig_kind, is_numbered
 from ldjax.panel.loci import MAX_ALLELES
 from ldjax.panel.store import Spool, block_loci
@@ -207,8 +208,13 @@ def _read_pvar(header: Line, lines: Iterable[Line]) -> Iterator[tuple[Site, bool
     )
     for line, row in rows:
         contig, position, name, ref, alt = pick(row)
-        flagged = info is not None and "PR" in row[info] and bool(_PROVISIONAL.search(row[info]))
-        yield Site(contig, parse_position(position, line), (ref, *alt.split(",")), name), flagged
+        if len(position) <= 3 and len(line.text.split()) > len(columns):
+            position_in(row, places[1], line)
+        at, alleles, flagged = parse_position(position, line), (ref, *alt.split(",")), False
+        if info is not None:
+            flagged = "PR" in row[info] and bool(_PROVISIONAL.search(row[info]))
+            alleles = with_lengths(alleles, at, row[info].encode()) if "<" in alt else alleles
+        yield Site(contig, at, alleles, name), flagged
 
 
 def _cause(error: Exception) -> str:

@@ -19,6 +19,7 @@ from ldjax.panel.loci import UNNAMED_CONTIG
 from ldjax.panel.region import Region
 from ldjax.panel.spooled_loci import BLOCK_LOCI, SpooledLoci
 
+_RESPELT_NUMBER = re.compile(r"\d\d?\.0+|\d(\.\d0*)?[eE]\+01|\d(\.0+)?[eE]\+00")
 _IN_FILE_NAME = re.compile(r"(?<![A-Za-z])chr(?:\d+[A-Z]?|[XYZW])(?![A-Za-z0-9])")
 
 
@@ -49,12 +50,14 @@ class ChosenSites(SpooledLoci):
     def merge_spellings(self) -> None:
         """Take 1, 01 and chr1 for one contig, as PLINK does, under the name that comes first."""
         numbers: dict[str, tuple[int, str]] = {}
-        merged = [
-            numbers.setdefault(_plain_name(name), (len(numbers), name))[0] for name in self.contig_names
+        # A data frame may have turned the codes into 23.0 and the like.
+        names = [
+            f"{float(name):.0f}" if _RESPELT_NUMBER.fullmatch(name) else name for name in self.contig_names
         ]
+        merged = [numbers.setdefault(_plain_name(name), (len(numbers), name))[0] for name in names]
+        self.contig_names = tuple(name for _, name in numbers.values())
         if len(numbers) < len(merged):
             self.contig = np.array(merged, np.int32)[self.contig]
-            self.contig_names = tuple(name for _, name in numbers.values())
 
     def with_lines[T](self, lines: Iterable[T], size: int) -> Iterator[tuple[Loci, list[T]]]:
         """The sites, `size` at a time, with their lines. All of `lines`, one for each site, get read."""

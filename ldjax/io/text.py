@@ -102,7 +102,8 @@ def as_rows(lines: Iterable[Line], fewest: int, layout: str) -> Iterator[tuple[L
 
 def position_in(fields: list[str], column: int, line: Line) -> int:
     """The position in a column that surplus ones may follow."""
-    if len(fields) > column + 1 and len(fields[column]) <= 3 and re.fullmatch(r"\d{3}", fields[column + 1]):
+    spaced = " ".join(fields[column : column + 2])
+    if len(fields[column]) <= 3 and re.fullmatch(r"\d+ \d{3}", spaced) and spaced in line.text:
         raise line.error(f"is the position {' '.join(fields[column : column + 3])}? Write it without spaces")
     return parse_position(fields[column], line)
 
