@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -17,11 +18,13 @@ from small_models import (
     random_model,
 )
 
+from ldjax.model import queries
 from ldjax.model.frequencies import commonest
 from ldjax.model.impute import impute
 from ldjax.model.likelihood import log_likelihood
 from ldjax.model.phase import draw, phase
 from ldjax.model.simulate import simulate
+from ldjax.panel import Loci
 from ldjax.panel.genotypes import ABSENT, MISSING
 
 RADICES = [[2] * 7, [2, 3, 2, 2, 5], [4, 1, 2, 3, 2, 2], [3, 2]]
@@ -39,12 +42,68 @@ def assert_fits(counts, chance):
     assert chisquare(observed[expected > 0], expected[expected > 0]).pvalue > 1e-4
 
 
+def trees(shared):
+    """Force one junction tree on each group, or one on each pattern of missing calls."""
+    parts = (lambda *_: []) if shared else (lambda _, tree: queries._by_missing_loci(tree.group))
+    return patch.object(queries, "_cheaper_parts", parts)
+
+
+def with_unseen_alleles(rng, model, genotypes):
+    """Declare 9 alleles at one locus and 5 at the next, and scatter the seen ones among them."""
+    radix, dag, calls = model.loci.num_alleles.copy(), model.best, genotypes.calls.copy()
+    family = np.column_stack([np.arange(len(radix)), dag.parents]).repeat(np.diff(dag.cell_start), axis=0)
+    cells, radix[:2] = dag.cell_alleles.copy(), (9, 5)
+    for v in 0, 1:
+        code = np.append(rng.permutation(radix[v]), [ABSENT, MISSING])
+        cells[family == v], calls[v] = code[cells[family == v]], code[calls[v]]
+    loci = Loci.evenly_spaced(radix)
+    model = replace(model, loci=loci, best=replace(dag, cell_alleles=cells))
+    return model, replace(genotypes, loci=loci, calls=calls)
+
+
 @given(seeds, radices, st.booleans(), backoffs, missing_rates)
 def test_likelihood_and_dosage_equal_the_sums(seed, radix, decomposable, backoff, missing):
     rng = np.random.default_rng(seed)
     model = random_model(rng, radix, decomposable, backoff)
-    genotypes = random_genotypes(rng, model.loci, 12, missing)
+    assert_equal_to_the_sums(model, random_genotypes(rng, model.loci, 12, missing))
+
+
+@settings(max_examples=25)
+@given(seeds, st.sampled_from([[2, 3, 2], [3, 1, 2, 2], [5, 2]]), backoffs, st.booleans(), st.booleans())
+def test_separate_trees_and_merged_alleles_change_nothing(seed, radix, backoff, shared, unseen):
+    rng = np.random.default_rng(seed)
+    model = random_model(rng, radix, False, backoff)
+    genotypes = random_genotypes(rng, model.loci, 12, 0.15)
+    with trees(shared):
+        assert_equal_to_the_sums(
+            *(with_unseen_alleles(rng, model, genotypes) if unseen else (model, genotypes))
+        )
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_draws_fit_with_separate_trees_and_merged_alleles(shared):
+    rng = np.random.default_rng(5)
+    model = random_model(rng, [3, 1, 2, 2], backoff=(5.0, 5.0))
+    calls = np.array(
+        [
+            [[MISSING, MISSING], [0, 0], [0, 1], [1, 0]],
+            [[2, 1], [MISSING, 0], [1, 0], [MISSING, 1]],
+            [[MISSING, 2], [0, 0], [MISSING, MISSING], [0, 1]],
+        ]
+    )
+    model, genotypes = with_unseen_alleles(rng, model, genotypes_of(model.loci, calls.swapaxes(0, 1)))
     haplotypes, chance = enumerate_model(model)
+    with trees(shared):
+        drawn = draw(model.best, genotypes.take_people(np.arange(24_000) % 3), rng)
+    for person in range(3):
+        pairs = joint(haplotypes, chance, genotypes, person)
+        haplotype = np.ravel_multi_index(drawn[:, person::3], model.loci.num_alleles)
+        cell = np.ravel_multi_index(haplotype.T, pairs.shape)
+        assert_fits(np.bincount(cell, minlength=pairs.size), pairs.ravel())
+
+
+def assert_equal_to_the_sums(model, genotypes):
+    radix, (haplotypes, chance) = model.loci.num_alleles, enumerate_model(model)
     assert chance.sum() == pytest.approx(1)
     scores, imputed = log_likelihood(model, genotypes), impute(model, genotypes)
     carries = np.array([haplotypes[:, v] == a for v, r in enumerate(radix) for a in range(1, r)])

@@ -3,6 +3,7 @@ import os
 import shutil
 import stat
 import threading
+import zlib
 from pathlib import Path
 
 import h5py
@@ -11,8 +12,13 @@ import pytest
 
 import ldjax
 from ldjax import InputError, Model, load_model, save_model
+from ldjax.io.mixing_traces import create_traces, open_traces
+from ldjax.io.model_file import open_model_file
 from ldjax.io.output import check_output, replacing, write_text
+from ldjax.markov.mixing_edges import EdgeCounts
+from ldjax.markov.mixing_summary import COUNTS, Sites
 from ldjax.model.tables import count_tables
+from ldjax.panel import Loci, Panel
 from ldjax.tasks.inputs import read_data
 
 
@@ -68,6 +74,74 @@ def test_an_inconsistent_model_is_refused(saved, name, value):
         file[name] = value
     with pytest.raises(InputError, match="damaged"):
         load_model(saved)
+
+
+def arrays_in(path):
+    with h5py.File(path) as file:
+        names = []
+        file.visit(names.append)
+        return [name for name in names if isinstance(file[name], h5py.Dataset)]
+
+
+def inflate(file, name, kind):
+    """Replace an array by one that takes far more memory than disk."""
+    del file[name]
+    if kind == "unwritten":
+        file.create_dataset(name, (2**32,), np.uint8, chunks=(2**16,))
+    elif kind == "tiny chunks":
+        file.create_dataset(name, (2**20,), np.uint8, chunks=(1,))
+    elif kind == "huge chunk":
+        file.create_dataset(name, (1,), np.uint8, chunks=(2**31,), maxshape=(None,), compression="gzip")
+    else:
+        array = file.create_dataset(name, (2**27,), np.uint8, chunks=(2**22,), compression="gzip")
+        zeros = zlib.compress(bytes(2**22), 1)
+        for start in range(0, len(array), 2**22):
+            array.id.write_direct_chunk((start,), zeros)
+
+
+@pytest.mark.parametrize("kind", ["unwritten", "tiny chunks", "huge chunk", "compressed"])
+def test_no_array_may_be_larger_than_the_file_can_hold(saved, kind):
+    whole = saved.read_bytes()
+    for name in arrays_in(saved)[:: 1 if kind == "unwritten" else 5]:
+        saved.write_bytes(whole)
+        with h5py.File(saved, "r+") as file:
+            inflate(file, name, kind)
+        with pytest.raises(InputError, match=f"damaged.* declare arrays .* {name}$"):
+            load_model(saved)
+
+
+@pytest.mark.parametrize("name", ["position", "a/trace/score", "a/trace/legal", "a/trace/temperature"])
+def test_traces_get_the_same_check(tmp_path, name):
+    path = tmp_path / "traces.h5"
+    with create_traces(path) as traces:
+        traces.describe(Sites(("x",), np.array([1])), {"settings": {"samplers": ["a"]}})
+        traces.append("a", dict.fromkeys(["score", *COUNTS], np.zeros(2)) | {"seconds": 1, "temperature": 1})
+        traces.finish("a", EdgeCounts.empty(2))
+    with open_traces(path) as traces:
+        assert traces.trace("a")["score"].shape == (1, 2)
+    with h5py.File(path, "r+") as file:
+        inflate(file, name, "compressed")
+    with pytest.raises(InputError, match="damaged traces file"), open_traces(path):
+        pass
+
+
+def test_a_model_that_compresses_very_well_opens(tmp_path):
+    count = 100_000
+    panel = Panel(Loci.evenly_spaced([2] * count), np.zeros((count, 2), np.int8))
+    dag = count_tables(panel, np.full((count, 7), -1))
+    save_model(Model(panel.loci, 2, dag, 0.0, {}, (dag,) * 9), tmp_path / "model.h5")
+    with open_model_file(tmp_path / "model.h5") as stored:
+        assert len(stored) == count
+
+
+def test_a_model_may_be_open_elsewhere_for_reading_but_not_for_writing(saved):
+    with h5py.File(saved):
+        assert len(load_model(saved).loci) == 3
+    with h5py.File(saved, "r+"):
+        # The copy has the flag of an open file, which is all that another process sees.
+        for path in saved, shutil.copy(saved, saved.with_name("copy.h5")):
+            with pytest.raises(InputError, match="in use"):
+                load_model(path)
 
 
 def test_damage_is_noticed_or_harmless(model, saved):

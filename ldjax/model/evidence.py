@@ -23,6 +23,7 @@ FIXED, LOOSE = -2, -1
 """Calls whose order stands as written, and those whose order is unknown and tied to no other's."""
 IMPOSSIBLE = -1e30
 """Stands for log 0, and stays finite in sums and differences."""
+Lanes = slice | Int[np.ndarray, " lanes"]
 
 
 def bits_for(num_alleles: Int[np.ndarray, " loci"]) -> Int[np.ndarray, " loci"]:
@@ -81,6 +82,11 @@ class Group:
     @property
     def copies(self) -> int:
         return self.calls.shape[1]
+
+    def take(self, lanes: Int[np.ndarray, " kept"]) -> "Group":
+        """Some of the lanes, as a group with only the variables that they need."""
+        ties = None if self.ties is None else self.ties[:, lanes]
+        return Group(self.people[lanes], self.slots[lanes], self.calls[:, :, lanes], ties, self.bits)
 
     @cached_property
     def free(self) -> Bool[np.ndarray, " loci"]:
@@ -146,7 +152,7 @@ class Group:
             tables[bits] = np.where(allowed, np.float32(0), np.float32(IMPOSSIBLE)).ravel()
         return kinds, tables
 
-    def alleles(self, lanes: slice) -> Int8[np.ndarray, "2 loci copies lanes"]:
+    def alleles(self, lanes: Lanes) -> Int8[np.ndarray, "2 loci copies lanes"]:
         """Each allele in state 0, and the bits of it that its variable may invert."""
         calls = self.calls[:, :, lanes]
         full = (2**self.bits - 1).astype(np.int8)[:, None, None]
@@ -156,7 +162,7 @@ class Group:
             movable |= np.where(self.free[:, None, None], full, calls ^ calls[:, ::-1]) * unordered
         return np.stack([calls & ~(calls >> 7), movable])
 
-    def idle_bits(self, lanes: slice) -> Int[np.ndarray, " lanes"]:
+    def idle_bits(self, lanes: Lanes) -> Int[np.ndarray, " lanes"]:
         """Bits that change nothing in a lane. Each of them doubles the sum over all states."""
         number, where = np.unique(self.variable, return_index=True)
         movable = self.alleles(lanes)[1].reshape(self.variable.size, -1)[where[number >= 0]]

@@ -15,7 +15,8 @@ from ldjax.model.evidence import IMPOSSIBLE, Group, bits_for
 from ldjax.model.graphs import MAX_BITS, TooLargeError, greedy_order, parent_lists, perfect_order, ragged
 from ldjax.model.model import Dag, Model
 from ldjax.model.passes import Program, Workspace, downward, upward
-from ldjax.model.smoothing import dense_tables
+from ldjax.model.seen_alleles import MergedAlleles
+from ldjax.model.smoothing import _smoothed, dense_counts, dense_tables, neighbours
 from ldjax.notices import notice
 from ldjax.shapes import Float, Int, UInt32
 
@@ -42,17 +43,34 @@ def over_ensemble(model: Model, work: Callable[[Dag], None], warn: Callable[[str
 
 
 class Factors:
-    """A graph's conditional tables as logarithms, indexed by the bits of the alleles."""
+    """A graph's conditional tables as logarithms, indexed by the bits of the alleles.
 
-    def __init__(self, dag: Dag, num_alleles: Int[np.ndarray, " loci"]) -> None:
+    Where a locus has fewer alleles than were `declared`, its last stands for all that are left out.
+    """
+
+    def __init__(
+        self,
+        dag: Dag,
+        num_alleles: Int[np.ndarray, " loci"],
+        declared: Int[np.ndarray, " loci"] | None = None,
+    ) -> None:
         self.dag, self.num_alleles = dag, num_alleles
+        self._declared = num_alleles if declared is None else declared
         self.family = np.concatenate([dag.parents, np.arange(len(num_alleles))[:, None]], axis=1)
         bits = np.where(self.family >= 0, bits_for(num_alleles)[self.family], 0)
         self.shift = np.cumsum(bits[:, ::-1], axis=1)[:, ::-1] - bits
         self.size = 1 << np.minimum(bits.sum(axis=1, dtype=np.int64), MAX_BITS + 1)
-        if self.size.max() > 2**MAX_BITS or self.size.sum() > 2 * MAX_ROWS:
-            raise TooLargeError
-        self.order = perfect_order(parent_lists(dag.parents))
+        self._merged: dict[bytes, Factors] = {}
+
+    def merged(self, alleles: MergedAlleles) -> "Factors":
+        """The tables under shorter codes. The last are kept, since one group after another asks for them."""
+        if (key := alleles.loci.tobytes() + alleles.seen.tobytes()) not in self._merged:
+            self._merged = {key: Factors(alleles.dag(self.dag), alleles.num_alleles, self.num_alleles)}
+        return self._merged[key]
+
+    @cached_property
+    def order(self) -> list[int] | None:
+        return perfect_order(parent_lists(self.dag.parents))
 
     @cached_property
     def table(self) -> tuple[Float[np.ndarray, " cells"], Int[np.ndarray, " loci"]]:
@@ -61,18 +79,35 @@ class Factors:
         start = np.empty_like(self.size)
         start[by_size] = np.cumsum(self.size[by_size]) - self.size[by_size]
         table = np.empty(self.size.sum(), np.float32)
-        for loci, chance in dense_tables(self.dag, self.num_alleles):
+        for loci, chance in self._chances():
             spare = [(0, 0), *((0, 2 ** bits_for(np.array(r)) - r) for r in chance.shape[1:])]
             cells = np.pad(np.log(chance), spare, constant_values=IMPOSSIBLE).reshape(len(loci), -1)
             table[start[loci, None] + np.arange(cells.shape[1])] = cells
         return table, start
 
+    def _chances(
+        self,
+    ) -> Iterator[tuple[Int[np.ndarray, " some"], Float[np.ndarray, "some *parents alleles"]]]:
+        """As `dense_tables`. Smoothing counts the declared alleles, whose probabilities are then merged."""
+        dag, declared, used = self.dag, self._declared, self.family >= 0
+        has_merged = (self.num_alleles < declared)[self.family].any(axis=1, where=used)
+        yield from dense_tables(dag, self.num_alleles, np.flatnonzero(~has_merged))
+        cells = declared[self.family].prod(axis=1, where=used, dtype=float)
+        for loci, tables in dense_counts(dag, self.num_alleles, np.flatnonzero(has_merged)):
+            for locus, table in zip(loci, tables, strict=True):
+                counts = np.zeros((1, *table.shape[:-1], declared[locus]))
+                counts[..., : table.shape[-1]] = table
+                chance = _smoothed(dag, counts, neighbours(counts), cells[locus])
+                yield np.array([locus]), np.add.reduceat(chance, np.arange(table.shape[-1]), axis=-1)
+
 
 class Inference:
-    """The posterior of one group's variables under one graph."""
+    """One junction tree for a group's variables under a graph. Nothing large is allocated until `map`."""
 
     def __init__(self, factors: Factors, group: Group) -> None:
-        self.group = group
+        if factors.size.max() > 2**MAX_BITS or factors.size.sum() > 2 * MAX_ROWS:
+            raise TooLargeError
+        self._factors, self.group = factors, group
         terms = _terms(factors, group)
         bits = group.variable_bits
         if factors.order is None or group.tie.max() >= 0:
@@ -81,32 +116,35 @@ class Inference:
             order = [v for v in dict.fromkeys(group.variable[factors.order].ravel().tolist()) if v >= 0]
         first_bit = np.zeros(len(bits), int)
         first_bit[order] = np.cumsum(bits[order]) - bits[order]
-        tree = Tree(_over_bits(terms, first_bit, bits), int(bits.sum()), group.copies)
+        self._tree = Tree(_over_bits(terms, first_bit, bits), int(bits.sum()), group.copies)
+        self._outputs = np.stack([first_bit, bits, group.first_state[:-1]])
+        self.num_rows = max(self._tree.num_rows, 1)
 
+    def map[T](self, work: Callable[[slice], T]) -> Iterator[tuple[slice, T]]:
+        """Put the tree on the device, once only, and call `work` on each batch of lanes, on all cores."""
+        count = len(self.group.people)
         # A step should do microseconds of work, but a deep and narrow tree cannot fill a wide one.
         # The width numbers the rows, and so picks the random draws: it must not follow the machine.
-        usual = _lanes(_CPU_LANES, len(group.people), _THREAD_CELLS // max(tree.num_rows, 1))
-        width, height = 32, tree.heights.max()
-        while width * usual < 4096 and 4 * width * height < tree.num_rows:
+        usual = _lanes(_CPU_LANES, count, _THREAD_CELLS // self.num_rows)
+        width, height = 32, self._tree.heights.max()
+        while width * usual < 4096 and 4 * width * height < self.num_rows:
             width *= 4
-        outputs = np.stack([first_bit, bits, group.first_state[:-1]])
-        circuit, steps, self._terms = flatten(tree, outputs, width)
-        self._program = Program(*jax.device_put((circuit, np.int32(steps), *_tables(factors, group))))
+        circuit, steps, self._terms = flatten(self._tree, self._outputs, width)
+        del self._tree
+        self._program = Program(
+            *jax.device_put((circuit, np.int32(steps), *_tables(self._factors, self.group)))
+        )
         self._rows = circuit.flags.size
         # Half of the memory is left for the results.
-        room = devices.memory() // 2 // (_CELL_BYTES * max(tree.num_rows, 1))
+        room = devices.memory() // 2 // (_CELL_BYTES * self.num_rows)
         if devices.on_cpu():
             self.lanes = _lanes(_CPU_LANES, usual, min(usual, room // devices.lanes()))
         else:
-            self.lanes = _lanes(_GPU_LANES, len(group.people), room)
-        self._threads = max(1, min(devices.lanes(), room // self.lanes))
+            self.lanes = _lanes(_GPU_LANES, count, room)
         self._local = threading.local()
-
-    def map[T](self, work: Callable[[slice], T]) -> Iterator[tuple[slice, T]]:
-        """Call `work` on each batch of lanes, on all cores."""
-        count = len(self.group.people)
         batches = [slice(at, min(at + self.lanes, count)) for at in range(0, count, self.lanes)]
-        return zip(batches, devices.stream(work, batches, self._threads), strict=True)
+        threads = max(1, min(devices.lanes(), room // self.lanes))
+        return zip(batches, devices.stream(work, batches, threads), strict=True)
 
     def log_likelihood(self, lanes: slice) -> Float[np.ndarray, " lanes"]:
         total = np.asarray(self._upward(lanes).messages)[self._terms].sum(axis=0, dtype=np.float64)

@@ -33,11 +33,11 @@ def log_likelihood(
             done += len(group.people)
             continue
         # Complete haplotypes need neither JAX nor small cliques.
-        from ldjax.model.inference import Factors, Inference
+        from ldjax.model.inference import Factors
+        from ldjax.model.queries import log_likelihoods
 
         factors = factors or Factors(dag, num_alleles)
-        inference = Inference(factors, group)
-        for lanes, values in inference.map(inference.log_likelihood):
+        for lanes, values in log_likelihoods(factors, group):
             np.add.at(total, group.people[lanes], values)
             done += group.copies * len(values)
             progress("scoring", done / work)

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import count
 
 import numpy as np
 
-from ldjax.model.evidence import FIXED, LOOSE, Group, groups, phase_ties, previous_heterozygote
-from ldjax.model.inference import Factors, Inference, over_ensemble
+from ldjax.model.evidence import FIXED, LOOSE, Group, Lanes, groups, phase_ties, previous_heterozygote
+from ldjax.model.inference import Factors
 from ldjax.model.model import Dag, Model
 from ldjax.model.neighbours import switch_votes
 from ldjax.model.passes import DRAWS
+from ldjax.model.queries import draws, over_ensemble
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
 from ldjax.progress import Progress, silent
@@ -36,9 +36,9 @@ def phase(
     ballot, rng = Ballot(genotypes), np.random.default_rng(seed)
     started = count()
 
-    def poll(dag: Dag) -> None:
+    def poll(dag: Dag, optional: bool) -> None:
         progress("phasing", min(1, next(started) / len(model.ensemble)))
-        ballot.poll(dag, rng)
+        ballot.poll(dag, rng, optional=optional)
 
     graphs = over_ensemble(model, poll)
     if neighbours and np.any(ballot.open):
@@ -70,11 +70,12 @@ class Ballot:
         filled: Int8[np.ndarray, "loci people 2"] | None = None,
         *,
         rough: bool = False,
+        optional: bool = False,
     ) -> None:
         """Add one graph's draws. With `filled`, they take its alleles for the missing ones.
 
         `rough` draws ignore phase sets, which lets everyone share one junction tree. They get no say
-        on the phase within a set.
+        on the phase within a set. `optional` is as in `over_ensemble`.
         """
         genotypes, ties = self.genotypes, self.ties
         if ties is None:
@@ -88,7 +89,7 @@ class Ballot:
             genotypes = replace(genotypes, calls=filled)
         swapped = np.zeros((len(ties) + 1, genotypes.num_people), np.uint32)
         unphased = (group for group in groups(genotypes, ties) if group.copies == 2)
-        for group, lanes, states in _draws(dag, genotypes, unphased, rng):
+        for group, lanes, states in _draws(dag, genotypes, unphased, rng, optional):
             swapped[:-1, group.people[lanes]] = _swapped(group, lanes, states)
         switches = swapped[:-1] ^ np.take_along_axis(swapped, self.earlier, axis=0)
         switches *= ~follows
@@ -134,19 +135,18 @@ def draw(dag: Dag, genotypes: Genotypes, rng: np.random.Generator) -> Int8[np.nd
 
 
 def _draws(
-    dag: Dag, genotypes: Genotypes, chosen: Iterable[Group], rng: np.random.Generator
-) -> Iterator[tuple[Group, slice, UInt32[np.ndarray, "states lanes"]]]:
+    dag: Dag, genotypes: Genotypes, chosen: Iterable[Group], rng: np.random.Generator, optional: bool = False
+) -> Iterator[tuple[Group, Lanes, UInt32[np.ndarray, "states lanes"]]]:
     factors = None
     for group in chosen:
         factors = factors or Factors(dag, genotypes.loci.num_alleles)
-        inference = Inference(factors, group)
         keys = rng.integers(2**32, size=len(group.people), dtype=np.uint32)
-        for lanes, states in inference.map(partial(inference.draws, keys=keys)):
+        for lanes, states in draws(factors, group, keys, optional):
             yield group, lanes, states
 
 
 def _swapped(
-    group: Group, lanes: slice, states: UInt32[np.ndarray, "states lanes"]
+    group: Group, lanes: Lanes, states: UInt32[np.ndarray, "states lanes"]
 ) -> UInt32[np.ndarray, "loci lanes"]:
     """The draws in which a call's alleles are not where they were written."""
     assert group.ties is not None

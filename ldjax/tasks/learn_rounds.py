@@ -11,6 +11,7 @@ from ldjax.model.evidence import previous_heterozygote
 from ldjax.model.model import Dag
 from ldjax.model.neighbours import switch_votes
 from ldjax.model.phase import Ballot, draw
+from ldjax.model.seen_alleles import CalledOnly
 from ldjax.model.smoothing import DEFAULT_BACKOFF
 from ldjax.model.tables import count_tables
 from ldjax.panel import Genotypes, Panel
@@ -43,24 +44,25 @@ _RECIPES = {
 
 def phase_cohort(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Genotypes:
     """The same calls, with their alleles in phase. Missing alleles stay missing."""
-    ballot = Ballot(genotypes)
+    cohort = CalledOnly(genotypes)
+    ballot = Ballot(cohort.genotypes)
     phased = ballot.result()
     if ballot.ties is not None:
-        for fold in _alternate(genotypes, settings, progress):
+        for fold in _alternate(cohort.genotypes, settings, progress):
             phased.calls[:, fold.people] = fold.ballot.result().calls
-    return phased
+    return replace(phased, loci=genotypes.loci, calls=cohort.restored(phased.calls))
 
 
 def fill_cohort(
     genotypes: Genotypes, settings: Settings, *, progress: Progress = silent
 ) -> Int8[np.ndarray, "loci people 2"]:
-    """The calls in phase, with every missing allele drawn. Each person has one ploidy throughout."""
+    """The calls in phase, with each missing allele drawn from those called. Ploidy must not vary by locus."""
     if genotypes.why_not_haplotypes() is None:
         return genotypes.calls
-    calls = np.empty_like(genotypes.calls)
-    for fold in _alternate(genotypes, settings, progress):
+    cohort, calls = CalledOnly(genotypes), np.empty_like(genotypes.calls)
+    for fold in _alternate(cohort.genotypes, settings, progress):
         calls[:, fold.people] = fold.haplotypes
-    return calls
+    return cohort.restored(calls)
 
 
 class _Fold:

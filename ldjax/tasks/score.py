@@ -13,6 +13,7 @@ from ldjax.model.likelihood import leading_log_likelihood
 from ldjax.panel import Genotypes
 from ldjax.panel.matching import MIN_OVERLAP
 from ldjax.panel.phase_transfer import set_keys, two_alleles
+from ldjax.panel.ploidy import haplotypes_per_person
 from ldjax.progress import Progress, silent
 from ldjax.shapes import Float, Int
 from ldjax.tasks.inputs import ModelSource, Names, Source, open_model
@@ -34,7 +35,7 @@ class Scores:
     @property
     def mean_log_likelihood(self) -> float:
         """For each haplotype."""
-        return float(self.log_likelihood.sum() / self.ploidy.sum())
+        return float(self.log_likelihood.sum() / max(self.ploidy.sum(), 1))
 
     def write(self, output: PathLike | None = None) -> None:
         """A table with a line for each person, to `output` or else to standard output."""
@@ -71,7 +72,7 @@ def score(
             else flanked(stored, slice(typed.item(0), typed.item(-1) + 1))
         )
         values = _log_likelihood(target, span, window or WINDOW, runner)
-        scores = Scores(target.store.samples, values, 1 + target.store.diploid, len(typed))
+        scores = Scores(target.store.samples, values, haplotypes_per_person(target.store), len(typed))
     if output is not None:
         scores.write(output)
     return scores
