@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ldjax import kernels as kernels
+    from ldjax.chains.annealing import anneal as anneal
+    from ldjax.chains.driver import Chains as Chains
+    from ldjax.chains.kernel import Kernel as Kernel
     from ldjax.errors import InputError as InputError
     from ldjax.io.model_file import load_model as load_model
     from ldjax.io.model_file import save_model as save_model
@@ -30,6 +34,8 @@ if TYPE_CHECKING:
     from ldjax.tasks.inputs import read_genotypes as read_genotypes
     from ldjax.tasks.ld import Pairs as Pairs
     from ldjax.tasks.ld import pair_ld as pair_ld
+    from ldjax.tasks.local_scores import bde_score as bde_score
+    from ldjax.tasks.local_scores import clique_score as clique_score
     from ldjax.tasks.locus import plot as plot
     from ldjax.tasks.mixing import mixing as mixing
     from ldjax.tasks.mixing_pool import pool_mixing as pool_mixing
@@ -38,6 +44,9 @@ if TYPE_CHECKING:
     from ldjax.tasks.network_structure import Structure as Structure
     from ldjax.tasks.network_structure import pdag as pdag
     from ldjax.tasks.phase import phase as phase
+    from ldjax.tasks.sample import Trace as Trace
+    from ldjax.tasks.sample import diagnose as diagnose
+    from ldjax.tasks.sample import sample as sample
     from ldjax.tasks.score import Scores as Scores
     from ldjax.tasks.score import score as score
     from ldjax.tasks.simulate import simulate as simulate
@@ -49,10 +58,12 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "Blocks": "tasks.blocks",
+    "Chains": "chains.driver",
     "Frequencies": "tasks.freq",
     "Genotypes": "panel",
     "Imputed": "model.imputed",
     "InputError": "errors",
+    "Kernel": "chains.kernel",
     "Loci": "panel",
     "Model": "model.model",
     "Pairs": "tasks.ld",
@@ -60,10 +71,15 @@ _EXPORTS = {
     "Structure": "tasks.network_structure",
     "Study": "markov.mixing_summary",
     "Tags": "tasks.tags",
+    "Trace": "tasks.sample",
     "Written": "tasks.use_windows",
+    "anneal": "chains.annealing",
     "baseline": "tasks.fit",
+    "bde_score": "tasks.local_scores",
     "blocks": "tasks.blocks",
+    "clique_score": "tasks.local_scores",
     "demo": "tasks.demo",
+    "diagnose": "tasks.sample",
     "export": "tasks.export",
     "fit": "tasks.fit",
     "fit_network": "tasks.network",
@@ -81,6 +97,7 @@ _EXPORTS = {
     "plot": "tasks.locus",
     "pool_mixing": "tasks.mixing_pool",
     "read_genotypes": "tasks.inputs",
+    "sample": "tasks.sample",
     "save_model": "io.model_file",
     "score": "tasks.score",
     "simulate": "tasks.simulate",
@@ -88,12 +105,14 @@ _EXPORTS = {
 }
 
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
-    __all__ = list(_EXPORTS)
+    __all__ = [*_EXPORTS, "kernels"]
 
     def __getattr__(name: str) -> object:
+        if name == "kernels":
+            return import_module("ldjax.kernels")
         if name not in _EXPORTS:
             raise AttributeError(f"module 'ldjax' has no attribute {name!r}")
         return getattr(import_module(f"ldjax.{_EXPORTS[name]}"), name)
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_EXPORTS})
+        return sorted({*globals(), *__all__})

@@ -9,7 +9,7 @@ Compilation is left out of all times.
 import argparse
 import time
 from functools import cache
-from itertools import product, repeat
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +18,9 @@ from measure import Report
 import ldjax
 from ldjax.devices import cores
 from ldjax.markov.mixing_plan import CLASSES
+from ldjax.markov.mixing_run import paced
 from ldjax.markov.sampler_settings import SamplerSettings
-from ldjax.markov.samplers import build_sampler, sample
+from ldjax.markov.samplers import build_sampler
 from ldjax.markov.search import search
 from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
@@ -61,12 +62,12 @@ def met(holds: bool) -> str:
 def rate(options: argparse.Namespace, panel: Panel, graph: str) -> tuple[float, int, int]:
     """Proposals a second and core from the empty graph, the chains, and how far each got in the time."""
     chains, thin = (options.chains_a_core or CHAINS_A_CORE[graph]) * cores(), min(options.proposals, 10_000)
-    sampler = build_sampler(f"{graph}-paper", panel, SamplerSettings())
-    seconds, proposals = 0.0, 0
-    for draw in sample(sampler, chains=chains, thin=thin, temperatures=repeat(1.0), seed=0):
-        seconds, proposals = seconds + draw.seconds, proposals + int(draw.proposals.sum(dtype=np.int64))
-        if proposals >= chains * options.proposals or seconds >= options.rate_seconds:
-            break
+    kernel, steps = paced(build_sampler(f"{graph}-paper", panel, SamplerSettings()), thin)
+    run, seconds, proposals = ldjax.Chains(kernel, chains), 0.0, 0
+    began = time.perf_counter()
+    while proposals < chains * options.proposals and seconds < options.rate_seconds:
+        proposals += int(run.advance(int(steps)).proposals.sum())
+        seconds = time.perf_counter() - began
     return proposals / seconds / cores(), chains, proposals // chains
 
 

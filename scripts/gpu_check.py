@@ -68,7 +68,7 @@ def read(path: Path) -> np.ndarray:
     raise InputError(f"{path} must hold one array, or one named haplotypes")
 
 
-def score_tables(data: Any, state: Tables, key: Any, temperature: Any) -> Tables:
+def score_tables(data: Any, key: Any, state: Tables, temperature: Any) -> tuple[Tables, None]:
     """A step that scores each locus given three others, drawn close by."""
     import jax.numpy as jnp
 
@@ -83,14 +83,24 @@ def score_tables(data: Any, state: Tables, key: Any, temperature: Any) -> Tables
         + 4 * np.arange(PARENTS, dtype=np.int32)[:, None]
     )
     scores = family_scores(data, jnp.float32(1), child, (child + away) % loci, jnp.full(loci, -jnp.inf))
-    return Tables(state.terms + scores.clip(-1e9))
+    return Tables(state.terms + scores.clip(-1e9)), None
+
+
+def counting_kernel(panel: Panel) -> Any:
+    from jax.tree_util import Partial
+
+    from ldjax.chains.kernel import Kernel, starting_at
+    from ldjax.scores.counting import pack, relabel
+
+    start = Tables(np.zeros(len(panel.loci), np.float32))
+    return Kernel(starting_at(start), Partial(score_tables, pack(relabel(panel.alleles))))
 
 
 def results(panel: Panel) -> dict[str, np.ndarray]:
     """What is compared."""
     import jax
 
-    from ldjax.engine.annealing import anneal
+    from ldjax.chains.annealing import anneal
     from ldjax.markov.search import search
     from ldjax.model.graphs import markov_parents
     from ldjax.model.impute import impute
@@ -103,8 +113,7 @@ def results(panel: Panel) -> dict[str, np.ndarray]:
     counts = [
         jax.jit(count_cells)(data, rng.integers(loci, size=(size, 256), dtype=np.int32)) for size in (3, 7)
     ]
-    start = Tables(np.zeros(loci, np.float32))
-    (scored,), _ = anneal(score_tables, data, start, chains=1, steps=1, temperature=0, seed=0)
+    (scored,), _ = anneal(counting_kernel(panel), chains=1, steps=1, temperature=0, seed=0)
 
     part = panel.take(np.arange(min(loci, 200)))
     model = Model(part.loci, part.num_haplotypes, count_tables(part, markov_parents(part.loci, 2)), 0.0, {})
@@ -139,14 +148,12 @@ def steps_a_second(run: Callable[..., object], seconds: float) -> float:
 
 def rates(panel: Panel, chains: int, searched: int, seconds: float) -> tuple[float, float]:
     """Tables and proposals a second. In a sweep of the search, every searched locus makes one proposal."""
-    from ldjax.engine.annealing import anneal
+    from ldjax.chains.annealing import anneal
     from ldjax.markov.search import search
-    from ldjax.scores.counting import pack, relabel
 
     loci = len(panel.loci)
-    data, start = pack(relabel(panel.alleles)), Tables(np.zeros(loci, np.float32))
     proposing = partial(search, panel, Settings(chains=chains, sweeps=ENDLESS))
-    counting = partial(anneal, score_tables, data, start, chains=chains, steps=ENDLESS, temperature=0, seed=0)
+    counting = partial(anneal, counting_kernel(panel), chains=chains, steps=ENDLESS, temperature=0, seed=0)
     proposals = chains * searched * steps_a_second(proposing, seconds)
     return chains * loci * steps_a_second(counting, seconds), proposals
 

@@ -14,9 +14,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldjax.engine import batches
+from ldjax.chains import driver
+from ldjax.chains.batching import steady_sum
 from ldjax.engine.fingerprints import fingerprint
-from ldjax.engine.sampling import stretch
 from ldjax.errors import InputError
 
 GPU_CHECK = Path(__file__).parents[1] / "scripts" / "gpu_check.py"
@@ -42,16 +42,15 @@ def test_several_devices_give_what_one_does():
 
 def test_chains_that_do_not_fit_take_turns(monkeypatch):
     def layout():
-        numbers, start = (np.int32(0), np.int32(1), np.float32(1)), np.zeros(300, np.int32)
-        made = batches.Batches(stretch, on_devices.walk, np.float32(1), start, numbers, chains=5, seed=0)
-        return made.width, made.count, made._parked
+        made = driver.Chains(on_devices.WALK, 5)
+        return made._width, len(made._batches), made._parked
 
-    monkeypatch.setattr(batches, "lanes", lambda: 1)
+    monkeypatch.setattr(driver, "lanes", lambda: 1)
     wide = fingerprint(on_devices.walked())
     assert layout() == (5, 1, False)
     # A GPU that cannot hold all the states keeps them on the host.
-    monkeypatch.setattr(batches, "on_cpu", lambda: False)
-    monkeypatch.setattr(batches, "memory", lambda: 5000)
+    monkeypatch.setattr(driver, "on_cpu", lambda: False)
+    monkeypatch.setattr(driver, "memory", lambda: 4000)
     assert layout() == (1, 5, True)
     assert fingerprint(on_devices.walked()) == wide
 
@@ -59,7 +58,7 @@ def test_chains_that_do_not_fit_take_turns(monkeypatch):
 @given(st.integers(0, 2**32 - 1), st.sampled_from([0, 1e-9, 1, 1e7]), st.sampled_from([0, 5]))
 def test_a_steady_sum_is_close_and_has_no_order(seed, scale, mean):
     terms = (scale * np.random.default_rng(seed).normal(mean, size=999)).astype(np.float32)
-    total = jax.jit(batches.steady_sum)
+    total = jax.jit(steady_sum)
     assert total(terms) == total(terms[::-1]) == pytest.approx(terms.sum(dtype=float), abs=1e-3 * scale)
 
 

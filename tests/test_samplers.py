@@ -1,6 +1,7 @@
 """The samplers against their exact targets, and against plain versions on the host."""
 
 import dataclasses
+import math
 from collections import Counter
 from functools import cache
 from itertools import combinations
@@ -11,13 +12,15 @@ import numpy as np
 import plain
 import pytest
 from intervaltree import IntervalTree
+from jax.tree_util import Partial
 from scipy.stats import chisquare, kstest
 
-from ldjax.engine.sampling import run_chains, stretch
+from ldjax.chains.driver import Chains, advance_batch, start_batch
 from ldjax.errors import InputError
 from ldjax.markov import edge_samplers, interval_redraws, interval_samplers
+from ldjax.markov.mixing_run import paced
 from ldjax.markov.sampler_settings import SAMPLERS, SamplerSettings
-from ldjax.markov.samplers import build_sampler, sample
+from ldjax.markov.samplers import build_sampler
 
 SETTINGS = SamplerSettings(penalty=1.0, max_clique=4)
 CHAINS = 128
@@ -61,18 +64,13 @@ def fit_of_visits(name, temperature):
         if plain.largest_clique(graphs[edges]) <= SETTINGS.max_clique
     }
     sampler = build_sampler(name, plain.panel_of(alleles), SETTINGS)
-    visits, thin = Counter(), 40 if name in REDRAWS else 120
-    for number, draw in enumerate(
-        sample(
-            sampler,
-            chains=CHAINS,
-            thin=thin,
-            temperatures=[temperature] * 22,
-            seed=0,
-        )
-    ):
+    kernel, steps = paced(sampler, 40 if name in REDRAWS else 120)
+    visits, chains = Counter(), Chains(kernel, CHAINS)
+    for number in range(22):
+        chains.advance(math.ceil(steps), temperature)
         if number > 1:
-            visits.update(frozenset(map(tuple, draw.edges(chain).tolist())) for chain in range(CHAINS))
+            graphs = map(kernel.edges, map(chains.state, range(CHAINS)))
+            visits.update(frozenset(map(tuple, edges.tolist())) for edges in graphs)
     assert {graph for graph, count in visits.items() if count > 1} <= set(target)
     expected = np.array(list(target.values())) * visits.total() / sum(target.values())
     seen, common = np.array([visits[edges] for edges in target]), expected > 5
@@ -96,12 +94,14 @@ def test_a_chain_keeps_its_score_and_stays_in_its_class(name):
     panel = dataclasses.replace(panel, loci=dataclasses.replace(panel.loci, position=position))
     sampler = build_sampler(name, panel, dataclasses.replace(SETTINGS, positions="physical", mean_length=2))
     thin = 300 if name in REDRAWS else 1500
-    (draw,) = sample(sampler, chains=CHAINS, thin=thin, temperatures=[9], seed=1)
+    kernel, steps = paced(sampler, thin)
+    chains = Chains(kernel, CHAINS, seed=1)
+    draw = chains.advance(math.ceil(steps), 9)
     for chain in range(0, CHAINS, 32):
-        graph = plain.with_edges(60, draw.edges(chain).tolist())
+        graph = plain.with_edges(60, kernel.edges(chains.state(chain)).tolist())
         assert nx.is_chordal(graph) if name.startswith("decomposable") else plain.is_interval(graph)
         assert plain.largest_clique(graph) <= 4 and graph.degree[17] == 0 and len(graph.edges) > 30
-        assert draw.score[chain] == pytest.approx(plain.scorer(alleles, 1.0)(graph), abs=0.02)
+        assert chains.scores()[chain] == pytest.approx(plain.scorer(alleles, 1.0)(graph), abs=0.02)
     assert (draw.proposals >= thin).all() and draw.capped.any()
     assert (draw.proposals >= draw.legal).all() and (draw.legal >= draw.accepted).all()
     assert (draw.accepted >= draw.changed).all()
@@ -148,19 +148,16 @@ def test_jumps_on_a_long_line_have_the_density_that_their_acceptance_assumes():
 
 def test_a_chain_that_ignores_the_data_keeps_uniform_midpoints_on_a_long_line():
     sampler = long_sampler("interval-paper")
-    ((_, _, state_of),) = run_chains(
-        sampler.step, sampler.problem, sampler.start, chains=2, thin=4 * LONG, temperatures=[1e6], seed=0
-    )
-    middle = np.concatenate([state_of(chain)[:, :LONG].sum(axis=0) / 2 for chain in range(2)])
+    chains = Chains(sampler.kernel(), 2)
+    chains.advance(4 * LONG, 1e6)
+    middle = np.concatenate([chains.state(chain).position[:, :LONG].sum(axis=0) / 2 for chain in range(2)])
     assert kstest(middle / float(sampler.problem.line), "uniform").pvalue > 1e-3
 
 
 def one_chain(move, problem):
     """A compiled move of a single chain, for the host to feed."""
-    batched = jax.jit(jax.vmap(lambda *arguments: move(problem, *arguments), axis_name="chains"))
-    return lambda *arguments: jax.tree.map(
-        lambda x: x[0], jax.device_get(batched(*jax.tree.map(lambda x: np.asarray(x)[None], arguments)))
-    )
+    jitted = jax.jit(move)
+    return lambda *arguments: jax.device_get(jitted(problem, *arguments))
 
 
 def test_edge_flips_agree_with_a_plain_sampler():
@@ -229,15 +226,11 @@ def test_interval_moves_agree_with_a_plain_sampler(name):
 
 @pytest.mark.parametrize("name", SAMPLERS)
 def test_the_samplers_lower_for_cuda(name):
-    sampler = build_sampler(name, plain.panel_of(plain.linked_alleles(0, 5, 120)), SETTINGS)
-    states = jax.tree.map(lambda part: np.stack([part] * 2), sampler.start)
-    arguments = sampler.problem, states, np.zeros((2, 2), np.uint32), np.int32(0), np.int32(1), np.float32(1)
-    assert (
-        "custom_call"
-        not in jax.export.export(jax.jit(stretch, static_argnums=0), platforms=["cuda"])(
-            sampler.step, *arguments
-        ).mlir_module()
-    )
+    kernel = build_sampler(name, plain.panel_of(plain.linked_alleles(0, 5, 120)), SETTINGS).kernel()
+    keys, moves = np.zeros((2, 2), np.uint32), (kernel.step, Partial(lambda index: 1.0))
+    arguments = moves, start_batch(False, kernel.init, keys)[0], keys, np.int32([0, 0, 1]), np.float32(1)
+    exported = jax.export.export(jax.jit(advance_batch), platforms=["cuda"])(*arguments)
+    assert "custom_call" not in exported.mlir_module()
 
 
 def test_too_few_loci_are_refused():

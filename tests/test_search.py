@@ -8,10 +8,12 @@ import networkx as nx
 import numpy as np
 import plain
 import pytest
+from jax.tree_util import Partial
 
-from ldjax.engine import annealing, batches
+from ldjax.chains import driver
+from ldjax.chains.annealing import anneal, cooling
 from ldjax.errors import InputError
-from ldjax.markov import clique_moves, decomposable, interval_moves, interval_search, intervals, pairs
+from ldjax.markov import decomposable, interval_search, intervals, pairs
 from ldjax.markov.frames import hold
 from ldjax.markov.job import prepare
 from ldjax.markov.search import search
@@ -164,31 +166,27 @@ def test_no_fit_is_worse_than_the_chow_liu_forest(reach, window, monkeypatch):
 
 
 def hot_chains(graph):
-    """A job, its step, problem and first state."""
+    """A job and its kernel."""
     job = prepare(plain.panel_of(plain.linked_alleles(0, 40, 120)), Settings(graph=graph, reach=9, **SHARED))
     locus = np.arange(40)
     if graph == "decomposable":
         partners = (locus[:, None] + np.arange(pairs.PARTNERS) - 9).clip(0, 39)
-        return (
-            job,
-            clique_moves.step,
-            *decomposable.setup(job, locus, partners, np.full((40, 3), -1), hold(None, 40, 3)),
-        )
+        return job, decomposable.search_kernel(job, locus, partners, np.full((40, 3), -1), hold(None, 40, 3))
     apart = locus[:, None] + [-0.25, 0.25]
-    return job, interval_moves.step, *interval_search.setup(job, apart, locus, graph == "constrained")
+    return job, interval_search.search_kernel(job, apart, locus, graph == "constrained")[0]
 
 
 @pytest.mark.parametrize("graph", CLASSES)
 def test_a_chain_keeps_its_own_score(graph):
-    job, step, problem, state = hot_chains(graph)
-    score, none = plain.scorer(job.codes, job.alpha), problem.data.none
-    ends, best = annealing.anneal(step, problem, state, chains=4, steps=300, temperature=500, seed=1)
+    job, kernel = hot_chains(graph)
+    score, none = plain.scorer(job.codes, job.alpha), job.data.none
+    ends, best = anneal(kernel, chains=4, steps=300, temperature=500, seed=1)
     assert best.terms.sum() + 1e-2 >= ends[0].terms.sum() >= ends[-1].terms.sum()
     for end in [*ends, best]:
         if graph == "decomposable":
-            kept, parents = end.score.sum(), np.where(end.parents == none, -1, end.parents).T[:40]
+            kept, parents = end.score, np.where(end.parents == none, -1, end.parents).T[:40]
         else:
-            kept, parents = job.alone.sum() + end.gain.sum(), intervals.row_parents(end, 40, none)
+            kept, parents = job.alone.sum() + end.score, intervals.row_parents(end, 40, none)
             spans = intervals.from_row(end, np.zeros((40, 2)), graph == "constrained")
             assert plain.edges_of(plain.graph_of(intervals.graph_of(spans, 3))) == plain.edges_of(
                 plain.graph_of(parents)
@@ -199,12 +197,16 @@ def test_a_chain_keeps_its_own_score(graph):
 
 @pytest.mark.parametrize("graph", CLASSES)
 def test_the_kernels_lower_for_cuda(graph):
-    _, step, problem, state = hot_chains(graph)
-    states = jax.tree.map(lambda part: np.stack([part] * 3), state)
-    arguments = problem, (states, states), np.zeros((3, 2), np.uint32), np.int32([0, 1, 1]), np.float32(1)
-    exported = jax.export.export(jax.jit(annealing.advance, static_argnums=0), platforms=["cuda"])(
-        step, *arguments
+    _, kernel = hot_chains(graph)
+    keys, moves = np.zeros((3, 2), np.uint32), (kernel.step, Partial(cooling, 1))
+    arguments = (
+        moves,
+        driver.start_batch(True, kernel.init, keys)[0],
+        keys,
+        np.int32([0, 0, 1]),
+        np.float32(1),
     )
+    exported = jax.export.export(jax.jit(driver.advance_batch), platforms=["cuda"])(*arguments)
     assert exported.platforms == ("cuda",)
     assert "custom_call" not in exported.mlir_module()
 
@@ -227,18 +229,11 @@ def test_a_seed_repeats_and_nothing_is_traced_again(graph):
 
 
 def test_chains_do_not_depend_on_the_number_of_cores(monkeypatch):
-    _, step, problem, state = hot_chains("decomposable")
+    _, kernel = hot_chains("decomposable")
     ends = []
     for lanes in 1, 3:
-        monkeypatch.setattr(batches, "lanes", lambda lanes=lanes: lanes)
-        ends.append(
-            [
-                end.parents
-                for end in annealing.anneal(step, problem, state, chains=4, steps=50, temperature=9, seed=0)[
-                    0
-                ]
-            ]
-        )
+        monkeypatch.setattr(driver, "lanes", lambda lanes=lanes: lanes)
+        ends.append([end.parents for end in anneal(kernel, chains=4, steps=50, temperature=9, seed=0)[0]])
     assert np.array_equal(*ends)
     assert not np.array_equal(*ends[0][:2])
 

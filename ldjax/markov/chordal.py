@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ldjax.engine.sampling import in_any_chain
+from ldjax.chains.batching import batch_max
 from ldjax.markov.bits import BIT, along, size_of, to_flags, to_mask
 from ldjax.scores.counting import take
 from ldjax.shapes import Bool, Int32, UInt32
@@ -26,6 +26,8 @@ class Graph(NamedTuple):
     neighbours: Int32[Array, "loci 32"]
     component: Int32[Array, " loci"]
     """One of the loci of each locus's component."""
+    turn: Int32[Array, ""]
+    """Where a sampler stands in its cycle of moves."""
 
     @property
     def none(self) -> int:
@@ -44,7 +46,9 @@ class Around(NamedTuple):
 
 
 def empty(loci: int) -> Graph:
-    return Graph._make([np.full((loci, MAX_DEGREE), loci - 1, np.int32), np.arange(loci, dtype=np.int32)])
+    return Graph._make(
+        [np.full((loci, MAX_DEGREE), loci - 1, np.int32), np.arange(loci, dtype=np.int32), np.int32(0)]
+    )
 
 
 def degree(graph: Graph, loci: Int32[Array, "*batch"]) -> Int32[Array, "*batch"]:
@@ -96,7 +100,7 @@ def may_join(
 
     start = along(links, u) & outside
     reached, _ = lax.while_loop(
-        lambda carry: in_any_chain((carry[0] != carry[1]).any()), spread, (start, start & 0)
+        lambda carry: batch_max((carry[0] != carry[1]).any()), spread, (start, start & 0)
     )
     return (reached >> v.astype(jnp.uint32)) & 1 == 0
 
@@ -149,11 +153,11 @@ def split(graph: Graph, ends: Int32[Array, "2"], wanted: Bool[Array, ""]) -> Gra
         label = graph.component.at[ends].set(-1 - side[:, 0])
         queue = jnp.broadcast_to(ends[:, None], (2, none + 1))
         start = label, queue, jnp.zeros((2, 1), jnp.int32), jnp.ones((2, 1), jnp.int32)
-        label, _, head, tail = lax.while_loop(lambda carry: in_any_chain(going(carry)), visit, start)
+        label, _, head, tail = lax.while_loop(lambda carry: batch_max(going(carry)), visit, start)
         spent = (head[0, 0] < tail[0, 0]).astype(jnp.int32)
         inside = wanted & (graph.component == graph.component[ends[0]])
         return jnp.where(
             inside, jnp.where(label == -1 - spent, ends[spent], ends[1 - spent]), graph.component
         )
 
-    return graph._replace(component=lax.cond(in_any_chain(wanted), relabel, lambda: graph.component))
+    return graph._replace(component=lax.cond(batch_max(wanted), relabel, lambda: graph.component))

@@ -43,15 +43,15 @@ class State(NamedTuple):
     parents: Int32[Array, "slots loci"]
     """Followed by `data.none`."""
     host: Int32[Array, " loci"]
-    score: Float32[Array, " loci"]
-    """Of each locus, given its parents."""
+    terms: Float32[Array, " loci"]
+    """The score of each locus, given its parents."""
 
     @property
-    def terms(self) -> Float32[Array, " loci"]:
-        return self.score
+    def score(self) -> Float32[Array, ""]:
+        return self.terms.sum(axis=-1)
 
 
-def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: Float32[Array, ""]) -> State:
+def step(problem: Problem, key: Array, state: State, temperature: Float32[Array, ""]) -> tuple[State, None]:
     """One sweep. It anneals well, but is not a reversible sampler."""
     parents, host, score = state
     none = problem.data.none
@@ -105,7 +105,7 @@ def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: F
     # A host that is not a parent only pins edges needlessly, so its own host takes over.
     host = jnp.where(_mask(parents == host) > 0, host, take(host, host))
     host = jnp.where(parents[0] == none, none, host)
-    return State(parents, jnp.where(problem.anchored, state.host, host), score)
+    return State(parents, jnp.where(problem.anchored, state.host, host), score), None
 
 
 def _propose(

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
+from jax.tree_util import Partial
 
-from ldjax.engine.annealing import anneal
+from ldjax.chains.annealing import anneal
+from ldjax.chains.kernel import Kernel, starting_at
 from ldjax.markov import clique_moves, pairs
 from ldjax.markov.frames import Held, graft
 from ldjax.markov.job import Graph, Job
@@ -50,13 +51,11 @@ def search_decomposable(
     guide = _forest(job, kept, index, edges) if start is None else index[start[kept]]
     held = held.among(kept, index)
     first = graft(_widened(-np.sort(-guide, axis=1), slots), held)
-    problem, state = setup(
+    kernel = search_kernel(
         job, kept, index[np.where(searched, locus, job.original)[partners[kept]]], first, held
     )
     ends, best_seen = anneal(
-        clique_moves.step,
-        problem,
-        state,
+        kernel,
         chains=job.chains,
         steps=job.sweeps,
         temperature=job.temperature,
@@ -65,11 +64,9 @@ def search_decomposable(
     )
 
     ends = ends[:SPLICED]
-    states = ends if np.array_equal(best_seen.score, ends[0].score) else [*ends, best_seen]
-    graphs = np.stack(
-        [np.where(s.parents == problem.data.none, -1, s.parents).T[: len(kept)] for s in states]
-    )
-    scores = np.array([s.score for s in states], np.float64)[:, : len(kept)]
+    states = ends if np.array_equal(best_seen.terms, ends[0].terms) else [*ends, best_seen]
+    graphs = np.stack([np.where(s.parents >= len(kept), -1, s.parents).T[: len(kept)] for s in states])
+    scores = np.array([s.terms for s in states], np.float64)[:, : len(kept)]
     choice = splice_trees(list(graphs), list(scores), held.anchor), np.arange(len(kept))
     copy_gain = np.where(searched, 0, _copy_gains(job))
     best, *chains = (
@@ -84,10 +81,10 @@ def search_decomposable(
     return Trees(best, chains, partners, len(kept))
 
 
-def setup(
+def search_kernel(
     job: Job, kept: Int[np.ndarray, " kept"], partners: Partners, parents: Graph, held: Held
-) -> tuple[clique_moves.Problem, clique_moves.State]:
-    """The search among the kept loci, as the device holds it."""
+) -> Kernel:
+    """The annealing moves among the kept loci, starting from `parents`."""
     data = pack(job.codes, job.least_room, kept)
 
     def padded(values: np.ndarray, fill: int, kind: type = np.int32) -> np.ndarray:
@@ -103,7 +100,8 @@ def setup(
     whole = _with_copies(job, kept, parents, np.zeros(len(job.codes), bool))
     score = locus_scores(job.codes, whole, job.alpha)[kept]
     state = links(parents.T), links(hosts(parents, held.anchor)), padded(score, 0, np.float32)
-    return clique_moves.Problem(data, *jax.device_put(arrays)), clique_moves.State._make(state)
+    problem = clique_moves.Problem._make([data, *arrays])
+    return Kernel(starting_at(clique_moves.State._make(state)), Partial(clique_moves.step, problem))
 
 
 def _forest(

@@ -2,15 +2,17 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from ldjax import noise
-from ldjax.engine.sampling import Tally, Turn, tally
+from ldjax.chains.batching import batch_max
 from ldjax.markov import chordal
 from ldjax.markov.bits import BIT, along, nth_bit, size_of, to_mask
 from ldjax.markov.chordal import MAX_DEGREE, Graph
+from ldjax.markov.tally import Tally, tally
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
 from ldjax.shapes import Bool, Float32, Int32, UInt32
@@ -28,12 +30,26 @@ class Problem(NamedTuple):
     """Its length is one less than the largest clique."""
 
 
-def flip_step(problem: Problem, graph: Graph, turn: Turn) -> tuple[Graph, Tally]:
-    """Thomas's move: a uniform pair of loci gains or loses its edge, if the graph stays decomposable."""
-    words = noise.words(turn.key, (3, min(len(graph.component) // 4, 64)))
-    u = noise.among(words[0], problem.loci)
-    v = (u + 1 + noise.among(words[1], problem.loci - 1)) % problem.loci
-    return try_flips(problem, graph, u, v, turn.temperature * jnp.log(noise.uniform(words[2])), turn.due)
+def flip_step(
+    problem: Problem, graph: Graph, key: Array, temperature: Array, flips: Int32[Array, ""]
+) -> tuple[Graph, Tally]:
+    """Thomas's move, `flips` times: a uniform pair of loci gains or loses its edge, if that is legal.
+
+    The number is fixed beforehand. Stopping where the graph changes would favour graphs that change easily.
+    """
+
+    def try_some(carry: tuple[Array, Graph, Tally]) -> tuple[Array, Graph, Tally]:
+        index, graph, total = carry
+        words = noise.words(noise.fold_in(key, index), (3, min(len(graph.component) // 4, 64)))
+        u = noise.among(words[0], problem.loci)
+        v = (u + 1 + noise.among(words[1], problem.loci - 1)) % problem.loci
+        threshold = temperature * jnp.log(noise.uniform(words[2]))
+        graph, more = try_flips(problem, graph, u, v, threshold, flips - total.proposals)
+        return index + 1, graph, jax.tree.map(jnp.add, total, more)
+
+    nothing = tally(jnp.float32(0), proposals=0, legal=0, accepted=0, changed=0, capped=0)
+    start = jnp.int32(0), graph, nothing
+    return lax.while_loop(lambda carry: batch_max(carry[2].proposals < flips), try_some, start)[1:]
 
 
 def try_flips(
@@ -44,7 +60,7 @@ def try_flips(
     threshold: Float32[Array, " proposals"],
     due: Int32[Array, ""],
 ) -> tuple[Graph, Tally]:
-    """Take proposals in turn, up to the first that may change the graph.
+    """Take proposals in turn, up to the first that may change the graph, and at most `due` of them.
 
     One passes if its gain beats its threshold. Nearly all uniform pairs are plainly illegal or poor
     bridges, so those are dismissed side by side.
@@ -82,15 +98,28 @@ def try_flips(
     return graph, tally(jnp.where(accepted, gain, 0), proposals=count, legal=dismissed + legal, **counts)
 
 
-def redraw_step(problem: Problem, graph: Graph, turn: Turn) -> tuple[Graph, Tally]:
+def redraw_step(problem: Problem, graph: Graph, key: Array, temperature: Array) -> tuple[Graph, Tally]:
     """ldjax's move: take out one edge of a locus or none, and draw what replaces it: an edge or none."""
-    return lax.cond(turn.tick % BRIDGE_EVERY == 0, _redraw_bridge, _redraw_at_hinges, problem, graph, turn)
+    # All chains of a batch take the same branch, whatever their graphs.
+    turn = (batch_max(graph.turn) + 1) % BRIDGE_EVERY
+    return lax.cond(
+        turn == 0, _redraw_bridge, _redraw_at_hinges, problem, graph._replace(turn=turn), key, temperature
+    )
 
 
-def _redraw_at_hinges(problem: Problem, graph: Graph, turn: Turn) -> tuple[Graph, Tally]:
+def mean_proposals(graph: Graph) -> float:
+    """In a step of `redraw_step`."""
+    return ((BRIDGE_EVERY - 1) * _num_hinges(graph) + 1) / BRIDGE_EVERY
+
+
+def _num_hinges(graph: Graph) -> int:
+    return min(len(graph.component) // 16, 256)
+
+
+def _redraw_at_hinges(problem: Problem, graph: Graph, key: Array, temperature: Array) -> tuple[Graph, Tally]:
     """Among the neighbours of each of several hinges. No move changes those, so hinges apart move at once."""
-    none, hinges = graph.none, min(len(graph.component) // 16, 256)
-    words = noise.words(turn.key, (hinges, MAX_DEGREE + 4))
+    none, hinges = graph.none, _num_hinges(graph)
+    words = noise.words(key, (hinges, MAX_DEGREE + 4))
     hinge = noise.among(words[:, -1], problem.loci)
     local = chordal.around(graph, hinge)
     present = to_mask(local.members != none)[:, None]
@@ -115,7 +144,7 @@ def _redraw_at_hinges(problem: Problem, graph: Graph, turn: Turn) -> tuple[Graph
         problem, jnp.broadcast_to(locus, shared.shape), local.members, separator, possible & fits
     )
 
-    new, puts_in = _draw(gains, size_of(linked), words[:, : MAX_DEGREE + 1], turn.temperature)
+    new, puts_in = _draw(gains, size_of(linked), words[:, : MAX_DEGREE + 1], temperature)
     before = jnp.where(legal & takes_out, along(local.members, old), none)
     after = jnp.where(legal & puts_in, along(local.members, new), none)
     changed = before != after
@@ -132,9 +161,9 @@ def _redraw_at_hinges(problem: Problem, graph: Graph, turn: Turn) -> tuple[Graph
     return graph, tally(gain, proposals=hinges, legal=legal, accepted=legal, changed=changed, capped=capped)
 
 
-def _redraw_bridge(problem: Problem, graph: Graph, turn: Turn) -> tuple[Graph, Tally]:
+def _redraw_bridge(problem: Problem, graph: Graph, key: Array, temperature: Array) -> tuple[Graph, Tally]:
     """Among a locus's best partners, and some loci drawn at random so that every bridge can come."""
-    none, words = graph.none, noise.words(turn.key, (3, MAX_DEGREE + 1))
+    none, words = graph.none, noise.words(key, (3, MAX_DEGREE + 1))
     u = noise.among(words[0, 0], problem.loci)
     partners = problem.partners[u]
     pool = jnp.concatenate([partners, noise.among(words[1, len(partners) : MAX_DEGREE], problem.loci)])
@@ -150,7 +179,7 @@ def _redraw_bridge(problem: Problem, graph: Graph, turn: Turn) -> tuple[Graph, T
     possible = legal & (take(graph.component, pool) != graph.component[u])
     fits = jnp.maximum(chordal.degree(graph, pool), chordal.degree(graph, u)) < MAX_DEGREE
     gains = _bridge_gains(problem, jnp.full_like(pool, u), pool, possible & fits)
-    (new,), (puts_in,) = _draw(gains, size_of(linked) - takes_out, words[2], turn.temperature)
+    (new,), (puts_in,) = _draw(gains, size_of(linked) - takes_out, words[2], temperature)
     ends = jnp.stack([u, pool[new]])
     graph = chordal.merge(chordal.flip(graph, ends, puts_in, jnp.bool_(False)), ends, puts_in)
     changed = jnp.where(takes_out, pool[old], none) != jnp.where(puts_in, pool[new], none)

@@ -16,7 +16,7 @@ from jax import Array, lax
 from ldjax import noise
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
-from ldjax.shapes import Bool, Float32, Int32, UInt32
+from ldjax.shapes import Bool, Float32, Int32
 
 OPEN, CLOSE, PASS = range(3)
 KINDS = 4
@@ -41,22 +41,22 @@ class State(NamedTuple):
     """Positions of loci to the left of the gap after each event; 0 for general intervals."""
     open: Int32[Array, "slots events"]
     """Intervals open in that gap, followed by `data.none`."""
-    gain: Float32[Array, " windows"]
-    """Adds up to the change in score since the start."""
+    terms: Float32[Array, " windows"]
 
     @property
-    def terms(self) -> Float32[Array, " windows"]:
-        return self.gain
+    def score(self) -> Float32[Array, ""]:
+        """Counted from the score at the start."""
+        return self.terms.sum(axis=-1)
 
     @property
     def width(self) -> int:
         """Events in a window. The first stays put, and gives the window its entry gap."""
-        return len(self.event) // (len(self.gain) + 1)
+        return len(self.event) // (len(self.terms) + 1)
 
 
-def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: Float32[Array, ""]) -> State:
+def step(problem: Problem, key: Array, state: State, temperature: Float32[Array, ""]) -> tuple[State, None]:
     """Redraw one interval in every window. It anneals well, but is not a reversible sampler."""
-    none, windows, width = problem.data.none, len(state.gain), state.width
+    none, windows, width = problem.data.none, len(state.terms), state.width
     words = noise.words(key, (3, windows, width))
     shift = noise.among(words[2, 0, 0], width)
     event, passed, members = (
@@ -108,7 +108,7 @@ def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: F
         return jnp.where(joined, _along(value - climb, a) + _along(climb, b), alone)
 
     before = score(opens.clip(0), (closes - 1).clip(0), covers.any(axis=1, keepdims=True))
-    gain = state.gain + jnp.where(moves, score(a, b, joins) - before, 0)[:, 0]
+    gain = state.terms + jnp.where(moves, score(a, b, joins) - before, 0)[:, 0]
 
     # Put the two events in at their new places, and close the row up where they were.
     new_open = a + 1 - (opens <= a) - (closes <= a)
@@ -133,7 +133,7 @@ def step(problem: Problem, state: State, key: UInt32[Array, "2"], temperature: F
         written(state.passed, passed, _along(passed, source)),
         written(state.open, members, new_members),
         gain,
-    )
+    ), None
 
 
 def _gap_scores(

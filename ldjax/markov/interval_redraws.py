@@ -6,7 +6,6 @@ import numpy as np
 from jax import Array
 
 from ldjax import noise
-from ldjax.engine.sampling import Tally, Turn, tally
 from ldjax.markov.bits import along, to_mask
 from ldjax.markov.interval_samplers import (
     CROSSED,
@@ -18,6 +17,7 @@ from ldjax.markov.interval_samplers import (
     score_terms,
     try_move,
 )
+from ldjax.markov.tally import Tally, tally
 from ldjax.scores.counting import take
 
 CANDIDATES = 8
@@ -28,16 +28,19 @@ NEAREST, FURTHEST = 1.0, 6.0
 """How far a redraw looks, in spacings. It is drawn afresh, since fixed steps would keep ends on a lattice."""
 
 
-def jump_and_redraw_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
+def num_movers(ends: Ends) -> int:
+    """Intervals that one step redraws."""
+    return min(ends.shape[1] // 24, 64)
+
+
+def jump_and_redraw_step(problem: Problem, ends: Ends, key: Array, temperature: Array) -> tuple[Ends, Tally]:
     """For general intervals, which must also travel along the line."""
 
     def jump(ends: Ends, number: Array) -> tuple[Ends, Tally]:
-        return try_move(
-            problem, ends, *propose_jump(problem, ends, noise.fold_in(turn.key, number), turn.temperature)
-        )
+        return try_move(problem, ends, *propose_jump(problem, ends, noise.fold_in(key, number), temperature))
 
     ends, jumps = jax.lax.scan(jump, ends, jnp.arange(JUMPS))
-    ends, redraws = redraw_step(problem, ends, turn)
+    ends, redraws = redraw_step(problem, ends, key, temperature)
     return ends, jax.tree.map(lambda many, one: many.sum() + one, jumps, redraws)
 
 
@@ -65,15 +68,15 @@ def propose_jump(problem: Problem, ends: Ends, key: Array, temperature: Array) -
     return locus, middle - length // 2 + jnp.stack([0, length]), threshold
 
 
-def redraw_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
+def redraw_step(problem: Problem, ends: Ends, key: Array, temperature: Array) -> tuple[Ends, Tally]:
     """Redraw several intervals at once, each from a grid of left and right ends.
 
     Each end's candidates are evenly spaced around a random centre, with the present end among them, so
     the grid is as likely from any of its points and may be sampled by the target alone. An interval moves
     only if its grid is clear of every earlier one's.
     """
-    movers = min(ends.shape[1] // 24, 64)
-    words = noise.words(turn.key, (movers, 4 + CANDIDATES**2))
+    movers = num_movers(ends)
+    words = noise.words(key, (movers, 4 + CANDIDATES**2))
     # Spread evenly along the map, from a random start.
     locus = (
         noise.among(words[0, 0], problem.loci) + jnp.arange(movers) * problem.loci // movers
@@ -104,7 +107,7 @@ def redraw_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
         score = jnp.where(bars[0][:, None] == bars[1], (value - climb[0])[:, None] + climb[1], -jnp.inf)
         score = jnp.where(left[:, None] < right, score, problem.alone[locus])
         prior = -((right - right[0]) - (left - left[0])[:, None]) / problem.mean
-        weight = score + turn.temperature * (prior + noise.gumbel(words).reshape(score.shape))
+        weight = score + temperature * (prior + noise.gumbel(words).reshape(score.shape))
         best = jnp.where(is_allowed(problem, locus, left[:, None], right), weight, -jnp.inf).argmax()
         moves = clear & near.complete & few
         a, b = jnp.where(moves, jnp.stack([best // CANDIDATES, best % CANDIDATES]), own)

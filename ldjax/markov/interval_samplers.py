@@ -14,8 +14,8 @@ import numpy as np
 from jax import Array
 
 from ldjax import noise
-from ldjax.engine.sampling import Tally, Turn, tally
 from ldjax.markov.bits import along, first_set
+from ldjax.markov.tally import Tally, tally
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
 from ldjax.shapes import Bool, Float32, Int32
@@ -62,14 +62,14 @@ class Nearby(NamedTuple):
         return jnp.maximum(self.left, left) < jnp.minimum(self.right, right)
 
 
-def general_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
+def general_step(problem: Problem, ends: Ends, key: Array, temperature: Array) -> tuple[Ends, Tally]:
     """Thomas's move: a new uniform midpoint, a new exponential length, or both."""
-    return try_move(problem, ends, *propose_general(problem, ends, turn.key, turn.temperature))
+    return try_move(problem, ends, *propose_general(problem, ends, key, temperature))
 
 
-def constrained_step(problem: Problem, ends: Ends, turn: Turn) -> tuple[Ends, Tally]:
+def constrained_step(problem: Problem, ends: Ends, key: Array, temperature: Array) -> tuple[Ends, Tally]:
     """Thomas's move: each arm grows or shrinks by an exponential amount, reflected at zero."""
-    return try_move(problem, ends, *propose_constrained(problem, ends, turn.key, turn.temperature))
+    return try_move(problem, ends, *propose_constrained(problem, ends, key, temperature))
 
 
 def propose_general(problem: Problem, ends: Ends, key: Array, temperature: Array) -> Proposal:

@@ -1,10 +1,11 @@
 """The search over general and constrained interval graphs: rounds of annealing and splicing."""
 
-import jax
 import numpy as np
+from jax.tree_util import Partial
 
+from ldjax.chains.annealing import anneal
+from ldjax.chains.kernel import Kernel, starting_at
 from ldjax.devices import spread
-from ldjax.engine.annealing import anneal
 from ldjax.markov import interval_moves
 from ldjax.markov.frames import Frame
 from ldjax.markov.interval_frames import framed
@@ -39,11 +40,9 @@ def search_intervals(
     for number, (share, heat) in enumerate(ROUNDS):
         # Free intervals settle better before the copies crowd in.
         waiting = copies & (not constrained and start is None and number == 0)
-        problem, row = setup(job, intervals, np.flatnonzero(searched & ~waiting), constrained)
+        kernel, row = search_kernel(job, intervals, np.flatnonzero(searched & ~waiting), constrained)
         ends, best_seen = anneal(
-            interval_moves.step,
-            problem,
-            row,
+            kernel,
             chains=job.chains,
             steps=round(share * job.sweeps * row.width / (3 if constrained else 2)),
             temperature=heat * job.temperature,
@@ -58,10 +57,10 @@ def search_intervals(
     return intervals, graphs[2:]
 
 
-def setup(
+def search_kernel(
     job: Job, intervals: Intervals, movable: Int[np.ndarray, " movable"], constrained: bool
-) -> tuple[Problem, State]:
-    """The search among the movable loci, as the device holds it."""
+) -> tuple[Kernel, State]:
+    """The annealing moves of the movable loci, and the row of events from which they start."""
     locus = np.arange(len(job.codes))
     first, last = job.span(locus, job.reach)
     if constrained:
@@ -76,7 +75,7 @@ def setup(
         np.pad(bounds, ((0, 0), padding)).astype(np.int32),
         np.int32(length),
     )
-    return Problem(job.data, *jax.device_put(arrays)), row
+    return Kernel(starting_at(row), Partial(interval_moves.step, Problem._make([job.data, *arrays]))), row
 
 
 def _spliced(job: Job, rows: list[State], graphs: list[Graph]) -> State:
@@ -88,4 +87,4 @@ def _spliced(job: Job, rows: list[State], graphs: list[Graph]) -> State:
     locus, kind = np.divmod(event, KINDS)
     score = np.where(kind == OPEN, np.take_along_axis(scores, locus.clip(max=len(job.codes) - 1), axis=1), 0)
     chain, place = splice_rows(cut, score), np.arange(event.shape[1])
-    return State._make([event[chain, place], passed[chain, place], members[chain, :, place].T, rows[0].gain])
+    return State._make([event[chain, place], passed[chain, place], members[chain, :, place].T, rows[0].terms])

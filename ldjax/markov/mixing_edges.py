@@ -8,6 +8,9 @@ import numpy as np
 
 from ldjax.shapes import Float64, Int, UInt16
 
+DISPUTED = 0.5
+"""Chains dispute an edge when their probabilities for it differ by more."""
+
 
 @dataclass(frozen=True, eq=False)
 class EdgeCounts:
@@ -47,6 +50,12 @@ class EdgeCounts:
     def extremes(self) -> Float64[np.ndarray, "2 edges"]:
         """The lowest and the highest probability that a chain gives each edge."""
         return np.stack([self.counts.min(axis=0), self.counts.max(axis=0)]) / self.graphs
+
+    def disputed(self) -> int | None:
+        """The number of edges on which two chains differ widely; `None` if there is nothing to compare."""
+        if not self.graphs or len(self.counts) < 2:
+            return None
+        return int(np.count_nonzero(np.diff(self.extremes, axis=0) > DISPUTED))
 
     def disagreement(self) -> float | None:
         """`sum |p - q| / sum (p + q)` over edges and pairs of chains: 0 if alike, 1 if none is shared."""

@@ -1,20 +1,25 @@
 """Running a sampler to a plan, and finding the scores to judge it by."""
 
+import math
 import time
-from collections.abc import Callable, Iterator
+import timeit
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import repeat
+from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ldjax.engine.annealing import temperature_at
+from ldjax.chains.annealing import cooling
+from ldjax.chains.driver import Chains
+from ldjax.chains.kernel import Kernel
 from ldjax.markov.exact import fits
 from ldjax.markov.mixing_edges import EdgeCounts
 from ldjax.markov.mixing_plan import CLASSES, MAX_THIN, Plan, graph_class
 from ldjax.markov.mixing_summary import COUNTS, WARM_UP, Reference
 from ldjax.markov.sampler_settings import SamplerSettings
-from ldjax.markov.samplers import Sampler, sample
+from ldjax.markov.samplers import Sampler
 from ldjax.markov.search import EXACT_CLIQUE, EXACT_REACH, search
 from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
@@ -23,6 +28,24 @@ from ldjax.progress import Progress
 WATCHED = 8
 """Chains whose graphs are fetched from the device."""
 PILOT_SECONDS = 0.05
+MOST_FLIPS = 2**14
+"""In one step, so that Ctrl-C is heeded."""
+
+
+class EdgeWatch:
+    """Counts the first chains' edges `looks` times, evenly from the share `start` of a run to its end."""
+
+    def __init__(self, kernel: Kernel, chains: Chains, looks: int, start: float):
+        self._edges, self._chains, self._looked = kernel.edges, chains, 0
+        self._due = np.linspace(1, start, looks, endpoint=False)[::-1]
+        self.counts = EdgeCounts.empty(min(chains.count, WATCHED))
+
+    def look(self, done: float) -> None:
+        """Count the graphs if a look has come due, now that the share `done` of the run is over."""
+        passed = int(np.searchsorted(self._due, done, "right"))
+        if self._edges and passed > self._looked:
+            states = map(self._chains.state, range(len(self.counts.counts)))
+            self.counts, self._looked = self.counts.plus(list(map(self._edges, states))), passed
 
 
 def run_chains(
@@ -35,39 +58,39 @@ def run_chains(
     seed = int(np.random.SeedSequence([plan.seed, plan.part]).generate_state(1)[0])
     length = plan.seconds or plan.proposals or 0
     thin = -(-plan.proposals // plan.draws) if plan.proposals else _thin_for_time(sampler, plan)
+    kernel, steps = paced(sampler, thin)
+    chains = Chains(kernel, plan.chains, seed=seed)
     looks, start = (min(plan.edge_draws, 1), 1.0) if plan.anneal else (plan.edge_draws, WARM_UP)
-    due = np.linspace(1, start, looks, endpoint=False)[::-1]
-    edges, looked = EdgeCounts.empty(min(plan.chains, WATCHED)), 0
-    spent = temperature = began = 0.0
-
-    def temperatures() -> Iterator[float]:
-        nonlocal temperature, began
-        while spent < length:
-            cooled = float(temperature_at(np.float32(spent / length))) if plan.anneal else 1  # type: ignore[arg-type]
-            # A stretch starts as soon as it has its temperature, and compilation is over by then.
-            temperature, began = plan.temperature * cooled, time.process_time()
-            yield temperature
-
-    for draw in sample(sampler, chains=plan.chains, thin=thin, temperatures=temperatures(), seed=seed):
-        spent += draw.seconds if plan.seconds else thin
+    watch, spent, draw = EdgeWatch(kernel, chains, looks, start), 0.0, 0
+    while spent < length:
+        temperature = plan.temperature * (float(cooling(1, spent / length)) if plan.anneal else 1)
+        draw, began, cpu_began = draw + 1, time.perf_counter(), time.process_time()
+        info = chains.advance(math.ceil(draw * steps) - chains.steps, temperature)
+        seconds = time.perf_counter() - began
         record(
-            {name: getattr(draw, name) for name in ("seconds", "score", *COUNTS)}
-            | {"temperature": temperature, "cpu_seconds": time.process_time() - began}
+            {name: getattr(info, name) for name in COUNTS}
+            | {"seconds": seconds, "score": chains.scores(), "temperature": temperature}
+            | {"cpu_seconds": time.process_time() - cpu_began}
         )
-        if (passed := int(np.searchsorted(due, spent / length, "right"))) > looked:
-            edges, looked = edges.plus([draw.edges(chain) for chain in range(len(edges.counts))]), passed
+        spent += seconds if plan.seconds else thin
+        watch.look(spent / length)
         advanced(min(spent / length, 1))
-    return edges
+    return watch.counts
+
+
+def paced(sampler: Sampler, proposals: int) -> tuple[Kernel, Fraction]:
+    """The sampler's kernel, and how many of its steps make so many proposals, or else one."""
+    flips = math.ceil(proposals / math.ceil(proposals / MOST_FLIPS))
+    return sampler.kernel(flips), max(proposals / Fraction(sampler.proposals(flips)), Fraction(1))
 
 
 def _thin_for_time(sampler: Sampler, plan: Plan) -> int:
     """From a short trial, the proposals between draws that fit about `plan.draws` into the time."""
     thin = 64
     while True:
-        trial = sample(
-            sampler, chains=plan.chains, thin=thin, temperatures=repeat(plan.temperature, 2), seed=0
-        )
-        seconds = min(draw.seconds for draw in trial)
+        kernel, steps = paced(sampler, thin)
+        trial = partial(Chains(kernel, plan.chains).advance, math.ceil(steps), plan.temperature)
+        seconds = min(timeit.repeat(trial, number=1, repeat=2))
         if seconds >= PILOT_SECONDS:
             return min(max(round(thin / seconds * (plan.seconds or 0) / plan.draws), 1), MAX_THIN)
         thin *= 4

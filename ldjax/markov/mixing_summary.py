@@ -17,8 +17,6 @@ WARM_UP = 0.5
 # Vehtari et al. (2021) ask for both before an estimate is trusted.
 MOST_RHAT = 1.01
 LEAST_ESS = 400
-DISPUTED = 0.5
-"""Chains dispute an edge when their probabilities for it differ by more."""
 CURVE_POINTS = 500
 CURVE_CHAINS = 8
 
@@ -34,6 +32,8 @@ class Reference(NamedTuple):
 
 
 class Convergence(NamedTuple):
+    """Whether some chains have converged, and why not."""
+
     verdict: str
     """`converged`, `converged in score only`, `not converged` or `annealed`."""
     reason: str
@@ -81,8 +81,7 @@ def summarise(trace: Mapping[str, Any], edges: EdgeCounts, annealed: bool) -> tu
         return {name: float(count[start:].sum() / proposals[start:].sum()) for name, count in counts.items()}
 
     kept = score[int(draws * WARM_UP) :]
-    compared = edges.graphs > 0 and len(edges.counts) > 1
-    disputed = int(np.count_nonzero(np.diff(edges.extremes, axis=0) > DISPUTED)) if compared else None
+    disputed = edges.disputed()
     found = (
         Convergence("annealed", "annealed chains sample no one target") if annealed else judge(kept, disputed)
     )

@@ -1,72 +1,114 @@
-"""The six samplers behind one interface."""
+"""The six samplers as kernels. To add a move, write its function and name it in `MOVES`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.tree_util import Partial
 
-from ldjax.engine.sampling import Step, run_chains
+from ldjax.chains.kernel import Kernel, starting_at
 from ldjax.errors import InputError
 from ldjax.markov import chordal, edge_samplers, interval_redraws, interval_samplers, pairs
 from ldjax.markov.sampler_settings import SAMPLERS, SamplerSettings
+from ldjax.markov.tally import Tally
 from ldjax.model.graphs import ragged
 from ldjax.panel import Panel
 from ldjax.scores.counting import pack, relabel
 from ldjax.scores.likelihood import locus_scores
-from ldjax.shapes import Float64, Int
+from ldjax.shapes import Float32, Int
 
 Edges = Int[np.ndarray, "edges 2"]
 
 PARTNER_REACH = 256
 MAX_LOCI = 2**19
 """Beyond it the grid on which intervals lie would be too coarse."""
-STEPS: dict[str, Step[Any]] = {
-    "decomposable-paper": edge_samplers.flip_step,
-    "decomposable-ldjax": edge_samplers.redraw_step,
-    "interval-paper": interval_samplers.general_step,
-    "interval-ldjax": interval_redraws.jump_and_redraw_step,
-    "constrained-paper": interval_samplers.constrained_step,
-    "constrained-ldjax": interval_redraws.redraw_step,
+FLIPS = 64
+"""Thomas's edge flips in a step, by default. Nearly all are illegal, and those are dismissed side by side."""
+
+
+class Move(NamedTuple):
+    function: Callable[..., tuple[Any, Tally]]
+    """From a problem, one chain's graph or intervals, a key and a temperature to the next, and a tally."""
+    proposals: Callable[[Any], float] | None = lambda position: 1
+    """In a step, on average; `None` if the function takes their number as `flips`."""
+
+
+MOVES = {
+    "decomposable-paper": Move(edge_samplers.flip_step, None),
+    "decomposable-ldjax": Move(edge_samplers.redraw_step, edge_samplers.mean_proposals),
+    "interval-paper": Move(interval_samplers.general_step),
+    "interval-ldjax": Move(
+        interval_redraws.jump_and_redraw_step,
+        lambda ends: interval_redraws.JUMPS + interval_redraws.num_movers(ends),
+    ),
+    "constrained-paper": Move(interval_samplers.constrained_step),
+    "constrained-ldjax": Move(interval_redraws.redraw_step, interval_redraws.num_movers),
 }
+
+
+class State(NamedTuple):
+    """One chain of a sampler."""
+
+    position: Any
+    """Its graph or its intervals, in the device's form."""
+    score: Float32[Array, ""]
+    """The penalised likelihood of the graph."""
+    rounding: Float32[Array, ""]
+    """What `score` lacks for being a float32. It is carried on, so that errors do not add up."""
+
+    @property
+    def terms(self) -> Float32[Array, "2"]:
+        return jnp.stack([self.score, self.rounding], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
-    step: Step[Any]
+    """A move, set up for a panel."""
+
+    move: Move
     problem: Any
     start: Any
-    """A state whose graph is empty."""
+    """The position whose graph is empty."""
     empty_score: float
     kept: Int[np.ndarray, " polymorphic"]
     """The panel's loci that the states describe."""
     caps: dict[str, int]
     """What fixed shapes force, in words."""
 
-    def edges(self, state: Any) -> Edges:
-        """A state's graph, in the panel's indices, with the lower locus first."""
-        if isinstance(state, chordal.Graph):
-            u, slot = np.nonzero(np.asarray(state.neighbours) != state.none)
-            edges = np.stack([u, np.asarray(state.neighbours)[u, slot]], axis=1)
+    def kernel(self, flips: int = FLIPS) -> Kernel:
+        score = np.float32(self.empty_score)
+        first = State._make([self.start, score, np.float32(self.empty_score - float(score))])
+        number = {} if self.move.proposals else {"flips": np.int32(flips)}
+        step = Partial(_step, Partial(self.move.function, self.problem, **number))
+        return Kernel(starting_at(first), step, lambda state: self.edges(state.position))
+
+    def proposals(self, flips: int = FLIPS) -> float:
+        """In a step of the kernel, on average."""
+        return self.move.proposals(self.start) if self.move.proposals else flips
+
+    def edges(self, position: Any) -> Edges:
+        """A position's graph, in the panel's indices, with the lower locus first."""
+        position = jax.device_get(position)
+        if jax.tree.leaves(position)[0].ndim != 2:
+            raise InputError(
+                "edges takes the state of one chain, such as jax.tree.map(lambda a: a[0], states)"
+            )
+        if isinstance(position, chordal.Graph):
+            u, slot = np.nonzero(position.neighbours != position.none)
+            edges = np.stack([u, position.neighbours[u, slot]], axis=1)
             return self.kept[edges[edges[:, 0] < edges[:, 1]]]
-        return self.kept[np.sort(_overlaps(*state), axis=1)]
+        return self.kept[np.sort(_overlaps(*position), axis=1)]
 
 
-@dataclass(frozen=True, eq=False)
-class Draw:
-    """Where the chains stand after a stretch, and what happened in that stretch."""
-
-    seconds: float
-    score: Float64[np.ndarray, " chains"]
-    proposals: Int[np.ndarray, " chains"]
-    legal: Int[np.ndarray, " chains"]
-    accepted: Int[np.ndarray, " chains"]
-    changed: Int[np.ndarray, " chains"]
-    capped: Int[np.ndarray, " chains"]
-    edges: Callable[[int], Edges]
-    """A chain's graph, fetched from the device. It holds until the next draw is asked for."""
+def _step(move: Callable[..., Any], key: Array, state: State, temperature: Any) -> tuple[State, Tally]:
+    position, info = move(state.position, key, jnp.asarray(temperature, jnp.float32))
+    gain = info.gain + state.rounding
+    score = state.score + gain
+    return State(position, score, gain - (score - state.score)), info
 
 
 def build_sampler(name: str, panel: Panel, settings: SamplerSettings) -> Sampler:
@@ -114,32 +156,7 @@ def build_sampler(name: str, panel: Panel, settings: SamplerSettings) -> Sampler
             caps["loci that an arm covers"] = interval_samplers.REACH
         else:
             caps["intervals that one move meets"] = interval_samplers.NEARBY
-    return Sampler(STEPS[name], jax.device_put(problem), start, float(alone.sum()), kept, caps)
-
-
-def sample(
-    sampler: Sampler, *, chains: int, thin: int, temperatures: Iterable[float], seed: int
-) -> Iterator[Draw]:
-    """From the empty graph, one draw for each temperature, after `thin` more proposals a chain."""
-    score = np.full(chains, sampler.empty_score)
-
-    def edges(state_of: Callable[[int], Any], chain: int) -> Edges:
-        return sampler.edges(state_of(chain))
-
-    for seconds, total, state_of in run_chains(
-        sampler.step,
-        sampler.problem,
-        sampler.start,
-        chains=chains,
-        thin=thin,
-        temperatures=temperatures,
-        seed=seed,
-    ):
-        score = score + np.asarray(total.gain)
-        counts = {
-            name: np.asarray(count, np.int64) for name, count in total._asdict().items() if name != "gain"
-        }
-        yield Draw(seconds, score, **counts, edges=partial(edges, state_of))
+    return Sampler(MOVES[name], jax.device_put(problem), start, float(alone.sum()), kept, caps)
 
 
 def _lay_out(

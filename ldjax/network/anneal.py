@@ -1,7 +1,8 @@
 """The default search: annealing of orderings, while a local search finds the parent sets they need.
 
 The loci are cut into tiles of one shape, whose edges shift at every pass, so none is left in the result.
-The engine spreads the tiles of all chains over the cores or devices.
+The tiles of all chains are spread over the cores or devices. Each has its own data, which changes between
+passes, so they are mapped as separate calls and not run as chains of one kernel.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from ldjax.engine.items import mapped
+from ldjax.chains.device_map import device_map
 from ldjax.network.pool import NUM_DRAWS, Pool, peak_bytes
 from ldjax.network.problem import Problem
 from ldjax.network.seams import Held
@@ -90,7 +91,7 @@ def anneal(
             # Ranks, because a key that is drawn between two others again and again runs out of digits.
             before = keys.argsort(kind="stable").argsort().astype(float)
             items = (item(number, before, *task) for task in tasks)
-            results = mapped(one_pass, items, count=len(tasks), memory=memory)
+            results = device_map(one_pass, items, count=len(tasks), memory=memory)
             for (chain, tile), (pool, moved, members) in zip(tasks, results, strict=True):
                 own = loci_seen(number, tile)[inner]
                 for whole, part in zip(pools, pool, strict=True):

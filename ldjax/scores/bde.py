@@ -5,8 +5,8 @@ With equivalent sample size `a`, a set of loci that has `q` joint states and cel
     F(set) = sum over cells of lgamma(a / q + N) - lgamma(a / q)
 
 and a locus scores `F(parents + locus) - F(parents)`. On the device F is a sum of whole numbers from a
-table made in float64. It then depends on the set alone, so equivalent networks tie exactly. These
-functions need `jax.enable_x64`.
+table made in float64. It then depends on the set alone, so equivalent networks tie exactly. That
+needs `jax.enable_x64`; `family_bde` does not, and computes in floats.
 """
 
 import functools
@@ -18,10 +18,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.scipy.special import gammaln
 
 from ldjax.scores.counting import take
 from ldjax.scores.partitions import partition, refine, sum_by_cell
-from ldjax.shapes import Int
+from ldjax.shapes import Float, Int
 
 UNIT = 2**28
 """Device scores count in 1 / UNIT of a nat."""
@@ -83,6 +84,28 @@ def _terms(sample_size: float, spacing: int, rows: int, length: int) -> Int[np.n
     terms = np.zeros((rows, length))
     np.cumsum(np.log(prior[:, None] + np.arange(length - 1)), axis=1, out=terms[:, 1:])
     return np.round(terms * UNIT).astype(np.int64)
+
+
+def family_bde(
+    max_alleles: int,
+    alleles: Int[Array, "loci haplotypes"],
+    sample_size: Float[Array, ""],
+    locus: Int[Array, ""],
+    parents: Int[Array, " slots"],
+) -> Float[Array, ""]:
+    """The score of one locus given parents that are padded with -1, straight from the formula."""
+
+    def set_score(members: Array) -> Array:
+        cells = alleles.shape[1]
+        counts = jnp.bincount(partition(alleles, members, max_alleles, cells), length=cells)
+        levels = jnp.where(members < 0, 1.0, alleles[members].max(axis=1) + 1.0)
+        log_prior = jnp.log(sample_size) - jnp.log(levels).sum()
+        # The prior may underflow, so its own factor in the rising product is taken apart.
+        prior = jnp.exp(log_prior)
+        return jnp.where(counts > 0, gammaln(prior + counts) - gammaln(prior + 1) + log_prior, 0).sum()
+
+    parents = jnp.asarray(parents, jnp.int32)
+    return set_score(jnp.append(parents, locus)) - set_score(jnp.append(parents, -1))
 
 
 def set_scores(

@@ -54,6 +54,20 @@ def family_scores(
     return jnp.where(wanted, fit.astype(jnp.float32) * data.unit - penalty, -jnp.inf)
 
 
+@jax.jit
+def clique_likelihood(
+    data: Packed, alpha: Float32[Array, ""], loci: Int32[Array, " members"]
+) -> Float32[Array, ""]:
+    """`h` of a set of loci that is padded with -1: the sum of each member's score given those after it."""
+    loci = jnp.asarray(loci, jnp.int32)
+    members = jnp.sort(jnp.where(loci < 0, data.none, jnp.minimum(loci, data.none)))
+    slots = min(len(members), MAX_PLANES - 1)
+    later = np.arange(1, slots + 1)[:, None] + np.arange(len(members))
+    parents = members.at[later].get(mode="fill", fill_value=data.none)
+    scores = family_scores(data, alpha, members, parents, jnp.full(len(members), -jnp.inf))
+    return jnp.where((members != data.none).sum() <= MAX_PLANES, sum(scores), -jnp.inf)
+
+
 @partial(jax.jit, compiler_options=ONE_CORE)
 def biallelic_gains(
     data: Packed, alpha: Float32[Array, ""], left: Int32[Array, " left"], right: Int32[Array, " right"]

@@ -1,4 +1,4 @@
-"""Compiling a kernel so that each device runs it on its own part of a batch."""
+"""Compiling a function so that each device runs it on its own part of a batch."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -26,17 +26,17 @@ def shardings(devices: Sequence[Any]) -> tuple[Sharding, Sharding]:
 
 
 def compiled(
-    kernel: Callable[..., Any],
+    function: Callable[..., Any],
     fixed: tuple[Any, ...],
     arguments: tuple[Any, ...],
     split: tuple[bool, ...],
     donated: tuple[int, ...] = (),
 ) -> Any:
-    """`kernel(*fixed, *arguments)` for this job's devices, which divide the results and the `split` ones.
+    """`function(*fixed, *arguments)` for this job's devices, which divide the results and the `split` ones.
 
-    Devices never talk to each other: a kernel's loops and its pooling of chains stay within one.
+    Devices never talk to each other: a function's loops and its pooling of chains stay within one.
     """
-    key = kernel, fixed, split, donated, local(), jax.enable_x64.value, shapes(arguments)
+    key = function, fixed, split, donated, local(), jax.enable_x64.value, shapes(arguments)
     # Threads take turns, so that only one of them does the work.
     with _LOOKING:
         lock = _LOCKS.setdefault(key, Lock())
@@ -52,7 +52,7 @@ def shapes(arrays: Any) -> tuple[Any, tuple[Any, ...]]:
 
 @lru_cache(maxsize=256)
 def _compile(
-    kernel: Callable[..., Any],
+    function: Callable[..., Any],
     fixed: tuple[Any, ...],
     split: tuple[bool, ...],
     donated: tuple[int, ...],
@@ -60,11 +60,11 @@ def _compile(
     wide: bool,  # Only for the key of the cache.
     layout: tuple[Any, tuple[Any, ...]],
 ) -> Any:
-    call: Any = partial(kernel, *fixed)
+    call: Any = partial(function, *fixed)
     if len(devices) > 1:
         specs = tuple(_SPLIT if divided else _WHOLE for divided in split)
         call = jax.shard_map(call, mesh=_mesh(devices), in_specs=specs, out_specs=_SPLIT, check_vma=False)
-    call.__name__ = getattr(kernel, "__name__", "kernel")
+    call.__name__ = getattr(function, "__name__", "call")
     placed = shardings(devices)
     jitted = jax.jit(
         call,
@@ -74,7 +74,10 @@ def _compile(
         compiler_options=ONE_CORE,
     )
     tree, leaves = layout
-    described = (jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(kind)) for shape, kind in leaves)
+    described = (
+        jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(kind, allow_extended_dtype=True))
+        for shape, kind in leaves
+    )
     return jitted.lower(*tree.unflatten(described)).compile()
 
 
