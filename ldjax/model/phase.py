@@ -140,8 +140,7 @@ def _draws(
     factors = None
     for group in chosen:
         factors = factors or Factors(dag, genotypes.loci.num_alleles)
-        keys = rng.integers(2**32, size=len(group.people), dtype=np.uint32)
-        for lanes, states in draws(factors, group, keys, optional):
+        for lanes, states in draws(factors, group, rng, optional):
             yield group, lanes, states
 
 

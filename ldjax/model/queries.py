@@ -68,15 +68,16 @@ def marginals(
 
 
 def draws(
-    factors: Factors, group: Group, keys: UInt32[np.ndarray, " all_lanes"], optional: bool = False
+    factors: Factors, group: Group, rng: np.random.Generator, optional: bool = False
 ) -> Iterator[tuple[Lanes, UInt32[np.ndarray, "states lanes"]]]:
     """Batches of lanes, with a bit for each of 32 posterior draws in the row of each state that it takes."""
     for lanes, tree, merged in _trees(factors, group, optional):
-        for batch, states in tree.map(partial(tree.draws, keys=keys[lanes])):
+        keys = rng.integers(2**32, size=len(lanes), dtype=np.uint32)
+        for batch, states in tree.map(partial(tree.draws, keys=keys)):
             if tree.group is group:
                 yield batch, states
             else:
-                shares = merged.drawn_shares(keys[lanes[batch]], group.copies)
+                shares = merged.drawn_shares(keys[batch], group.copies)
                 yield (
                     lanes[batch],
                     _renumbered(states, tree.group, batch, group, lanes[batch], merged, shares),
