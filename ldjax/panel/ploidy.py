@@ -58,16 +58,17 @@ class Ploidy(NamedTuple):
             np.maximum(self.starts[low - 1 : high] - span.start, 0), self.copies[low - 1 : high, people]
         )
 
-    def stretches(self, num_loci: int) -> Iterator[tuple[slice, Int8[np.ndarray, " people"]]]:
-        starts = self.starts.tolist()
-        return zip(map(slice, starts, [*starts[1:], num_loci]), self.copies, strict=True)
+    def stretches(self, span: slice) -> Iterator[tuple[slice, Int8[np.ndarray, " people"]]]:
+        """The loci of each stretch and its copies, if together they cover `span`."""
+        starts = (span.start + self.starts).tolist()
+        return zip(map(slice, starts, [*starts[1:], span.stop]), self.copies, strict=True)
 
     def marked(self, genotypes: Genotypes) -> Genotypes:
         """The genotypes with `ABSENT` for each copy that a person lacks, so that nothing fills it in."""
         if self.copies.min() == 2:
             return genotypes
         calls = genotypes.calls.copy()
-        for span, copies in self.stretches(len(calls)):
+        for span, copies in self.stretches(slice(0, len(calls))):
             np.copyto(calls[span], ABSENT, where=copies[:, None] <= np.arange(2))
         return replace(genotypes, calls=calls)
 

@@ -15,6 +15,8 @@ from ldjax.shapes import Bool, Int, Int8
 
 _LEAST_LOCI = 10
 """In a stretch of other ploidy, unless it is one of the three parts of X."""
+_LEAST_SHARE = 1 / 4
+"""Of the people, whose agreement makes up for each having too few calls to tell their ploidy."""
 _STRAY_Y_CALLS = 2
 """So many calls do not give a Y to someone of unknown sex, if they are a tenth of its sites at most."""
 
@@ -27,7 +29,7 @@ class _Tally(NamedTuple):
     clustered: Bool[np.ndarray, " people"]
     """Whether the haploid calls lie beside each other more often than beside diploid ones."""
     consistent: bool
-    """Whether everyone has calls, and is written with one ploidy throughout."""
+    """Whether everyone has enough calls, and is written with one ploidy throughout."""
 
     @property
     def calls(self) -> Int[np.ndarray, " people"]:
@@ -57,14 +59,15 @@ def settle_ploidy(store: Store) -> None:
         if contig.span in on_y and (not is_numbered(contig.name) or ploidy.copies.max() == 1):
             male = _has_y(tally.calls, contig.span.stop - contig.span.start, x_tally())
             ploidy.copies[:, ~male] = 0
-        store.mend(contig.span, partial(_mend, ploidy, [0], mended))
+        for part, copies in ploidy.stretches(contig.span):
+            store.mend(part, partial(_mend, copies, mended))
     if found := [f"{count:,} {what}" for what, count in mended.items() if count]:
         notice(f"some calls disagree with the person's ploidy: read {', '.join(found)}")
 
 
 def _signs(genotypes: Genotypes) -> Int8[np.ndarray, "loci people"]:
     """1 for a haploid call, -1 for a diploid one, and 0 for one without an allele."""
-    first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
+    first, second = np.ascontiguousarray(np.moveaxis(genotypes.calls, 2, 0))
     return (2 * (second == ABSENT).view(np.int8) - 1) * (np.maximum(first, second) >= 0)
 
 
@@ -78,7 +81,7 @@ def _tally(store: Store, span: slice) -> _Tally:
         diploid += (signs < 0).sum(axis=0, dtype=np.int16)
         beside += (signs * before * (signs + before >= 0)).sum(axis=0, dtype=np.int16)
         short += (piece.calls[:, :, 1] == ABSENT).sum(axis=0, dtype=np.int16)
-    consistent = np.where(haploid > 0, short == span.stop - span.start, (diploid > 0) & (short == 0))
+    consistent = np.where(haploid > 1, short == span.stop - span.start, (diploid > 0) & (short == 0))
     return _Tally(haploid, diploid, beside > 0, bool(consistent.all()))
 
 
@@ -90,17 +93,16 @@ def _ploidy(store: Store, contig: Contig, tally: _Tally, male: Bool[np.ndarray, 
     haploid = _haploid_loci(store, span, men) if tally.diploid[men].any() else np.full(1, men.any())
     starts = np.flatnonzero(np.diff(haploid, prepend=not haploid[0]))
     ploidy = Ploidy(starts, np.full((len(starts), store.num_people), 2, np.int8))
-    for part, copies in ploidy.stretches(span.stop - span.start):
-        own = (
-            tally
-            if len(starts) == 1
-            else _tally(store, slice(span.start + part.start, span.start + part.stop))
-        )
+    for part, copies in ploidy.stretches(span):
+        lead = tally.haploid - tally.diploid
+        if len(starts) > 1:
+            pieces = store.pieces(part)
+            lead = np.sum([_signs(piece).sum(axis=0, dtype=np.int16) for piece in pieces], axis=0)
+        here = haploid[part.start - span.start]
         # Someone without a call goes with the rest, if all of those are haploid.
         everyone = men[tally.calls > 0].all()
-        by_default = (men | male | everyone & (tally.calls == 0)) & haploid[part.start]
-        lead = own.haploid - own.diploid
-        copies -= np.where(lead == 0, by_default, (lead > 0) & (men | haploid[part.start]))
+        by_default = (men | male | everyone & (tally.calls == 0)) & here
+        copies -= np.where(lead == 0, by_default, (lead > 0) & (men | here))
     return ploidy
 
 
@@ -119,21 +121,23 @@ def _is_haploid(store: Store, contig: Contig, tally: _Tally) -> bool:
 
 def _partly_haploid(store: Store, contig: Contig, tally: _Tally) -> Bool[np.ndarray, " people"]:
     """Those whose haploid calls are not strays: on X, the men."""
-    mostly = (tally.haploid > 0) & (tally.haploid >= tally.diploid)
+    mostly, many = (tally.haploid > 0) & (tally.haploid >= tally.diploid), store.num_people * _LEAST_SHARE
+    if np.count_nonzero(mostly) < many:
+        mostly = tally.haploid > np.maximum(tally.diploid, contig.kind != "X")
     if contig.kind != "X":
         return mostly | tally.clustered & (tally.haploid >= _LEAST_LOCI)
     men = mostly | tally.clustered
     # A region may end just past the edge of a pseudoautosomal region.
     for end in contig.span.start, contig.span.stop - 1:
         haploid = _signs(store.take(slice(end, end + 1)))[0] > 0
-        if np.count_nonzero(haploid) >= max(2, store.num_people / 4):
+        if np.count_nonzero(haploid) >= max(2, many, 2 * np.count_nonzero(men)):
             men |= haploid
     return men
 
 
 def _haploid_loci(store: Store, span: slice, men: Bool[np.ndarray, " people"]) -> Bool[np.ndarray, " loci"]:
     """Where the men are haploid. Each locus has one vote, so that one odd record cannot make a stretch."""
-    lead = np.concatenate([_signs(piece).sum(axis=1, where=men) for piece in store.pieces(span)])
+    lead = np.concatenate([(_signs(piece) * men).sum(axis=1, dtype=np.int32) for piece in store.pieces(span)])
     votes, haploid = np.sign(lead), np.zeros(len(lead), bool)
     main = best_run(votes)
     haploid[main] = True
@@ -167,21 +171,20 @@ def _has_y(calls: Int[np.ndarray, " people"], sites: int, on_x: _Tally) -> Bool[
     return calls > np.where(men, 0, strays)
 
 
-def _mend(ploidy: Ploidy, done: list[int], mended: Counter[str], piece: Genotypes) -> None:
-    """For consecutive pieces of a contig, of which `done` counts the loci."""
-    count = len(piece.loci)
-    for span, copies in ploidy.take(slice(done[0], done[0] + count)).stretches(count):
-        first, second = piece.calls[span, :, 0], piece.calls[span, :, 1]
-        allele, short = np.maximum(np.maximum(first, second), MISSING), second == ABSENT
-        called = allele >= 0
-        half, doubled, on_y = short & called & (copies == 2), ~short & called & (copies == 1), copies == 0
-        mixed = doubled & (first != second) & (np.minimum(first, second) >= 0)
-        mended["haploid calls as half calls"] += np.count_nonzero(half)
-        mended["diploid calls as haploid"] += np.count_nonzero(doubled & ~mixed)
-        mended["heterozygous calls as missing"] += np.count_nonzero(mixed)
-        mended["calls on Y as missing"] += np.count_nonzero(called & on_y)
-        first[:] = np.where(copies == 2, np.maximum(first, MISSING), np.where(mixed | on_y, MISSING, allele))
-        second[:] = np.where(copies == 2, np.maximum(second, MISSING), ABSENT)
-        # Nothing says which haplotype a stray haploid call belongs to.
-        piece.phased[span] &= ~half & ~doubled
-    done[0] += count
+def _mend(ploidy: Int8[np.ndarray, " people"], mended: Counter[str], piece: Genotypes) -> None:
+    """Give the calls each person's `ploidy` in place, and count in `mended` those that had an allele."""
+    calls = piece.calls
+    odd = (calls[:, :, 1] == ABSENT) != (ploidy < 2)
+    odd |= (calls[:, :, 0] != MISSING) & (ploidy == 0)
+    locus, person = np.divmod(np.flatnonzero(odd), piece.num_people)
+    (first, second), copies = np.maximum(calls[locus, person], MISSING).T, ploidy[person]
+    allele = np.maximum(first, second)
+    called, mixed = allele >= 0, (first != second) & (np.minimum(first, second) >= 0)
+    mended["haploid calls as half calls"] += np.count_nonzero(called & (copies == 2))
+    mended["diploid calls as haploid"] += np.count_nonzero(called & ~mixed & (copies == 1))
+    mended["heterozygous calls as missing"] += np.count_nonzero(mixed & (copies == 1))
+    mended["calls on Y as missing"] += np.count_nonzero(called & (copies == 0))
+    calls[locus, person, 0] = np.where(mixed | (copies == 0), MISSING, allele)
+    calls[locus, person, 1] = np.where(copies == 2, MISSING, ABSENT)
+    # Nothing says which haplotype a stray haploid call belongs to.
+    piece.phased[locus, person] &= ~called

@@ -9,17 +9,17 @@ import numpy as np
 from ldjax.checks import check_window
 from ldjax.engine.runner import Runner
 from ldjax.engine.windows import Window
+from ldjax.errors import listed
 from ldjax.io import vcf_imputed
 from ldjax.io.output import PathLike
 from ldjax.io.table_writer import is_table_output, write_observations
 from ldjax.io.vcf_writer import check_vcf_output, is_compressed, meta_lines, write_encoded
 from ldjax.model.impute import posterior
 from ldjax.model.imputed import Imputed, Posterior
+from ldjax.model.ploidy import model_haploid_stretches
 from ldjax.notices import notice
-from ldjax.panel.layout import gather
 from ldjax.panel.matching import MIN_OVERLAP
 from ldjax.panel.phase_transfer import two_alleles
-from ldjax.panel.store import block_loci
 from ldjax.progress import Progress, silent
 from ldjax.shapes import Bool
 from ldjax.tasks.inputs import ModelSource, Names, Source, open_model
@@ -125,11 +125,9 @@ def _impute(
 
 def _in_phase(target: Target) -> Bool[np.ndarray, " people"]:
     """Who has every heterozygote phased, in one set on each contig. No single window can tell."""
-    store, sites = target.store, np.sort(target.pairs.sites)
+    store = target.calls
     in_phase, contig, name = np.ones(store.num_people, bool), -1, np.zeros(0, np.int64)
-    step = block_loci(store.num_people)
-    for start in range(0, len(sites), step):
-        piece = gather(store, sites[start : start + step])
+    for piece in store.pieces():
         ordered = two_alleles(piece)
         in_phase &= ~(ordered & ~piece.phased).any(axis=0)
         for span in piece.loci.contig_slices() if piece.phase_sets is not None else ():
@@ -143,13 +141,14 @@ def _in_phase(target: Target) -> Bool[np.ndarray, " people"]:
 
 def _tell_of_untyped_contigs(target: Target) -> None:
     stored = target.stored
-    names = [
-        stored.contig_names[number]
-        for number in np.setdiff1d(stored.contig, stored.contig[target.pairs.loci])
-    ]
+    untyped = np.setdiff1d(stored.contig, stored.contig[target.pairs.loci])
+    names = [stored.contig_names[number] for number in untyped]
+    for name, kind, span in model_haploid_stretches(stored):
+        if kind == "Y" and name in names and not target.ploidy.at(span.start).any():
+            notice(f"the data has no call on {name} to show who has one, so it stays missing")
+            names.remove(name)
     if names:
-        listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
         notice(
-            f"the data has no site on the model's contig {listed}, where dosages are only the model's allele "
-            "frequencies; --region imputes one contig"
+            f"the data has no site on the model's contig {listed(names, 5)}, where dosages are only the "
+            "model's allele frequencies; --region imputes one contig"
         )
