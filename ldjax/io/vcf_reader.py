@@ -8,9 +8,16 @@ import numpy as np
 
 from ldjax.errors import InputError
 from ldjax.io.sites import as_loci
-from ldjax.io.vcf_calls import NamedHaplotypes, parse_calls, parse_phase_set_list, parse_phase_sets
+from ldjax.io.vcf_calls import (
+    NamedHaplotypes,
+    field_values,
+    parse_calls,
+    parse_phase_set_list,
+    parse_phase_sets,
+)
 from ldjax.io.vcf_records import Batch, VcfFile
-from ldjax.panel import ABSENT, Genotypes
+from ldjax.panel import ABSENT, MISSING, Genotypes
+from ldjax.panel.alleles import is_unspecified
 from ldjax.panel.filters import is_common, report_losses
 from ldjax.panel.loci import MAX_ALLELES
 from ldjax.panel.region import Region
@@ -61,6 +68,7 @@ class _Reading:
                 continue
             _check_allele_counts(batch)
             calls, phased = parse_calls(batch, self.vcf)
+            _drop_unsupported_blocks(batch, self.vcf, calls)
             if not (kept := is_common(calls, self.maf)).all():
                 self.lost[f"with MAF below {self.maf}"] += int(np.count_nonzero(~kept))
                 batch, numbers, calls, phased = (
@@ -98,6 +106,17 @@ def _rows_with(key: bytes, batch: Batch) -> Int[np.ndarray, " rows"]:
     if len(has) == 1:
         return np.arange(len(batch.formats) * all(has.values()))
     return np.flatnonzero([has[keys] for keys in batch.formats])
+
+
+def _drop_unsupported_blocks(batch: Batch, vcf: VcfFile, calls: Int8[np.ndarray, "records people 2"]) -> None:
+    """GATK writes a stretch without reads as a block of 0/0 with GQ or DP 0, which is no call."""
+    blocks = {own for own in set(batch.alleles) if len(own) == 2 and is_unspecified(own[1])}
+    for row, alleles in enumerate(batch.alleles) if blocks else ():
+        if alleles in blocks and b":0" in batch.cells[row]:
+            record = batch.record(row)
+            for key in {b"GQ", b"DP"}.intersection(record.keys):
+                unsupported = np.array(field_values(record, key, vcf)) == b"0"
+                calls[row, unsupported] = np.minimum(calls[row, unsupported], MISSING)
 
 
 def _check_allele_counts(batch: Batch) -> None:

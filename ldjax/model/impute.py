@@ -9,8 +9,9 @@ from ldjax.devices import stream
 from ldjax.model.evidence import FIXED, Group, groups, phase_ties
 from ldjax.model.graphs import ragged
 from ldjax.model.imputed import Imputed, Posterior, Sums, alt_starts
-from ldjax.model.inference import Factors, Inference, over_ensemble
+from ldjax.model.inference import Factors
 from ldjax.model.model import Dag, Model
+from ldjax.model.queries import marginals, over_ensemble
 from ldjax.notices import notice
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
@@ -45,11 +46,12 @@ def posterior(
     factors_of, warn = cache(partial(Factors, num_alleles=num_alleles)), cache(notice)
     done, work = 0, len(model.ensemble) * (genotypes.num_people + genotypes.diploid.sum())
 
-    def add_marginals(group: Group, total: Float[np.ndarray, "states lanes"], dag: Dag) -> None:
+    def add_marginals(
+        group: Group, total: Float[np.ndarray, "states lanes"], dag: Dag, optional: bool
+    ) -> None:
         nonlocal done
-        inference = Inference(factors_of(dag), group)
         rows = np.setdiff1d(np.arange(1, group.first_state[-1]), group.first_state)
-        for lanes, chance in inference.map(partial(inference.marginals, rows=rows)):
+        for lanes, chance in marginals(factors_of(dag), group, rows, optional):
             total[:, lanes] += chance
             done += group.copies * chance.shape[1]
             progress("imputing", done / work)
