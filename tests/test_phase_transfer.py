@@ -59,3 +59,34 @@ def test_the_file_keeps_phase_that_the_model_cannot_see(write_vcf, bcftools, tmp
     assert before.items() <= now.items()
     assert {(u, v) for u, v, person in now if person == 0} == {(0, 3), (1, 2)}
     assert now[0, 3, 0] and now[0, 3, 1]
+
+
+def phased_records(write_vcf, tmp_path, *records, info=".", **options):
+    model = ldjax.baseline(write_vcf("1 100 . A C GT 0|1", "1 200 . A C GT 0|1", name="panel.vcf"), order=1)
+    target = write_vcf(*records)
+    target.write_text(target.read_text().replace("\t.\tGT", f"\t{info}\tGT"))
+    ldjax.phase(target, tmp_path / "out.vcf", model=model, **options)
+    return [
+        line.split("\t")[7:] for line in (tmp_path / "out.vcf").read_text().splitlines() if line[0] != "#"
+    ]
+
+
+def test_counts_are_true_of_the_people_who_are_written(write_vcf, tmp_path):
+    record, info = (
+        "1 100 . A C,G GT:DP 1/2:9 ./.:0 ./1:3 2/2:8",
+        "DP=20;AC=2,3;DB;AN=5;AF=0.4,0.6;NS=3;AC_Het=1,1",
+    )
+    assert phased_records(write_vcf, tmp_path, record, info=info)[0][0] == info
+    found = phased_records(write_vcf, tmp_path, record, info=info, samples="a,b,c")
+    assert found[0][0] == "AC=2,1;DB;AN=3;AF=0.666667,0.333333;NS=2"
+
+
+def test_every_field_that_names_a_phase_set_is_replaced(write_vcf, tmp_path):
+    records = "1 100 . A C GT:PSL:DP:PSO:PSQ 0|1:p,q:7:1,1:9,9", "1 200 . A C GT:PSL:DP 1|0:r,s:8"
+    (_, keys, first), (_, _, second) = phased_records(write_vcf, tmp_path, *records)
+    assert keys == "GT:DP" and (first, second) in [("0|1:7", "0|1:8"), ("1|0:7", "1|0:8")]
+
+
+def test_a_stray_haploid_call_stays_as_it_was_written(write_vcf, tmp_path):
+    records = "1 100 . A C GT 1 0/1", "1 150 . A C GT 0/1 0/1", "1 200 . A C GT 0/1 0/1"
+    assert phased_records(write_vcf, tmp_path, *records)[0][2] == "1"

@@ -81,16 +81,6 @@ def input_file(path: PathLike) -> Iterator[InputFile]:
             yield _not_empty(InputFile(copy, "standard input" if name == "-" else name))
 
 
-def read_names(path: PathLike) -> list[str]:
-    """The lines of a list of samples or SNPs, without blank ones."""
-    with input_file(path) as file:
-        try:
-            text = file.path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise InputError(f"{file.name} is not UTF-8 text with one name on each line") from error
-    return [name for line in text.splitlines() if (name := line.strip())]
-
-
 def _not_empty(file: InputFile) -> InputFile:
     if not file.path.stat().st_size:
         raise InputError(f"{file.name} is empty")

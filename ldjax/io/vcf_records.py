@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache
 from itertools import chain, compress, repeat
 from operator import itemgetter
@@ -20,7 +20,7 @@ from typing import IO, NamedTuple
 import numpy as np
 from isal import igzip
 
-from ldjax.errors import InputError
+from ldjax.errors import InputError, listed
 from ldjax.io.bgzf import END_MARKER, is_bgzf
 from ldjax.io.source import InputFile
 from ldjax.panel.alleles import with_lengths
@@ -108,12 +108,24 @@ class VcfFile:
 
     def batches(self, region: Region | None = None, *, verbatim: bool = False) -> Iterator[Batch]:
         """In file order. `verbatim` forgoes the index, because htslib writes numbers in its own way."""
+        given = Counter[str]()
         if region is not None and self._indexed and not verbatim:
-            from ldjax.io.htslib import htslib_lines
+            from ldjax.io.htslib import HtslibError, htslib_lines
 
-            groups = _grouped(htslib_lines(self.file, region))
-        else:
-            groups = self._lines()
+            # htslib refuses some valid files, such as those with VCF 4.4's leading phase marks. Plain reading
+            # then goes on where it stopped, and reports any real damage.
+            with suppress(HtslibError):
+                for batch in self._batches(_grouped(htslib_lines(self.file, region)), region):
+                    given.update(batch.contig)
+                    yield batch
+                return
+        for batch in self._batches(self._lines(), region):
+            if given.total():
+                batch = batch.only([not _take_one(given, contig) for contig in batch.contig])
+            if batch.cells:
+                yield batch
+
+    def _batches(self, groups: Iterable[list[bytes]], region: Region | None) -> Iterator[Batch]:
         for batch in map(self._split, self._body(groups)):
             # An index also gives deletions that start before the region and reach into it.
             if region is not None:
@@ -183,7 +195,7 @@ class VcfFile:
         if b"\0" in line:
             raise InputError(f"{self.file.name} has a NUL character in its sample names")
         if repeated := [name for name, count in Counter(columns[9:]).items() if count > 1]:
-            raise InputError(f"{self.file.name} names these samples more than once: {', '.join(repeated)}")
+            raise InputError(f"{self.file.name} names these samples more than once: {listed(repeated)}")
         return columns[9:]
 
     def _split(self, lines: list[bytes]) -> Batch:
@@ -212,6 +224,12 @@ class VcfFile:
                 f"{self.file.name} is truncated or malformed at {lines[0][:40].decode(errors='replace')!r}: "
                 "a record is UTF-8 text, with tabs between columns, a whole number in POS, and samples"
             ) from error
+
+
+def _take_one(left: Counter[str], name: str) -> bool:
+    if found := left[name] > 0:
+        left[name] -= 1
+    return found
 
 
 def _first_bytes(lines: list[bytes]) -> bytes:

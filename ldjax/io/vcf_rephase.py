@@ -1,9 +1,10 @@
-"""A copy of a VCF in which only the phase has changed."""
+"""A copy of a VCF in which only the phase has changed, and the counts of people who are left out."""
 
+import re
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from ldjax.io.output import PathLike
 from ldjax.io.vcf_calls import chosen_cells
 from ldjax.io.vcf_cells import format_cells
+from ldjax.io.vcf_counts import has_counts, recounted
 from ldjax.io.vcf_records import Record, VcfFile
 from ldjax.io.vcf_writer import CALLS_PER_PIECE, GT_LINE, PS_LINE, write_lines
 from ldjax.panel.layout import gather
@@ -21,6 +23,7 @@ from ldjax.progress import Progress, silent
 from ldjax.shapes import Int
 
 _LINES_PER_PIECE = 2**11
+_PHASE_KEYS = (b"PS", b"PSL", b"PSO", b"PSQ")
 
 Entry = tuple[Record, int]
 """A record, and its locus or -1."""
@@ -97,26 +100,40 @@ def _lines(batch: list[Entry], vcf: VcfFile, store: Store) -> bytes:
             row, text = next(calls)
             sets = [] if genotypes.phase_sets is None else genotypes.phase_sets[row].tolist()
             keys, cells = _with_calls(record, text[1:], sets if any(sets) else [], vcf)
-        lines.append(b"\t".join([*record.fixed, b":".join(keys), cells]) + b"\n")
+        *site, info = record.fixed
+        if len(vcf.columns) < vcf.num_columns and has_counts(info):
+            info = recounted(info, _written_calls(keys, cells), len(record.alleles))
+        lines.append(b"\t".join([*site, info, b":".join(keys), cells]) + b"\n")
     return b"".join(lines)
 
 
+def _written_calls(keys: list[bytes], cells: bytes) -> list[bytes] | None:
+    if b"GT" not in keys:
+        return None
+    at, each = keys.index(b"GT"), cells.split(b"\t")
+    return each if len(keys) == 1 else [b"".join(cell.split(b":")[at : at + 1]) for cell in each]
+
+
 def _with_calls(record: Record, calls: bytes, sets: list[int], vcf: VcfFile) -> tuple[list[bytes], bytes]:
-    """The record's FORMAT and cells with new calls. PS goes, and comes back last if there are `sets`."""
+    """The record's FORMAT and cells with new calls. Old phase sets go, and any `sets` come last, as PS."""
     if record.keys == [b"GT"] and b"." not in calls and not sets:
-        return record.keys, calls
+        # A call that was read as haploid may have been written with two alleles.
+        all_diploid = calls.count(b"|") + calls.count(b"/") == len(vcf.columns)
+        if all_diploid or (len(vcf.columns) == vcf.num_columns and len(calls) == len(record.cells)):
+            return record.keys, calls
     at = record.keys.index(b"GT")
-    dropped = record.keys.index(b"PS") if b"PS" in record.keys else len(record.keys)
-    keys = [key for key in record.keys if key != b"PS"]
+    dropped = [i for i, key in enumerate(record.keys) if key in _PHASE_KEYS][::-1]
+    keys = [key for key in record.keys if key not in _PHASE_KEYS]
 
     def cells() -> Iterable[bytes]:
         for person, (cell, call) in enumerate(
             zip(chosen_cells(record, vcf), calls.split(b"\t"), strict=True)
         ):
             fields = cell.split(b":")
-            if call.strip(b"./|"):  # A missing call stays as it was spelt.
+            if _has_order(call) and _has_order(fields[at]):
                 fields[at] = call
-            del fields[dropped : dropped + 1]
+            for i in dropped:
+                del fields[i : i + 1]
             if sets:
                 fields += [b"."] * (len(keys) - len(fields)) + [
                     b"%d" % sets[person] if sets[person] else b"."
@@ -124,3 +141,9 @@ def _with_calls(record: Record, calls: bytes, sets: list[int], vcf: VcfFile) -> 
             yield b":".join(fields) or b"."
 
     return keys + [b"PS"] * bool(sets), b"\t".join(cells())
+
+
+@lru_cache(maxsize=2**12)
+def _has_order(call: bytes) -> bool:
+    """Missing and haploid calls have none, and stay as they were spelt."""
+    return bool(call.strip(b"./|") and re.search(rb".[/|]", call))

@@ -10,8 +10,8 @@ from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
 from ldjax.panel.layout import gather
 from ldjax.panel.loci import MAX_ALLELES, Loci
 from ldjax.panel.locus_map import LocusMap
+from ldjax.panel.site_match import Coding
 from ldjax.panel.store import Store
-from ldjax.panel.verdicts import Coding
 from ldjax.shapes import Bool, Int, Int8, Int32
 
 
@@ -116,7 +116,8 @@ def _joined(
     low = np.where((ranked >= 0).all(axis=3).any(axis=1), 0, MISSING).astype(np.int8)
     low = np.where(rest.max(axis=1) > 0, rest.max(axis=1), low)
     third = (ranked > 0) & (ranked != high[:, None, :, None]) & (ranked != low[:, None, :, None])
-    too_many = third.any(axis=(1, 3)) | (haploid & (low > 0))
+    low_twice = (first == second) & (first > 0) & (first != high[:, None])
+    too_many = third.any(axis=(1, 3)) | low_twice.any(axis=1) | (haploid & (low > 0))
 
     # The order is known if the phased records of one phase set give the same two alleles.
     sets, ordered = np.broadcast_to(sets, phased.shape), phased & (first != second)

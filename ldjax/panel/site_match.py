@@ -129,9 +129,9 @@ def _by_variant(site: Alleles, ref: str, loci: dict[int, tuple[int, Alleles]], h
     others = [MISSING if is_unspecified(allele) else 0 for allele in site]
     found = {}
     for i, (offset, locus) in loci.items():
+        hits = [[code for code, change in enumerate(variants[i], 1) if change in own] for own in carried]
         codes = [
-            next((code for code, change in enumerate(variants[i], 1) if change in own), other)
-            for own, other in zip(carried, others, strict=True)
+            MISSING if own[1:] else own[0] if own else other for own, other in zip(hits, others, strict=True)
         ]
         shared = {locus[code] for code in codes if code > 0} - {"*"}
         if offset == 0 and site == locus and ref == site[0]:
@@ -164,15 +164,18 @@ def _by_any_ref(
     site: Alleles, here: dict[int, Alleles], loci: dict[int, tuple[int, Alleles]]
 ) -> list[_Codes]:
     """For a site without REF: the readings in which the loci account for the most of its alleles."""
-    readings: list[tuple[int, _Codes]] = []
-    for ref in dict.fromkeys([*(alleles[0] for alleles in here.values()), *site]):
+    refs = [alleles[0] for alleles in here.values()]
+    # Padded alleles come from splitting a record, whose REF the model is likely to show.
+    padded = min(map(len, site)) > 1 and len({allele[-1] for allele in site}) == 1
+    readings: list[tuple[tuple[int, bool], _Codes]] = []
+    for ref in dict.fromkeys([*refs, *site]):
         if site == (ref,):
-            readings += [(1, {i: (0,)}) for i, alleles in here.items() if alleles[0] == ref]
+            readings += [((1, True), {i: (0,)}) for i, alleles in here.items() if alleles[0] == ref]
         elif found := _by_variant(site, ref, loci, False):
-            accounted = [a == ref or any(own[i] > 0 for own in found.values()) for i, a in enumerate(site)]
-            readings.append((sum(accounted), found))
-    most = max([min(len(site), 2), *(count for count, _ in readings)])
-    best = [found for count, found in readings if count == most]
+            count = sum(a == ref or any(own[i] > 0 for own in found.values()) for i, a in enumerate(site))
+            readings.append(((count, ref in refs or not padded), found))
+    most = max([(min(len(site), 2), False), *(merit for merit, _ in readings)])
+    best = [found for merit, found in readings if merit == most]
     return [found for i, found in enumerate(best) if found not in best[:i]]
 
 
@@ -184,7 +187,7 @@ def _by_name(
     compare = _compare if site_has_ref and loci_have_ref else _compare_unordered
     verdicts = {i: compare(listed, locus) for i, locus in here.items()}
     best = min(verdicts.values(), default=Verdict.UNKNOWN)
-    if best > Verdict.SWAPPED:
+    if best > Verdict.EITHER_STRAND:
         return best, []
     readings: dict[frozenset[str], _Codes] = {}
     for i, locus in here.items():
