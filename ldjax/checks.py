@@ -2,8 +2,12 @@
 
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Literal
 
 from ldjax.errors import InputError
+
+Effort = Literal["fast", "default", "thorough"]
+"""How long a search runs."""
 
 
 def is_within(value: object, kind: type, low: float, high: float) -> bool:

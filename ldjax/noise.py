@@ -1,6 +1,6 @@
 """Counter-based random numbers for the inner loops.
 
-On a CPU, `jax.random` costs as much as a whole proposal. An integer hash is a few vector instructions, and
+On a CPU, `jax.random` adds a fifth to a sampler's step. An integer hash is a few vector instructions, and
 gives the same numbers on every device. `words` turns a key into random 32-bit words, and the other
 functions turn words into draws. Use each word once. Probabilities are resolved to 2**-32.
 """
@@ -23,7 +23,8 @@ def words(key: Array, shape: tuple[int, ...]) -> UInt32[Array, "..."]:
     """Independent, uniform 32-bit words from a JAX key, typed or raw."""
     data = _two_words(key)
     counter = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
-    return mix(mix(counter + data[0]) ^ data[1])
+    # Without the barrier XLA hashes the key again for every word, wherever one is used.
+    return lax.optimization_barrier(mix(mix(counter + data[0]) ^ data[1]))
 
 
 def fold_in(key: Array, number: Array) -> Array:

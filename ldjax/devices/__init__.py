@@ -17,5 +17,8 @@ __all__ = [
     "threads",
 ]
 
-ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-"""Compiler options for calls that run side by side: splitting their small kernels too only adds waiting."""
+ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner", "xla_cpu_prefer_vector_width": 512}
+"""Compiler options for calls that run side by side: splitting their small kernels too only adds waiting.
+
+Each uses the widest vectors that its core has.
+"""

@@ -1,6 +1,6 @@
 """What pairs of loci tell the search: how far to look, whom to propose, and where to start."""
 
-import heapq
+from collections.abc import Callable
 from functools import partial
 
 import jax
@@ -19,6 +19,7 @@ PROBED = 3 * MAX_REACH
 """Loci in a stretch from which the default reach is judged."""
 PARTNERS = 24
 TILE = 256
+_ROW = 1024
 WINDOW = 16384
 """Loci screened at a time, which bounds the memory."""
 
@@ -104,23 +105,44 @@ def screen(
 
 def best_forest(loci: int, edges: Edges) -> tuple[Int32[np.ndarray, " loci"], float]:
     """Each locus's parent, or -1, in the heaviest forest, and its weight. Ties go to the lower loci."""
-    neighbours: list[Edges] = [[] for _ in range(loci)]
-    for gain, u, v in edges:
-        neighbours[u].append((-gain, v, u))
-        neighbours[v].append((-gain, u, v))
-    parent: dict[int, int] = {}
-    weight = 0.0
-    for root in range(loci):
-        heap = [(0.0, root, -1)]
-        while heap:
-            loss, locus, source = heapq.heappop(heap)
-            if locus not in parent:
-                parent[locus] = source
-                weight -= loss
-                for edge in neighbours[locus]:
-                    if edge[1] not in parent:
-                        heapq.heappush(heap, edge)
-    return np.array([parent[locus] for locus in range(loci)], np.int32), weight
+    gain, u, v = np.array(edges).reshape(-1, 3).T
+    one, other = np.concatenate([u, v]).astype(np.int64), np.concatenate([v, u]).astype(np.int64)
+    # Of two edges between the same loci, the better is written last.
+    order = np.lexsort((np.tile(gain, 2), one))
+    start = np.searchsorted(one[order], np.arange(loci + 1)).tolist()
+    other, gain = other[order], np.tile(gain, 2)[order].astype(np.float32)
+
+    def improving(locus: int, bar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        near, gains = other[start[locus] : start[locus + 1]], gain[start[locus] : start[locus + 1]]
+        better = gains > bar[near]
+        return near[better], gains[better]
+
+    parent, weight = _prim(loci, improving)
+    return parent, float(weight.sum(dtype=np.float64))
+
+
+def _prim(
+    loci: int, improving: Callable[[int, np.ndarray], tuple[np.ndarray, np.ndarray]]
+) -> tuple[Int32[np.ndarray, " loci"], Float32[np.ndarray, " loci"]]:
+    """Each locus's parent in the heaviest forest, or -1, and the gain of that edge, by Prim's algorithm.
+
+    `improving(locus, bar)` gives the neighbours whose edges to the locus beat their `bar`, and those gains.
+    """
+    parent, weight, bar = np.full(loci, -1, np.int32), np.zeros(loci, np.float32), np.zeros(loci, np.float32)
+    # The best offer to each locus outside the forest, in rows, whose maxima keep a step from scanning all.
+    best = np.pad(bar, (0, -loci % _ROW), constant_values=-np.inf)
+    rows = best.reshape(-1, _ROW)
+    top = rows.max(axis=1)
+    for _ in range(loci):
+        row = int(top.argmax())
+        locus = _ROW * row + int(rows[row].argmax())
+        weight[locus], best[locus], bar[locus] = best[locus], -np.inf, np.inf
+        near, gains = improving(locus, bar)
+        best[near] = bar[near] = gains
+        parent[near] = locus
+        top[row] = rows[row, rows[row].argmax()]
+        np.maximum.at(top, near // _ROW, gains)
+    return parent, weight
 
 
 def _pad(values: np.ndarray, multiple: int, fill: float, kind: type = np.int32) -> np.ndarray:
@@ -169,26 +191,20 @@ def _band(
 def _band_forest(
     behind: Float32[np.ndarray, "loci reach"], ahead: Float32[np.ndarray, "loci reach"]
 ) -> Edges:
-    """The heaviest forest of a dense band, by Prim's method with a row of the band a step."""
+    """The heaviest forest of a dense band."""
     loci, reach = ahead.shape
-    best = np.pad(np.zeros(loci, np.float32), reach, constant_values=-np.inf)
-    source = np.zeros(len(best), np.int32)
-    # What a new edge must beat; nothing beats a locus that is already in the forest.
-    bar = np.zeros_like(best)
     row = np.full(2 * reach + 1, -np.inf, np.float32)
-    edges: Edges = []
-    for _ in range(loci):
-        place = int(best.argmax())
-        locus = place - reach
-        if best[place] > 0:
-            edges.append((float(best[place]), int(source[place]), locus))
-        best[place], bar[place] = -np.inf, np.inf
+
+    def improving(locus: int, bar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         row[:reach], row[reach + 1 :] = behind[locus], ahead[locus]
-        better = (row > bar[locus : locus + len(row)]).nonzero()[0]
-        places = better + locus
-        best[places] = bar[places] = row[better]
-        source[places] = locus
-    return edges
+        first, stop = max(locus - reach, 0), min(locus + reach + 1, loci)
+        gains = row[first - locus + reach : stop - locus + reach]
+        better = (gains > bar[first:stop]).nonzero()[0]
+        return better + first, gains[better]
+
+    parent, weight = _prim(loci, improving)
+    child = np.flatnonzero(parent >= 0)
+    return list(zip(weight[child].tolist(), parent[child].tolist(), child.tolist(), strict=True))
 
 
 def _best_partners(

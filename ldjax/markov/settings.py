@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Literal, get_args
 
-from ldjax.checks import check_choice, check_number, check_seed, check_whole, is_within
+from ldjax.checks import Effort, check_choice, check_number, check_seed, check_whole, is_within
 from ldjax.errors import InputError
 
 GraphClass = Literal["decomposable", "interval", "constrained"]
 Method = Literal["anneal", "exact"]
-Effort = Literal["fast", "default", "thorough"]
 Penalty = Literal["bic", "aic"] | float
 
 MAX_CLIQUE = 10

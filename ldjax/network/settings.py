@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Literal, get_args
 
-from ldjax.checks import check_choice, check_number, check_seed, check_whole, is_within
+from ldjax.checks import Effort, check_choice, check_number, check_seed, check_whole, is_within
 from ldjax.errors import InputError
 
 Search = Literal["auto", "anneal", "exact", "k2ga", "k2"]
-Effort = Literal["fast", "default", "thorough"]
 
 GENETIC = "population", "couples", "crossover_rate", "mutation_rate", "replacements", "generations"
 """The settings that only K2GA uses."""

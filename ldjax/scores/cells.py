@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.shapes import Bool, Int, Int8, Shaped, UInt64
+from ldjax.scores.packed import count_planes, packed_words
+from ldjax.shapes import Bool, Int, Int8, UInt64
 
 _CHUNK = 2**18
 """Alleles sorted at a time, or a quarter as many words: few enough to stay in the cache."""
@@ -57,27 +58,13 @@ def seen_cells(
     return Cells(start, seen[order], counts[order].astype(np.int32))
 
 
-def packed_words(alleles: Shaped[np.ndarray, "loci haplotypes"]) -> UInt64[np.ndarray, "loci words"]:
-    """A bit for each entry that is not zero."""
-    loci, haplotypes = alleles.shape
-    packed = np.zeros((loci, 8 * -(-haplotypes // 64)), np.uint8)
-    packed[:, : -(-haplotypes // 8)] = np.packbits(alleles, axis=1)
-    return packed.view(np.uint64)
-
-
 def _by_words(
     words: UInt64[np.ndarray, "loci words"], haplotypes: int, family: Int[np.ndarray, "rows members"]
 ) -> _Found:
-    """Each member in turn splits every cell's mask of haplotypes in two."""
-    rows, width = family.shape
-    masks = np.empty((2**width, rows, words.shape[1]), np.uint64)
-    masks[0] = ~np.uint64(0)
+    """For a few biallelic members."""
+    width = family.shape[1]
     slots = [0, *range(width - 1, 0, -1)]
-    for bit, slot in enumerate(slots):
-        zero, one = masks[: 2**bit], masks[2**bit : 2 ** (bit + 1)]
-        zero ^= np.bitwise_and(zero, words[family[:, slot]], out=one)
-    counts = np.bitwise_count(masks).sum(axis=2, dtype=np.int32).T
-    counts[:, 0] -= 64 * words.shape[1] - haplotypes
+    counts = count_planes(words[family.T[slots], None], 64 * words.shape[1] - haplotypes).T
     row, cell = np.nonzero(counts)
     return (
         row,

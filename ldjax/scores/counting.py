@@ -1,20 +1,19 @@
-"""Contingency tables by AND and popcount, on haplotypes packed into words.
+"""A panel on the device as bit planes, and the counts of its tables.
 
 A locus with `r` alleles is `ceil(log2 r)` bit planes, so one kernel counts any table.
 """
 
 from dataclasses import dataclass, field
-from functools import reduce
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from ldjax.scores.packed import count_planes
 from ldjax.shapes import Float32, Int, Int8, Int32, UInt32
 
 WORD = 32
-ALL = np.uint32(2**WORD - 1)
 # XLA's CPU compiler splits a longer sum into passes through memory, which is several times slower.
 BLOCK = 32
 
@@ -98,25 +97,7 @@ def count_ones(words: UInt32[Array, "*batch blocks words"]) -> Int32[Array, "*ba
 
 def count_cells(data: Packed, rows: Int[Array, "planes tables"]) -> Int32[Array, "cells tables"]:
     """The table of each set of bit planes. Bit `i` of a cell's number is the value in plane `i`."""
-    planes = take(data.planes, rows)
-    if len(rows) < 5 or planes.shape[2] > 1:
-        counts = count_ones(reduce(lax.bitwise_and, _literals(planes)))
-    else:
-        # Large tables of few haplotypes are twice as fast from stored masks of each half of the planes.
-        low, high = (
-            lax.reduce(_literals(half), ALL, lax.bitwise_and, (0,)).swapaxes(0, 1)
-            for half in (planes[: len(rows) // 2], planes[len(rows) // 2 :])
-        )
-        counts = count_ones(high[:, :, None] & low[:, None]).reshape(rows.shape[1], -1).T
-    return counts - (np.arange(len(counts))[:, None] == 0) * data.padding
-
-
-def _literals(
-    planes: UInt32[Array, "planes tables blocks words"],
-) -> UInt32[Array, "planes cells tables blocks words"]:
-    """Each plane or its complement, as each cell needs it."""
-    wanted = np.arange(2 ** len(planes)) >> np.arange(len(planes))[:, None] & 1
-    return planes[:, None] ^ np.where(wanted, 0, ALL).astype(np.uint32)[..., None, None, None]
+    return count_planes(take(data.planes, rows), data.padding)
 
 
 def count_both(

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
-from ldjax.devices import ONE_CORE
+from ldjax.devices import ONE_CORE, on_cpu
 from ldjax.scores.counting import Packed, count_both, count_cells, count_ones, take
 from ldjax.shapes import Bool, Float32, Int32
 
@@ -139,7 +139,11 @@ def _sum_by_size(data: Packed, rows: Array, size: Array, summary: Callable[[Pack
     widths = sorted({min(width, len(rows)) for width in (2, 3, 4, 5, 6, 7, 8, 10, 12, MAX_PLANES)})
     limits = np.array([0, *widths], np.int32)[:, None]
     place, ends = _sorted_places((size > limits[:-1]) & (size <= limits[1:]))
-    chunks = [min(max(tables >> (width + 1), 2), max(2**20 // data.planes[0].size, 2)) for width in widths]
+    # A round of a loop costs a CPU next to nothing, so short chunks waste least. A GPU waits after each.
+    finer = 3 if on_cpu() else 1
+    chunks = [
+        min(max(tables >> (width + finer), 2), max(2**20 // data.planes[0].size, 2)) for width in widths
+    ]
     order = jnp.zeros(tables + chunks[0], jnp.int32)
     order = order.at[place].set(
         jnp.arange(tables, dtype=jnp.int32), mode="promise_in_bounds", wrap_negative_indices=False

@@ -1,0 +1,50 @@
+"""Dense contingency tables by AND and popcount, for NumPy and JAX arrays alike.
+
+A *plane* has one bit for each haplotype, packed into words. The haplotypes in a cell of a table are the AND
+of each plane or its complement, and the cell's count is the number of bits left. The cost doubles with
+every plane, so large sets of loci are counted sparsely instead.
+"""
+
+from functools import reduce
+from operator import and_
+from typing import Any
+
+import numpy as np
+
+from ldjax.shapes import Shaped, UInt64
+
+
+def packed_words(alleles: Shaped[np.ndarray, "loci haplotypes"]) -> UInt64[np.ndarray, "loci words"]:
+    """A bit for each entry that is not zero."""
+    loci, haplotypes = alleles.shape
+    packed = np.zeros((loci, 8 * -(-haplotypes // 64)), np.uint8)
+    packed[:, : -(-haplotypes // 8)] = np.packbits(alleles, axis=1)
+    return packed.view(np.uint64)
+
+
+def count_planes(planes: Any, padding: Any) -> Any:
+    """Cells x tables, from planes x tables x blocks x words. Bit `i` of a cell's number is from plane `i`.
+
+    `padding` bits, which are 0 in every plane, only fill the words. A block's count must fit half a word.
+    """
+    xp, word, half = planes.__array_namespace__(), planes.dtype, (len(planes) + 1) // 2
+    if len(planes) < 6:
+        masks = reduce(and_, _literals(planes[1:]), ~np.zeros((), word))
+    else:
+        # Large tables are faster from stored masks of each half of the planes.
+        low, high = (xp.bitwise_and.reduce(_literals(part)) for part in (planes[1:half], planes[half:]))
+        masks = high[:, None] & low
+    # Adding across a block's words is the slow part, so two counts share each sum: a mask's haplotypes in
+    # the low half, and in the high half those of them that have a 1 in the first plane.
+    shift = 4 * word.itemsize
+    both = xp.bitwise_count(masks) + (xp.bitwise_count(masks & planes[0]).astype(word) << shift)
+    both = both.sum(axis=-1, dtype=word).reshape(-1, *planes.shape[1:3])
+    total, ones = (part.sum(axis=-1, dtype=word) for part in (both & (2**shift - 1), both >> shift))
+    counts = xp.stack([total - ones, ones], axis=1).reshape(-1, planes.shape[1]).astype(np.int32)
+    return counts - (np.arange(len(counts))[:, None] == 0) * padding
+
+
+def _literals(planes: Any) -> Any:
+    """Each plane or its complement, as each cell needs it, along a new second axis."""
+    wanted = np.arange(2 ** len(planes)) >> np.arange(len(planes))[:, None] & 1
+    return planes[:, None] ^ (wanted - 1).astype(planes.dtype)[..., None, None, None]
