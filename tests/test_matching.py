@@ -110,6 +110,8 @@ def test_untyped_loci_take_the_nearest_ploidy(matched):
         # gVCF.
         (["5 A C", "5 A G"], ["5 A G,<NON_REF> 1|2"], [[0, -1], [1, -1]]),
         (["4 A C", "6 G T", "7 A C"], ["4 A <*>;END=6 0|0"], [[0, 0], [0, 0], UNTYPED]),
+        (["4 A C", "6 G T"], ["4 A <*>;END=6 0|0:0"], [UNTYPED, UNTYPED]),
+        (["6 G T"], ["4 A <*>;END=6 0|0:30"], [[0, 0]]),
         (["6 G T"], ["4 A .;END=6 0|0"], [[0, 0]]),
         (["6 G T"], ["4 A <*>;END=6 0|0", "6 G T ./."], [[0, 0]]),
         (["6 G <DEL>;END=90"], ["4 A <*>;END=6 0|0"], [UNTYPED]),

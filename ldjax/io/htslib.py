@@ -48,7 +48,8 @@ def _first_position(file: InputFile, contig: int) -> int | None:
     """The POS of a contig's first record in a BCF file, found through its CSI index (CSIv1 specification)."""
     with igzip.open(f"{file.path}.csi", "rb") as stream:
         index = stream.read()
-    at, offsets = 20 + struct.unpack_from("<i", index, 12)[0], []
+    at = 20 + struct.unpack_from("<i", index, 12)[0]
+    offsets: list[int] = []
     for _ in range(contig + 1):
         (bins,), at, offsets = struct.unpack_from("<i", index, at), at + 4, []
         for _ in range(bins):

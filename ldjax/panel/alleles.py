@@ -41,9 +41,10 @@ def without_lengths(alleles: Alleles) -> Alleles:
     return tuple(split_length(allele)[0] for allele in alleles)
 
 
-@lru_cache(maxsize=2**12)
 def block_length(alleles: Alleles) -> int:
     """How many positions after its own a gVCF block covers; 0 for any other site."""
+    if "<" not in "".join(alleles):
+        return 0
     return max((split_length(allele)[1] or 0 for allele in alleles if is_unspecified(allele)), default=0)
 
 

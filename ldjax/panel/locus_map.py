@@ -36,7 +36,8 @@ class LocusMap(ABC):
 
     def loci_at(self, index: Int[np.ndarray, " chosen"]) -> Loci:
         """Some loci in any order, however far apart."""
-        distinct, back = np.unique(index, return_inverse=True)
+        ascending = (np.diff(index) > 0).all()
+        distinct, back = (index, None) if ascending else np.unique(index, return_inverse=True)
         runs = np.split(distinct, np.flatnonzero(np.diff(distinct // SCAN_LOCI)) + 1)
         pieces = [self.take_loci(slice(run[0], run[-1] + 1)) for run in runs]
         pieces = [
@@ -44,7 +45,7 @@ class LocusMap(ABC):
             for own, run in zip(pieces, runs, strict=True)
         ]
         found = Loci.joined(pieces)
-        return found if np.array_equal(distinct, index) else found.take(back)
+        return found if back is None else found.take(back)
 
     def labels(self, span: slice) -> tuple[str, ...]:
         """Unique in the whole map, unlike those of `take_loci`. The first call reads every ID."""

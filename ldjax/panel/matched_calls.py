@@ -27,13 +27,18 @@ class Links(NamedTuple):
     """Index into `codings`."""
     codings: Sequence[Coding]
 
+    @property
+    def starts(self) -> Int[np.ndarray, " called+1"]:
+        """Each locus's first link, and then the number of links."""
+        return np.flatnonzero(np.diff(self.locus, prepend=-1, append=-2))
+
 
 class MatchedCalls(Store):
     """Has a row for each locus that some site calls, with the model's places and allele codes."""
 
     def __init__(self, source: Store, loci: LocusMap, links: Links):
         self.source, self.links = source, links
-        self.first_link = np.flatnonzero(np.diff(links.locus, prepend=-1, append=-1))
+        self.first_link = links.starts
         """Row `r` has the links from `first_link[r]` up to `first_link[r + 1]`."""
         firsts = self.first_link[:-1]
         self.locus, self.contig, self.position = (

@@ -69,15 +69,15 @@ def match(target: Genotypes, loci: Loci, min_overlap: float = MIN_OVERLAP) -> Ma
 def pair(target: LocusMap, loci: LocusMap) -> Pairs:
     """`link`, with one site for each locus."""
     links = link(target, loci)
-    used, first = np.unique(links.locus, return_index=True)
-    return Pairs(links.site[first], used)
+    first = links.starts[:-1]
+    return Pairs(links.site[first], links.locus[first])
 
 
 def identity_links(loci: Loci) -> Links:
     """For data whose sites are these very loci."""
     found, rows = _Found(len(loci)), np.arange(len(loci))
     codings = {alleles: Coding(alleles, tuple(range(len(alleles)))) for alleles in set(loci.alleles)}
-    found.add(rows, rows, map(codings.__getitem__, loci.alleles), loci, 0)
+    found.add(rows, rows, found.numbers(map(codings.__getitem__, loci.alleles)), loci, 0)
     found.verdicts[:] = Verdict.SAME
     return found.links()
 
@@ -103,7 +103,7 @@ def link(
         places = SharedMap(target, loci, region)
         _link_by_place(places, found)
         links, verdicts = found.links(), found.verdicts[places.counted | found.used]
-        overlap = places.overlap(np.unique(links.locus), len(verdicts))
+        overlap = places.overlap(links.locus[links.starts[:-1]], len(verdicts))
 
     tally = Counter(dict(enumerate(np.bincount(verdicts).tolist())))
     report = f"matched {found.used.sum():,} of {len(verdicts):,} sites to the model's {len(loci):,} loci"
@@ -129,16 +129,14 @@ class _Found:
     def used(self) -> Bool[np.ndarray, " sites"]:
         return self.verdicts <= Verdict.BLOCK
 
-    def judge(self, sites: Int[np.ndarray, " sites"], verdicts: Iterable[int]) -> None:
-        np.minimum.at(self.verdicts, sites, np.fromiter(verdicts, np.int8))
+    def judge(self, sites: Int[np.ndarray, " sites"], verdicts: np.ndarray | Verdict) -> None:
+        np.minimum.at(self.verdicts, sites, np.asarray(verdicts, np.int8))
 
-    def add(
-        self, sites: np.ndarray, rows: np.ndarray, codings: Iterable[Coding], loci: Loci, start: int
-    ) -> None:
-        """Link each site to one of `loci`, the first of which is the model's locus `start`."""
-        numbers = np.fromiter(
-            (self._codings.setdefault(own, len(self._codings)) for own in codings), np.int64
-        )
+    def numbers(self, codings: Iterable[Coding]) -> Int[np.ndarray, " codings"]:
+        return np.array([self._codings.setdefault(own, len(self._codings)) for own in codings], np.int64)
+
+    def add(self, sites: np.ndarray, rows: np.ndarray, numbers: np.ndarray, loci: Loci, start: int) -> None:
+        """Link each site to one of `loci`, which start at the model's locus `start`, by a numbered coding."""
         self._columns.append(np.stack([sites, start + rows, loci.contig[rows], loci.position[rows], numbers]))
 
     def spread(self, verdict: Verdict) -> None:
@@ -160,12 +158,10 @@ def _link_by_place(places: SharedMap, found: _Found) -> None:
         sites, start = places.sites[ours], places.start + theirs.start
         target = places.target.loci_at(sites)
         loci = places.loci.take_loci(slice(start, places.start + theirs.stop))
-        verdicts, claims = site_claims(target, places.site_key[ours], loci, places.locus_key[theirs])
-        found.judge(sites[list(verdicts)], verdicts.values())
-        if claims:
-            rows, locus, codings, matches = zip(*claims, strict=True)
-            found.add(sites[list(rows)], np.array(locus), codings, loci, start)
-            either_strand[sites[list(rows)]] = [own.either_strand for own in matches]
+        claims = site_claims(target, places.site_key[ours], loci, places.locus_key[theirs])
+        found.judge(sites, claims.verdict)
+        found.add(sites[claims.site], claims.locus, found.numbers(claims.codings)[claims.coding], loci, start)
+        either_strand[sites[claims.either_strand]] = True
     # Without a REF to go by, only sites that are not A/T or C/G can show the strand.
     if (found.verdicts == Verdict.FLIPPED).any() or (not with_ref and either_strand[found.used].all()):
         found.verdicts[either_strand] = Verdict.EITHER_STRAND
@@ -191,7 +187,7 @@ def _link_blocks(places: SharedMap, found: _Found) -> None:
         first, after = np.searchsorted(keys, low), np.searchsorted(keys, high)
         covering = np.flatnonzero(after > first)
         if not trusted:
-            found.judge(sites[covering], [Verdict.DOUBTFUL_BLOCK] * len(covering))
+            found.judge(sites[covering], Verdict.DOUBTFUL_BLOCK)
         elif len(covering):
             own, blocks = loci.take_loci(span), target.loci_at(sites[covering]).alleles
             inside = [
@@ -201,8 +197,8 @@ def _link_blocks(places: SharedMap, found: _Found) -> None:
                 if (coding := block_coding(block_alleles, own.alleles[v]))
             ]
             linked, covered = np.array([row[:2] for row in inside], np.intp).reshape(-1, 2).T
-            found.add(linked, covered, (row[2] for row in inside), own, span.start)
-            found.judge(linked, [Verdict.BLOCK] * len(linked))
+            found.add(linked, covered, found.numbers(row[2] for row in inside), own, span.start)
+            found.judge(linked, Verdict.BLOCK)
 
 
 def _link_by_name(target: Loci, loci: Loci, found: _Found) -> None:
@@ -217,4 +213,4 @@ def _link_by_name(target: Loci, loci: Loci, found: _Found) -> None:
         found.verdicts[site] = (
             Verdict.SAME if min(codes) >= 0 else Verdict.SHARED if max(codes) >= 0 else Verdict.OTHER_ALLELES
         )
-    found.add(np.array(sites, np.intp), np.array(rows, np.intp), codings, loci, 0)
+    found.add(np.array(sites, np.intp), np.array(rows, np.intp), found.numbers(codings), loci, 0)

@@ -78,7 +78,7 @@ class SharedMap:
         """
         if not len(used):
             return 0.0
-        contigs = np.unique(self.site_contig)
+        contigs = self.site_contig[np.diff(self.site_contig, prepend=-1) > 0]
         bounds = np.stack([contigs, contigs + 1]) << _POSITION_BITS
         # Only the two outer contigs can have loci beyond those in `locus_key`.
         loci = self.start + np.searchsorted(self.locus_key, bounds)

@@ -1,16 +1,18 @@
 """Which sites call which loci, where several of either lie close together."""
 
 from collections import defaultdict
-from itertools import chain
+from collections.abc import Iterator
+from itertools import chain, count
+from operator import eq, itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.panel.alleles import reach
+from ldjax.panel.alleles import MAX_PADDING, Alleles, reach
 from ldjax.panel.genotypes import MISSING
 from ldjax.panel.loci import Loci
 from ldjax.panel.site_match import Coding, Match, Verdict, match_site
-from ldjax.shapes import Int
+from ldjax.shapes import Bool, Int
 
 
 class Claim(NamedTuple):
@@ -27,26 +29,98 @@ class Claim(NamedTuple):
         return [(self.locus, code) for code in self.coding.codes if code > 0]
 
 
+class Claims(NamedTuple):
+    """What some sites call."""
+
+    verdict: Int[np.ndarray, " sites"]
+    either_strand: Bool[np.ndarray, " sites"]
+    site: Int[np.ndarray, " links"]
+    locus: Int[np.ndarray, " links"]
+    coding: Int[np.ndarray, " links"]
+    """Index into `codings`."""
+    codings: list[Coding]
+
+
 def site_claims(
     target: Loci, site_key: Int[np.ndarray, " sites"], loci: Loci, locus_key: Int[np.ndarray, " loci"]
+) -> Claims:
+    """Judge each site against the loci within its reach."""
+    locus_end = np.maximum.accumulate(locus_key + _reach(loci))
+    first, after = (
+        np.searchsorted(locus_end, site_key),
+        np.searchsorted(locus_key, site_key + _reach(target), "right"),
+    )
+    verdict, either_strand = np.full(len(target), Verdict.UNKNOWN, np.int8), np.zeros(len(target), bool)
+
+    # Most sites have one plain partner, and their few pairs of alleles are each judged once.
+    site, locus = _partners(target, site_key, loci, locus_key, after - first == 1)
+    numbers: dict[tuple[Alleles, Alleles], int] = defaultdict(count().__next__)
+    pairs = zip(_alleles_at(target, site), _alleles_at(loci, locus), strict=True)
+    number = np.fromiter(map(numbers.__getitem__, pairs), np.intp, len(site))
+    matches = [match_site(ours, ((0, theirs),), target.has_ref, loci.has_ref) for ours, theirs in numbers]
+    plain = np.array([len(own.readings) <= 1 for own in matches], bool)[number]
+    site, locus, number = site[plain], locus[plain], number[plain]
+    verdict[site] = np.array([own.verdict for own in matches], np.int8)[number]
+    either_strand[site] = np.array([own.either_strand for own in matches], bool)[number]
+    after[site] = first[site]
+    reads = np.array([bool(own.readings) for own in matches], bool)
+    codings = [own.readings[0][0] for own in matches if own.readings]
+    links = np.stack([site, locus, np.cumsum(reads)[number] - 1])[:, reads[number]]
+
+    crowded = np.flatnonzero(after > first)
+    verdicts, claims = _contest(target, loci, np.stack([crowded, first[crowded], after[crowded]]))
+    verdict[list(verdicts)] = list(verdicts.values())
+    either_strand[[own.site for own in claims]] = [own.match.either_strand for own in claims]
+    more = np.array([(own.site, own.locus, len(codings) + i) for i, own in enumerate(claims)], np.intp)
+    site, locus, coding = np.concatenate([links, more.reshape(-1, 3).T], axis=1)
+    return Claims(verdict, either_strand, site, locus, coding, codings + [own.coding for own in claims])
+
+
+def _reach(loci: Loci) -> Int[np.ndarray, " loci"]:
+    """At most how many bases after each position a change starts. An insertion's is past its REF."""
+    return np.fromiter(map(len, map(itemgetter(0), loci.alleles)), np.intp, len(loci)).clip(0, MAX_PADDING)
+
+
+def _alleles_at(loci: Loci, index: Int[np.ndarray, " chosen"]) -> Iterator[Alleles]:
+    return map(loci.alleles.__getitem__, index.tolist())
+
+
+def _partners(
+    target: Loci,
+    site_key: Int[np.ndarray, " sites"],
+    loci: Loci,
+    locus_key: Int[np.ndarray, " loci"],
+    one_in_reach: Bool[np.ndarray, " sites"],
+) -> tuple[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"]]:
+    """Sites and loci that are alone at their position, or where both sides list the very same records."""
+    start, stop = np.searchsorted(site_key, site_key), np.searchsorted(site_key, site_key, "right")
+    low, high = np.searchsorted(locus_key, site_key), np.searchsorted(locus_key, site_key, "right")
+    alone = stop - start == 1
+    site = np.flatnonzero((stop - start == high - low) & (alone | (target.has_ref and loci.has_ref)))
+    locus = low[site] + site - start[site]
+    same = np.fromiter(map(eq, _alleles_at(target, site), _alleles_at(loci, locus)), bool, len(site))
+    kept = ~np.isin(start[site], start[site[~same]]) | (alone & one_in_reach)[site]
+    return site[kept], locus[kept]
+
+
+def _contest(
+    target: Loci, loci: Loci, ranges: Int[np.ndarray, "3 sites"]
 ) -> tuple[dict[int, Verdict], list[Claim]]:
-    """The verdict on each site that has loci within reach, and the loci that it calls."""
-    site_end = site_key + np.fromiter(map(reach, target.alleles), int, len(target))
-    locus_end = np.maximum.accumulate(locus_key + np.fromiter(map(reach, loci.alleles), int, len(loci)))
-    first, after = np.searchsorted(locus_end, site_key), np.searchsorted(locus_key, site_end, "right")
-    shared, places = np.flatnonzero(after > first), loci.position.tolist()
-    columns = (own.tolist() for own in (shared, target.position[shared], first[shared], after[shared]))
+    """Verdicts and claims, where `ranges` gives sites and the start and stop of the loci near each."""
     verdicts, claims, choices = {}, [], []
-    for site, position, low, high in zip(*columns, strict=True):
-        near = tuple([(places[v] - position, loci.alleles[v]) for v in range(low, high)])
-        found = match_site(target.alleles[site], near, target.has_ref, loci.has_ref)
+    for site, start, stop in ranges.T.tolist():
+        alleles, position = target.alleles[site], target.position.item(site)
+        offsets = enumerate((loci.position[start:stop] - position).tolist(), start)
+        near = {
+            v: (at, loci.alleles[v]) for v, at in offsets if -reach(loci.alleles[v]) <= at <= reach(alleles)
+        }
+        found, rows = match_site(alleles, tuple(near.values()), target.has_ref, loci.has_ref), list(near)
         verdicts[site] = found.verdict
-        if len(found.readings) == 1:
-            claims += [Claim(site, low + i, coding, found) for i, coding in found.readings[0].items()]
-        elif found.readings:
-            choices.append([[Claim(site, low + i, own[i], found) for i in own] for own in found.readings])
-    if not choices and len({claim.locus for claim in claims}) == len(claims):
-        return verdicts, claims
+        readings = [[Claim(site, rows[i], own[i], found) for i in own] for own in found.readings]
+        if len(readings) == 1:
+            claims += readings[0]
+        elif readings:
+            choices.append(readings)
 
     taken = {allele for claim in claims for allele in claim.alts}
     chosen = [_choose(readings, taken, target, loci) for readings in choices]
@@ -80,9 +154,8 @@ def _settled(claims: list[Claim], target: Loci, loci: Loci) -> list[Claim]:
     identical: dict[int, list[int]] = defaultdict(list)
     for claim in claims:
         by_locus[claim.locus].append(claim)
-        if claim.match.verdict == Verdict.SAME and set(target.alleles[claim.site]) == set(
-            claim.coding.alleles
-        ):
+        same_alleles = set(target.alleles[claim.site]) == set(claim.coding.alleles)
+        if same_alleles and claim.match.verdict == Verdict.SAME:
             identical[claim.site].append(claim.locus)
     kept = []
     for locus, rivals in by_locus.items():
@@ -92,10 +165,14 @@ def _settled(claims: list[Claim], target: Loci, loci: Loci) -> list[Claim]:
             copies = identical[twins[0]]
             twins = [twins[copies.index(locus)]] if len(copies) == len(twins) else twins
             rivals = [claim for claim in rivals if claim.site in twins or claim.site not in identical]
+        # Without REF, only an ID shows that two sites spelt alike are one variant.
+        variants = defaultdict(set)
+        for site, _, coding, _ in rivals:
+            variants[frozenset(coding.codes)].add(
+                (target.alleles[site], target.has_ref or _id_or_row(target, site))
+            )
         for claim in rivals:
-            alike = [own.site for own in rivals if set(own.coding.codes) == set(claim.coding.codes)]
-            variants = {(target.alleles[site], target.has_ref or _id_or_row(target, site)) for site in alike}
-            in_doubt = claim.match.assumed and len(variants) > 1
+            in_doubt = claim.match.assumed and len(variants[frozenset(claim.coding.codes)]) > 1
             if not in_doubt or _same_id(target, claim.site, loci, locus):
                 kept.append(claim)
     return kept

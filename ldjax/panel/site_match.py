@@ -86,7 +86,9 @@ def match_site(site: Alleles, near: Near, site_has_ref: bool, loci_have_ref: boo
     here = {i: alleles for i, (offset, alleles) in loci.items() if offset == 0}
     if site in here.values():
         loci = {i: (0, alleles) for i, alleles in here.items()}
-    if with_ref:
+    if len(loci) == 1 and site in here.values():
+        found = [{i: tuple(range(len(site))) for i in loci}]
+    elif with_ref:
         found = [_by_variant(site, site[0], loci, True)]
     else:
         found = _by_any_ref(site, here, loci) if loci_have_ref else []
