@@ -17,6 +17,7 @@ from ldjax.model.graphs import markov_parents
 from ldjax.model.impute import impute
 from ldjax.model.likelihood import haplotype_log_likelihood, log_likelihood
 from ldjax.model.phase import phase
+from ldjax.model.seen_alleles import CalledOnly
 from ldjax.model.simulate import simulate
 from ldjax.model.tables import count_tables
 from ldjax.panel import ABSENT, MISSING, Loci, Panel
@@ -87,6 +88,41 @@ def test_a_predictor_that_is_too_large_is_left_out_with_a_notice(caplog):
         assert np.array_equal(impute(model, genotypes).dosage, impute(small, genotypes).dosage)
         assert caplog.text.count("too large") == 1
         assert np.array_equal(phase(model, genotypes).calls, phase(small, genotypes).calls)
+
+
+def test_people_get_their_own_trees_when_a_shared_one_is_too_large():
+    panel = founder_panel(np.random.default_rng(0), 20)
+    model = model_of(panel, markov_parents(panel.loci, 12), (0.7, 0.6))
+    calls = panel.alleles[:, :40].reshape(20, 20, 2).copy()
+    calls[np.arange(20), np.arange(20)] = MISSING
+    genotypes = genotypes_of(model.loci, calls)
+    alone = genotypes.take_people([3])
+    assert log_likelihood(model, genotypes)[3] == pytest.approx(log_likelihood(model, alone)[0])
+    np.testing.assert_allclose(impute(model, genotypes).dosage[:, 3:4], impute(model, alone).dosage)
+
+
+def test_alleles_that_are_never_seen_take_no_room():
+    # Four loci of 127 alleles would need a table of 2^28 cells.
+    seen = founder_panel(np.random.default_rng(0), 6, 3)
+    panel = Panel(Loci.evenly_spaced([127] * 6), seen.alleles * np.int8(60))
+    model = model_of(panel, markov_parents(panel.loci, 3), (0.7, 0.6))
+    completions = panel.alleles[:, :1].repeat(127, axis=1)
+    completions[2] = np.arange(127)
+    logs = haplotype_log_likelihood(model.best, model.loci.num_alleles, completions)
+    completions[2] = MISSING
+    observed, total = haploids(model.loci, completions[:, :1]), np.logaddexp.reduce(logs)
+    assert log_likelihood(model, observed)[0] == pytest.approx(total, abs=1e-4)
+    dosage = impute(model, observed).dosage.reshape(6, 126)[2]
+    np.testing.assert_allclose(dosage, np.exp(logs - total)[1:], atol=1e-5)
+
+
+def test_a_cohort_is_recoded_without_its_uncalled_alleles_and_back():
+    calls = [[[7, 2], [MISSING, ABSENT]], [[1, 1], [1, ABSENT]], [[MISSING] * 2] * 2, [[0, 1], [1, 0]]]
+    genotypes = genotypes_of(Loci.evenly_spaced([9, 2, 2, 2]), calls)
+    cohort = CalledOnly(genotypes)
+    assert cohort.genotypes.loci.alleles == (("2", "7"), ("1",), ("0",), ("0", "1"))
+    assert cohort.genotypes.calls[:2].tolist() == [[[1, 0], [MISSING, ABSENT]], [[0, 0], [0, ABSENT]]]
+    assert cohort.restored(cohort.genotypes.calls).tolist() == calls
 
 
 def test_evidence_far_below_the_smallest_float_is_weighed_exactly():

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cached_property, partial
 
 import jax
@@ -13,11 +12,10 @@ from ldjax import devices
 from ldjax.model.circuit import MAX_ROWS, Scopes, Tree, flatten, padded
 from ldjax.model.evidence import IMPOSSIBLE, Group, bits_for
 from ldjax.model.graphs import MAX_BITS, TooLargeError, greedy_order, parent_lists, perfect_order, ragged
-from ldjax.model.model import Dag, Model
+from ldjax.model.model import Dag
 from ldjax.model.passes import Program, Workspace, downward, upward
 from ldjax.model.seen_alleles import MergedAlleles
 from ldjax.model.smoothing import _smoothed, dense_counts, dense_tables, neighbours
-from ldjax.notices import notice
 from ldjax.shapes import Float, Int, UInt32
 
 _CPU_LANES, _GPU_LANES = (1, 8, 32, 128), (1, 32, 512, 4096)
@@ -25,21 +23,6 @@ _THREAD_CELLS = 2**25
 """Rows times lanes that one thread of a CPU holds."""
 _CELL_BYTES = 24
 """Three arrays of four bytes, whose rows are padded to up to twice their number."""
-
-
-def over_ensemble(model: Model, work: Callable[[Dag], None], warn: Callable[[str], None] = notice) -> int:
-    """Run `work` on each graph that is small enough for it, or else on the best graph. Returns how many."""
-    used = 0
-    for dag in model.predictors:
-        with suppress(TooLargeError):
-            work(dag)
-            used += 1
-    if not used:
-        work(model.best)
-    if used < len(model.predictors):
-        rest = "the others are" if used else "the best-scoring graph is"
-        warn(f"some of the model's predictors are too large for this input; {rest} used")
-    return used or 1
 
 
 class Factors:
