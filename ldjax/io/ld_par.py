@@ -15,7 +15,7 @@ _MORGANS_PER_BASE = 1e-8
 
 
 def ld_par_lines(model: Model) -> Iterator[str]:
-    """The distribution that `simulate` draws from. Allele `k` of a locus is numbered `k + 1`."""
+    """The smoothed distribution that `score` uses. Allele `k` of a locus is numbered `k + 1`."""
     loci, dag = model.loci, model.distribution
     sizes = loci.num_alleles * np.where(dag.parents >= 0, loci.num_alleles[dag.parents], 1).prod(
         1, dtype=float

@@ -29,7 +29,7 @@ def check_model(model: Model) -> None:
     loci = model.loci
     check_places(loci.contig, loci.position, len(loci.contig_names))
     check_loci(loci)
-    for dag in model.best, *model.predictors:
+    for dag in model.graphs.values():
         check_graph(dag.parents, 0, len(loci))
         check_tables(dag, 0, loci.num_alleles, 0)
 

@@ -72,7 +72,7 @@ class _ModelFile(StoredModel):
         self.num_haplotypes, self.score = int(file.attrs["num_haplotypes"]), float(file.attrs["score"])
         require(self.num_haplotypes > 0 and np.isfinite(self.score), "haplotype count and score")
         self.settings = dict(self._json("settings"))
-        self.num_predictors = len(file["predictors"])
+        self.num_predictors, self.has_population = len(file["predictors"]), "population" in file
         self.contig_names = tuple(self._json("loci/contig_names"))
         check_names(self.contig_names)
         self.has_ref = bool(self._read("loci/has_ref")) if "loci/has_ref" in file else True
@@ -127,33 +127,33 @@ class _ModelFile(StoredModel):
             check_loci(loci)
             return loci
 
-    def _parents(self, graph: int, start: int, stop: int) -> Int[np.ndarray, "loci slots"]:
-        name = f"{_group(graph)}/parents"
+    def _parents(self, graph: str, start: int, stop: int) -> Int[np.ndarray, "loci slots"]:
+        name = f"{graph}/parents"
         with _guarded(self._name):
             self._require_integers(name, (len(self), self._dataset(name).shape[-1]), "parents")
             parents = self._read(name, slice(start, stop))
             check_graph(parents, start, len(self))
             return parents
 
-    def _families(self, graph: int, start: int, loci: Loci, keep_outside: bool) -> Dag:
-        group, stop = _group(graph), start + len(loci)
+    def _families(self, graph: str, start: int, loci: Loci, keep_outside: bool) -> Dag:
+        stop = start + len(loci)
         parents = self._parents(graph, start, stop)
         with _guarded(self._name):
-            total = len(self._dataset(f"{group}/cell_counts"))
-            self._require_integers(f"{group}/cell_start", (len(self) + 1,), "tables")
-            self._require_integers(f"{group}/cell_alleles", (total, parents.shape[1] + 1), "tables")
-            bounds = self._read(f"{group}/cell_start", slice(start, stop + 1))
+            total = len(self._dataset(f"{graph}/cell_counts"))
+            self._require_integers(f"{graph}/cell_start", (len(self) + 1,), "tables")
+            self._require_integers(f"{graph}/cell_alleles", (total, parents.shape[1] + 1), "tables")
+            bounds = self._read(f"{graph}/cell_start", slice(start, stop + 1))
             low, high = bounds[[0, -1]].tolist()
             require(0 <= low <= high <= total and (start or not low), "tables")
             require(stop < len(self) or high == total, "tables")
-            weight = self._read(f"{group}/prior_weight")
+            weight = self._read(f"{graph}/prior_weight")
             dag = Dag(
                 parents,
                 bounds - low,
-                self._read(f"{group}/cell_alleles", slice(low, high)),
-                self._read(f"{group}/cell_counts", slice(low, high)),
+                self._read(f"{graph}/cell_alleles", slice(low, high)),
+                self._read(f"{graph}/cell_counts", slice(low, high)),
                 weight if weight.ndim else weight.item(),
-                self._read(f"{group}/backoff"),
+                self._read(f"{graph}/backoff"),
             )
             first, counts = start, loci.num_alleles
             if keep_outside:
@@ -206,7 +206,3 @@ class _ModelFile(StoredModel):
                 raise ValueError(f"it lacks {name}")
             self._open[name] = dataset
         return self._open[name]
-
-
-def _group(graph: int) -> str:
-    return f"predictors/{graph - 1}" if graph else "best"

@@ -56,7 +56,7 @@ class _Writer:
         if not self._index:
             self._begin(piece)
         self._add_loci(piece.loci)
-        for name, dag in zip(self._graphs, (piece.best, *piece.predictors), strict=True):
+        for name, dag in piece.graphs.items():
             self._add_families(name, dag)
         for name in self._per_locus:
             self._arrays.append(f"extras/{name}", np.asarray(piece.extras[name]), *PER_LOCUS[name])
@@ -86,8 +86,7 @@ class _Writer:
         put(file, "loci/contig_names", _as_array(_json(first.loci.contig_names)))
         put(file, "loci/has_ref", first.loci.has_ref)
         file.create_group("predictors")
-        self._graphs = ["best", *(f"predictors/{number}" for number in range(len(first.predictors)))]
-        for name, dag in zip(self._graphs, (first.best, *first.predictors), strict=True):
+        for name, dag in first.graphs.items():
             put(file, f"{name}/prior_weight", dag.prior_weight)
             put(file, f"{name}/backoff", dag.backoff)
             self._arrays.append(f"{name}/cell_start", np.zeros(1, np.int64))

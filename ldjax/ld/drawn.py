@@ -1,7 +1,6 @@
 """Haplotypes drawn from a model, which stand for it in statistics of many loci."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -18,36 +17,23 @@ BLOCK_DRAWS = 2**13
 
 def varying(model: Model) -> Bool[np.ndarray, " loci"]:
     """Which loci showed more than one allele in the model's data."""
-    return _seen(model)[1]
-
-
-def _seen(model: Model) -> tuple[Int8[np.ndarray, " loci"], Bool[np.ndarray, " loci"]]:
-    """An allele that each locus showed, or 0 if it was never called, and whether it showed another."""
     own, count = model.best.cell_alleles[:, 0], len(model.loci)
     locus, one = np.repeat(np.arange(count), np.diff(model.best.cell_start)), np.zeros(count, np.int8)
     one[locus] = own
-    return one, np.bincount(locus, own != one[locus], count) > 0
+    return np.bincount(locus, own != one[locus], count) > 0
 
 
 def draws(
     model: Model, index: Int[np.ndarray, " kept"], count: int, seed: int
 ) -> Iterator[Int8[np.ndarray, "some haplotypes"]]:
-    """Some loci, a few at a time. Those that were monomorphic stay so, although the model smooths them."""
-    (only, varies), done = _seen(model), 0
+    """Draw `count` haplotypes, and give their alleles at the loci of `index`, a few loci at a time."""
+    done = 0
     for piece in simulate(model, count, seed) if len(index) else ():
         here = index[slice(*np.searchsorted(index, [done, done + len(piece)]))]
         if len(here):
-            yield np.where(varies[here, None], piece[here - done], only[here, None])
+            yield piece[here - done]
         if (done := done + len(piece)) > index[-1]:
             return
-
-
-def block_draws(
-    network: Model, index: Int[np.ndarray, " kept"], seed: int
-) -> Iterator[Int8[np.ndarray, "some haplotypes"]]:
-    """Under BDe's own prior, which adds almost nothing to the counts: smoothing for prediction blurs D'."""
-    dag = replace(network.best, backoff=np.zeros(0))
-    return draws(replace(network, best=dag, predictors=()), index, BLOCK_DRAWS, seed)
 
 
 def drawn_markers(model: Model, index: Int[np.ndarray, " kept"], seed: int) -> Markers:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ldjax.devices import spread
-from ldjax.ld.drawn import block_draws
+from ldjax.ld.drawn import BLOCK_DRAWS, draws
 from ldjax.model.graphs import ragged
 from ldjax.model.model import Model
 from ldjax.panel import ABSENT, MISSING, Genotypes
@@ -31,7 +31,7 @@ class Haplotypes(NamedTuple):
 
 def drawn_haplotypes(network: Model, blocks: Sequence[np.ndarray], seed: int) -> list[Haplotypes]:
     """The commonest among the network's draws. Exact inference would not fit on a long one."""
-    rows = chain.from_iterable(block_draws(network, np.concatenate(blocks), seed))
+    rows = chain.from_iterable(draws(network, np.concatenate(blocks), BLOCK_DRAWS, seed))
     found = []
     for block in blocks:
         drawn = np.stack(list(islice(rows, len(block))), axis=1)

@@ -34,8 +34,9 @@ def fit_backoff(pairs: Sequence[tuple[Dag, Dag]], num_alleles: Int[np.ndarray, "
         ):
             parts.append(np.stack([counts, neighbours(counts), new])[:, new.any(axis=-1)])
     states = np.concatenate(parts, axis=1, dtype=np.float32)
-    states = states[:, :: 1 + states.shape[1] // _STATES]
-    weights = _descend(np.pad(states, ((0, 0), (0, _STATES - states.shape[1]), (0, 0))))
+    most = 2 * _STATES // states.shape[2]  # As many cells as for SNPs.
+    states = states[:, :: 1 + states.shape[1] // most]
+    weights = _descend(np.pad(states, ((0, 0), (0, most - states.shape[1]), (0, 0))))
     return np.asarray(weights, np.float64).round(4).tolist()
 
 

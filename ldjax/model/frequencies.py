@@ -1,23 +1,26 @@
-"""The commonest haplotypes over any list of loci.
+"""The commonest haplotypes over any list of loci, by a model's observed frequencies.
 
 A first pass over the junction tree sums out the other loci and maximises over the chosen ones, which tells
 how good each state of a clique can become. A second pass carries partial haplotypes to the root, each with
 its exact message, and keeps those that the first pass finds most promising.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ldjax.errors import InputError
 from ldjax.model.graphs import TooLargeError, ancestral_order, greedy_order, parent_lists, perfect_order
-from ldjax.model.model import Model
+from ldjax.model.model import Dag, Model
 from ldjax.model.smoothing import dense_tables
-from ldjax.shapes import Float, Int, Int8
+from ldjax.model.stretch import StoredModel
+from ldjax.shapes import Bool, Float, Int, Int8
 
 MAX_TOP = 1000
 _MAX_CELLS = 2**26
 """Of the candidates' messages at one clique, and of all cliques together."""
+_TIE_BREAK = 1e-8
+"""Observed frequencies often tie. Unless all beams break ties alike, they may keep parts that do not join."""
 
 Scope = tuple[int, ...]
 """Loci by their rank in the order of elimination, ascending."""
@@ -69,7 +72,10 @@ def commonest(
     if not 1 <= top <= MAX_TOP:
         raise InputError(f"the number of haplotypes to list must be from 1 to {MAX_TOP:,}, not {top}")
     beam = beam or top + 256
-    order, cliques, log_bound = _first_pass(model, index.tolist(), beam)
+    dag, seen = _seen_alleles(StoredModel.of(model).observed().take(slice(None)).best)
+    bonus = np.zeros(seen.shape)
+    bonus[index] = _TIE_BREAK * np.random.default_rng(0).random((len(index), seen.shape[1]))
+    order, cliques, log_bound = _first_pass(dag, seen.sum(axis=1), index.tolist(), bonus, beam)
     waiting: dict[int, list[tuple[Scope, _Beam]]] = {}
     for rank, clique in enumerate(cliques):
         merged = _merge(waiting.pop(rank, []), clique.scope, clique.promise, beam)
@@ -91,13 +97,32 @@ def commonest(
         if trail.allele:
             alleles[order[trail.allele[0]]] = trail.allele[1][rows]
         stack += [(source, picked[rows]) for source, picked in trail.sources]
-    haplotypes = np.stack([alleles[locus] for locus in index.tolist()], axis=1).astype(np.int8)
-    return Frequencies(haplotypes, log_bound + final.scale + np.log(final.ratio[best]))
+    codes = np.stack([alleles[locus] for locus in index.tolist()], axis=1)
+    log_frequency = log_bound + final.scale + np.log(final.ratio[best]) - bonus[index, codes].sum(axis=1)
+    declared = np.argsort(~seen, axis=1, kind="stable").astype(np.int8)
+    return Frequencies(declared[index, codes], log_frequency)
 
 
-def _first_pass(model: Model, chosen: list[int], beam: int) -> tuple[list[int], list[_Clique], float]:
+def _seen_alleles(dag: Dag) -> tuple[Dag, Bool[np.ndarray, "loci alleles"]]:
+    """The graph with only the alleles that it counted, numbered anew, and which those are."""
+    family = np.column_stack([np.arange(len(dag.parents)), dag.parents])
+    locus = np.repeat(family, np.diff(dag.cell_start), axis=0)
+    # The last row takes the unused slots.
+    seen = np.zeros((len(family) + 1, int(dag.cell_alleles.max(initial=0)) + 1), bool)
+    seen[locus, dag.cell_alleles] = True
+    seen[:, 0] |= ~seen.any(axis=1)
+    codes = np.cumsum(seen, axis=1, dtype=np.int8) - 1
+    return replace(dag, cell_alleles=codes[locus, dag.cell_alleles]), seen[:-1]
+
+
+def _first_pass(
+    dag: Dag,
+    num_alleles: Int[np.ndarray, " loci"],
+    chosen: list[int],
+    bonus: Float[np.ndarray, "loci alleles"],
+    beam: int,
+) -> tuple[list[int], list[_Clique], float]:
     """The order of elimination, its cliques, and the logarithm of a bound on the greatest frequency."""
-    dag, num_alleles = model.distribution, model.loci.num_alleles
     parents = parent_lists(dag.parents)
     # Loci that are not ancestors of a chosen one sum to 1.
     order = list(ancestral_order(parents, chosen))[::-1]
@@ -120,7 +145,9 @@ def _first_pass(model: Model, chosen: list[int], beam: int) -> tuple[list[int], 
 
     beliefs = [np.zeros(radix[list(scope)].astype(int)) for scope in scopes]
     for some, tables in dense_tables(dag, num_alleles, np.array(order)):
-        for locus, table in zip(some.tolist(), np.log(tables), strict=True):
+        logs = np.log(tables, out=np.full_like(tables, -np.inf), where=tables > 0)
+        for locus, table in zip(some.tolist(), logs, strict=True):
+            table += bonus[locus, : table.shape[-1]]
             axes = [rank[v] for v in (*parents[locus], locus)]
             beliefs[min(axes)] += _widen(
                 table.transpose(np.argsort(axes)), tuple(sorted(axes)), scopes[min(axes)]
@@ -128,7 +155,9 @@ def _first_pass(model: Model, chosen: list[int], beam: int) -> tuple[list[int], 
     cliques, log_bound, wanted = [], 0.0, set(chosen)
     for locus, scope, belief in zip(order, scopes, beliefs, strict=True):
         message = belief.max(axis=0) if locus in wanted else np.logaddexp.reduce(belief, axis=0)
-        cliques.append(_Clique(scope, locus in wanted, np.exp(belief - message)))
+        cliques.append(
+            _Clique(scope, locus in wanted, np.exp(belief - np.where(message > -np.inf, message, 0)))
+        )
         if len(scope) > 1:
             beliefs[scope[1]] += _widen(message, scope[1:], scopes[scope[1]])
         else:

@@ -1,7 +1,7 @@
 """The object in which every search ends."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,9 @@ class Dag:
     better when tables are large. If `T_jk` of the states that differ from `j` at one parent show `k`:
 
         P(k | j) = (N_jk + w (T_jk + c / r) / (T_j + c)) / (N_j + w)
+
+    With a prior weight of 0 nothing is smoothed: `P(k | j) = N_jk / N_j`. A parent state that was never seen,
+    which only a general network can reach, then borrows from `T` or else from the locus's own frequencies.
     """
 
     parents: Int[np.ndarray, "loci slots"]
@@ -44,6 +47,11 @@ class Dag:
         """Parent, then child."""
         child, slot = np.nonzero(self.parents >= 0)
         return np.stack([self.parents[child, slot], child], axis=1)
+
+    @property
+    def unsmoothed(self) -> "Dag":
+        """The same graph with the observed frequencies as its tables."""
+        return replace(self, prior_weight=0.0)
 
 
 class Summary(NamedTuple):
@@ -69,6 +77,14 @@ class Model:
     """Graphs chosen to predict new haplotypes, rather than to score well under the penalty."""
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Arrays that one kind of search keeps beside its graph."""
+    population: Dag | None = None
+    """A richer graph still, whose observed frequencies describe the panel's population."""
+
+    @property
+    def graphs(self) -> dict[str, Dag]:
+        """Every graph, by its name in the model file."""
+        names = graph_names(len(self.predictors), self.population is not None)
+        return dict(zip(names, filter(None, (self.best, *self.predictors, self.population)), strict=True))
 
     @property
     def summary(self) -> Summary:
@@ -83,5 +99,16 @@ class Model:
 
     @property
     def distribution(self) -> Dag:
-        """The one graph that likelihoods, haplotype frequencies and simulation describe."""
+        """The smoothed graph that gives the likelihood of new haplotypes."""
         return self.ensemble[0]
+
+
+def graph_names(predictors: int, population: bool) -> list[str]:
+    """The best graph, the predictors, and the population graph if there is one."""
+    return ["best", *(f"predictors/{number}" for number in range(predictors)), *["population"] * population]
+
+
+def graph_fields(graphs: Mapping[str, Dag]) -> dict[str, Any]:
+    """The arguments of `Model` that give it these `graphs`."""
+    predictors = tuple(dag for name, dag in graphs.items() if name.startswith("predictors/"))
+    return {"best": graphs["best"], "predictors": predictors, "population": graphs.get("population")}

@@ -1,4 +1,4 @@
-"""Drawing new haplotypes.
+"""Drawing new haplotypes from a model's observed frequencies.
 
 Every allele has its own place in one random stream. So the result depends neither on the order in which
 loci are drawn nor on how many are drawn at once.
@@ -35,7 +35,7 @@ def simulate(
 
     A locus is drawn when it is first needed, and held only until its last child is drawn.
     """
-    stored = StoredModel.of(model) if isinstance(model, Model) else model
+    stored = (StoredModel.of(model) if isinstance(model, Model) else model).observed()
     graph, step = _Graph(stored, within), min(max(1, _BLOCK // max(num_haplotypes, 1)), _STRETCH)
     start, stop = (end - graph.low for end in stored.bounds(span))
     uses = graph.children()
@@ -77,7 +77,7 @@ class _Graph:
     def __init__(self, stored: StoredModel, within: slice):
         self.stored, (self.low, self.high) = stored, stored.bounds(within)
         self._lists = lru_cache(4)(lambda number: parent_lists(self._parents(number * _STRETCH, _STRETCH)))
-        self._first, self._model = 0, stored.take(slice(self.low, self.low + 1), predictors=1)
+        self._first, self._model = 0, stored.take(slice(self.low, self.low + 1))
 
     def __len__(self) -> int:
         return self.high - self.low
@@ -102,14 +102,14 @@ class _Graph:
             low, high = max(low - room // 4, 0), min(high + room, len(self))
             self._first, self._model = (
                 low,
-                self.stored.take(slice(self.low + low, self.low + high), predictors=1),
+                self.stored.take(slice(self.low + low, self.low + high)),
             )
         model = self._model
-        return Conditionals(model.distribution, model.loci.num_alleles, loci - self._first), self._first
+        return Conditionals(model.best, model.loci.num_alleles, loci - self._first), self._first
 
     def _parents(self, start: int, count: int) -> Int[np.ndarray, "loci slots"]:
         span = slice(self.low + start, min(self.low + start + count, self.high))
-        parents = self.stored.parents(span, predictors=1)[-1]
+        parents = self.stored.parents(span)[0]
         inside = (parents >= self.low) & (parents < self.high)
         return -np.sort(-np.where(inside, parents - self.low, -1), axis=1)
 
@@ -158,9 +158,10 @@ def _draw(
             own, cell = _as_words(np.cumsum(table, axis=1).ravel()), state[None] * table.shape[1]
         drawn = np.zeros(cell.shape, np.int8)
         for allele in range(tables.num_alleles[some[0]] - 1):
-            drawn += words[rows] >= own[allele:].take(cell)
+            drawn += words[rows] >> 1 >= own[allele:].take(cell)
         alleles[rows] = drawn
 
 
 def _as_words(chance: np.ndarray) -> UInt32[np.ndarray, " cells"]:
-    return np.minimum(chance * 2.0**32, 2**32 - 1).astype(np.uint32)
+    """For comparing with 31 random bits, so that a chance of 1 lies above all of them."""
+    return np.rint(chance * 2.0**31).astype(np.uint32)

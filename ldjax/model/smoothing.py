@@ -30,11 +30,22 @@ def backed_off[Array: (np.ndarray, "jax.Array")](counts: Array, near: Array, wei
     return total / total.sum(axis=-1, keepdims=True)
 
 
-def _smoothed(dag: Dag, counts: np.ndarray, near: np.ndarray, cells: float) -> np.ndarray:
+def smoothed(dag: Dag, counts: np.ndarray, near: np.ndarray, cells: float) -> np.ndarray:
+    """Probabilities along the last axis, from the counts of a table that has `cells` cells in all."""
     if len(dag.backoff):
         return backed_off(counts, near, dag.backoff)
     total = counts + max(dag.prior_weight / cells, 1e-280)
     return total / total.sum(axis=-1, keepdims=True)
+
+
+def _observed(counts: np.ndarray, near: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    """Frequencies along the last axis, from the first of three counts that has any; else all on REF."""
+    # A product with ones is several times faster than a sum over a short last axis.
+    ones, found = np.ones(counts.shape[-1]), np.arange(counts.shape[-1]) == 0
+    for source in overall, near, counts:
+        total = (source @ ones)[..., None]
+        found = np.where(total > 0, source / np.maximum(total, 1), found)
+    return found
 
 
 def small_tables(
@@ -81,7 +92,11 @@ def dense_tables(
 ) -> Iterator[tuple[Int[np.ndarray, " some"], Float[np.ndarray, "some *parents alleles"]]]:
     """As `dense_counts`, with probabilities. All loci by default."""
     for some, counts in dense_counts(dag, num_alleles, np.arange(len(num_alleles)) if loci is None else loci):
-        yield some, _smoothed(dag, counts, neighbours(counts) if len(dag.backoff) else counts, counts[0].size)
+        near = neighbours(counts) if len(dag.backoff) else counts
+        if dag.prior_weight:
+            yield some, smoothed(dag, counts, near, counts[0].size)
+        else:
+            yield some, _observed(counts, near, counts.sum(tuple(range(1, counts.ndim - 1)), keepdims=True))
 
 
 def conditional(
@@ -142,9 +157,12 @@ class Conditionals:
         for slot, column in enumerate(columns, 1):
             distance += column[example, None] != cells[:, slot]
         shows = np.eye(self.num_alleles[locus])[cells[:, 0]]
-        counts = (distance == 0) @ (shows * self.dag.cell_counts[span, None])
+        seen = shows * self.dag.cell_counts[span, None]
+        counts, near = (distance == 0) @ seen, (distance == 1) @ shows
+        if not self.dag.prior_weight:
+            return _observed(counts, near if len(self.dag.backoff) else counts, seen.sum(axis=0)), state
         size = prod(self.num_alleles[parents].tolist(), start=float(self.num_alleles[locus]))
-        return _smoothed(self.dag, counts, (distance == 1) @ shows, size), state
+        return smoothed(self.dag, counts, near, size), state
 
 
 def in_batches(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ldjax.model.model import Dag, Model
+from ldjax.model.model import Dag, Model, graph_fields
 from ldjax.panel import Loci
 
 PER_LOCUS = {"intervals": (0, 0), "network/dags": (1, -1), "network/strengths": (1, 0)}
@@ -76,10 +76,9 @@ def joined(pieces: Sequence[Model]) -> Model:
     return replace(
         first,
         loci=Loci.joined([piece.loci for piece in pieces]),
-        best=_joined_dags([piece.best for piece in pieces]),
         score=sum(piece.score for piece in pieces),
-        predictors=tuple(map(_joined_dags, zip(*(piece.predictors for piece in pieces), strict=True))),
         extras=extras,
+        **graph_fields({name: _joined_dags([p.graphs[name] for p in pieces]) for name in first.graphs}),
     )
 
 

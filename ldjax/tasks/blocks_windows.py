@@ -10,7 +10,7 @@ from ldjax.engine.windows import Window
 from ldjax.errors import InputError
 from ldjax.ld.blocks import MAX_LOCI, earliest_starts, strong_runs
 from ldjax.ld.choice import Candidates, Members, best_cut, longest_first
-from ldjax.ld.drawn import BLOCK_DRAWS, block_draws, varying
+from ldjax.ld.drawn import BLOCK_DRAWS, draws, varying
 from ldjax.ld.haplotypes import Haplotypes, block_haplotypes, drawn_haplotypes
 from ldjax.ld.markers import from_genotypes
 from ldjax.ld.rules import Place, Spines, four_gamete, spine
@@ -103,17 +103,16 @@ def network_blocks(
         )
 
     windows = list(map(narrowed, source.windows(size, behind=max_bp)))
-    jobs = ((*source.model(w.span, predictors=0), w.core.start, max_bp, seed) for w in windows)
+    jobs = ((*source.model(w.span), w.core.start, max_bp, seed) for w in windows)
     memory = _memory(source, windows)
     return best_cut(windows, runner.map(_runs, jobs, stage=_STAGE, count=len(windows), memory=memory))
 
 
 def _runs(model: Model, seen: slice, since: int, max_bp: float, seed: int) -> Candidates:
-    # A monomorphic locus would be drawn with another allele now and then, and give a D' of pure noise.
     varies = varying(model)[seen]
     kept, loci = np.flatnonzero(varies), model.loci
     earliest = earliest_starts(loci.contig[seen][kept], loci.position[seen][kept], max_bp)
-    runs = strong_runs(block_draws(model, seen.start + kept, seed), earliest)
+    runs = strong_runs(draws(model, seen.start + kept, BLOCK_DRAWS, seed), earliest)
     runs[:2] = kept[runs[:2].astype(int)]
     return Candidates(runs[:, runs[1] >= since], varies[since:])
 
@@ -133,7 +132,7 @@ def haplotypes_of(
     def job(span: slice, blocks: Members) -> tuple:
         if not source.is_model:
             return source.genotypes(span), [block - span.start for block in blocks]
-        model, own = source.model(span, predictors=0)
+        model, own = source.model(span)
         return model, [block - span.start + own.start for block in blocks], seed
 
     work: Callable[..., list[Haplotypes]] = drawn_haplotypes if source.is_model else block_haplotypes

@@ -14,7 +14,7 @@ from ldjax.model.stretch import StoredModel
 from ldjax.model.stretch_arrays import joined
 from ldjax.notices import notice
 from ldjax.panel import ABSENT, Loci
-from ldjax.panel.layout import gather, recoded
+from ldjax.panel.layout import gather
 from ldjax.shapes import Float, Int, Int8
 from ldjax.tasks.inputs import ModelSource, Names, Source, as_names, open_model
 from ldjax.tasks.running import running
@@ -44,7 +44,7 @@ class Frequencies:
     @property
     def remainder(self) -> float:
         """The frequency of all other haplotypes together."""
-        return max(0.0, 1 - float(self.frequency.sum()))
+        return max(0.0, round(1 - float(self.frequency.sum()), 12))
 
     def spelt(self) -> list[list[str]]:
         """The haplotypes with their alleles written out."""
@@ -95,7 +95,7 @@ def freq(
             raise InputError(
                 f"haplotypes are listed over at most {MAX_SNPS:,} SNPs, not {len(chosen):,}; choose a region"
             )
-        local, index = _around(stored, chosen)
+        local, index = _around(stored.observed(), chosen)
         loci, seen = local.loci, None
         if data is not None:
             with open_target(stored, data, None, samples, 0.0, 0.0) as target:
@@ -129,10 +129,10 @@ def _around(
         spans.append(span)
     pieces, index, offset = [], np.empty_like(chosen), 0
     for span in spans:
-        piece = stored.take(span, predictors=1)
-        dag = piece.distribution
+        piece = stored.take(span)
+        dag = piece.best
         dag = replace(dag, parents=np.where(dag.parents >= 0, dag.parents + offset, -1))
-        pieces.append(replace(piece, best=dag, predictors=(), extras={}))
+        pieces.append(replace(piece, best=dag, extras={}))
         inside = (chosen >= span.start) & (chosen < span.stop)
         index[inside] = chosen[inside] - span.start + offset
         offset += len(piece.loci)
@@ -141,10 +141,10 @@ def _around(
 
 def _count(target: Target, loci: Loci, chosen: Int[np.ndarray, " chosen"]) -> Counter[bytes]:
     """The haplotypes of people whose calls at the chosen loci leave no doubt about them."""
-    sites, used = target.pairs
+    used = target.calls.locus
     if absent := [loci.labels[v] for v in np.flatnonzero(~np.isin(chosen, used))]:
         raise InputError(f"these SNPs are not in the data: {', '.join(absent)}")
-    genotypes = recoded(gather(target.store, sites[np.searchsorted(used, chosen)]), loci)
+    genotypes = gather(target.calls, np.searchsorted(used, chosen))
     calls = genotypes.calls
     haploid = (calls[:, :, 1] == ABSENT).all(axis=0)
     complete = (calls[:, :, 0] >= 0).all(axis=0) & (haploid | (calls[:, :, 1] >= 0).all(axis=0))

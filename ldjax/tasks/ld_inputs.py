@@ -76,12 +76,15 @@ class Input:
         some = self.genotypes(span)
         return some, self._wholly_phased if len(some.loci) < len(self) and has_half_calls(some) else None
 
-    def model(self, span: slice = slice(None), predictors: int | None = 1) -> tuple[Model, slice]:
-        """The model of some loci and their flanks, and where those loci lie in it."""
+    def model(self, span: slice = slice(None), whole: bool = False) -> tuple[Model, slice]:
+        """The model of some loci and their flanks, and where those loci lie in it.
+
+        It has only the observed frequencies that describe the population, unless it is to be `whole`.
+        """
         assert isinstance(self.stored, StoredModel)
         own = self.placed(span)
         wide = self.stored.around(own, _MODEL_FLANK)
-        model = replace(self.stored.take(wide, predictors=predictors), extras={})
+        model = replace((self.stored if whole else self.stored.observed()).take(wide), extras={})
         return model, slice(own.start - wide.start, own.stop - wide.start)
 
     def graph(self) -> Model:

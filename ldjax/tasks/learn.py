@@ -1,22 +1,23 @@
 """The graphs of one window."""
 
 from dataclasses import asdict, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ldjax.devices import spread
+from ldjax.markov.founders import with_founders
 from ldjax.markov.frames import Frame
 from ldjax.markov.pairs import gains_by_reach
 from ldjax.markov.search import Found, search
-from ldjax.markov.settings import Settings
+from ldjax.markov.settings import MAX_CLIQUE, Settings
 from ldjax.model.backoff_fit import fit_backoff
+from ldjax.model.model import graph_names
 from ldjax.model.tables import count_tables, table_scores
 from ldjax.panel import Genotypes, Panel
 from ldjax.progress import Progress, silent
 from ldjax.scores.counting import pack, relabel
-from ldjax.shapes import Float32
+from ldjax.shapes import Bool, Float32
 from ldjax.tasks.learn_parts import merged, panels
 from ldjax.tasks.learn_pieces import Layer, Learned
 
@@ -33,9 +34,16 @@ class _Recipe(NamedTuple):
     first_share: float
     other_share: float
     """Length of the search for the first predictor and of each for others, as shares of the main search."""
+    population_share: float
+    """Likewise, for the population graph."""
 
 
-_RECIPES = {"default": _Recipe(3, 0.3, 2, 0.4, 0.3), "thorough": _Recipe(9, 0.15, 8, 0.2, 0.075)}
+_RECIPES = {"default": _Recipe(3, 0.3, 2, 0.4, 0.3, 0.1), "thorough": _Recipe(9, 0.15, 8, 0.4, 0.075, 0.02)}
+_POPULATION_PENALTY = 0.01
+"""Next to nothing: observed frequencies describe the panel the better, the richer their graph is."""
+_COOLER = 0.4
+"""A search that refines an earlier graph starts at this share of the first one's temperature."""
+_FOUNDER_CLIQUE, _FOUNDER_REACH = 8, 1024
 
 
 def probe_window(filled: Genotypes, settings: Settings) -> Float32[np.ndarray, " reaches"]:
@@ -46,31 +54,53 @@ def probe_window(filled: Genotypes, settings: Settings) -> Float32[np.ndarray, "
 
 
 def learn_window(
-    filled: Genotypes, settings: Settings, frames: tuple[Frame, ...], first: bool, progress: Progress = silent
+    filled: Genotypes,
+    settings: Settings,
+    frames: tuple[Frame, ...],
+    first: bool,
+    only: bool,
+    progress: Progress = silent,
 ) -> Learned:
-    """Search for the best graph and, unless the effort is `fast`, for graphs that predict better.
+    """Search for the best graph and, unless the effort is `fast`, for richer ones that serve the queries.
 
-    `frames` has one frame for each graph, one for all, or none if there is no other window. The `first`
-    window fits the smoothing for all.
+    `frames` has one frame for each graph, one for all, or none if no other window overlaps. The `first`
+    window fits the smoothing for all. The `only` window sees whole haplotypes, and so any founders.
     """
     # The largest part comes first: it gives the settings and the smoothing, and covers the barely called.
-    found = [(member, _learn(panel, settings, frames, first, progress)) for member, panel in panels(filled)]
-    members, parts = zip(*sorted(found, key=lambda part: -part[0].sum()), strict=True)
-    rows, layers = (np.argmax(members, axis=0), np.arange(len(filled.loci))), []
-    for alike in zip(*(part.layers for part in parts), strict=True):
-        dags, owned, ends = zip(*alike, strict=True)
+    parts = sorted(panels(filled), key=lambda part: -part[0].sum())
+    members = [member for member, _ in parts]
+    found = [_learn(panel, settings, frames, first, progress) for _, panel in parts]
+    if only and settings.sweeps != 0:
+        found = _with_founders([panel for _, panel in parts], found, settings)
+    rows, layers = (np.argmax(members, axis=0), np.arange(len(filled.loci))), {}
+    for name in found[0].layers:
+        dags, owned, ends = zip(*(part.layers[name] for part in found), strict=True)
         intervals = None if ends[0] is None else np.stack(ends)[rows]
-        layers.append(Layer(merged(filled, members, dags), np.stack(owned)[rows], intervals))
-    return Learned(tuple(layers), np.stack([part.scores for part in parts])[rows], parts[0].settings)
+        layers[name] = Layer(merged(filled, members, dags), np.stack(owned)[rows], intervals)
+    return Learned(layers, np.stack([part.scores for part in found])[rows], found[0].settings)
 
 
 def _learn(
     panel: Panel, settings: Settings, frames: tuple[Frame, ...], first: bool, progress: Progress
 ) -> Learned:
     found = search(panel, settings, frame=_frame(frames, 0), progress=progress)
-    layers = _layer(panel, found), *_predictors(panel, settings, found, frames, first, progress)
-    scores = table_scores(layers[0].dag, settings.alpha(panel.num_haplotypes))
+    best = _layer(panel, found)
+    layers = {"best": best} | _richer_graphs(panel, settings, found, frames, first, progress)
+    scores = table_scores(best.dag, settings.alpha(panel.num_haplotypes))
     return Learned(layers, scores, asdict(found.settings))
+
+
+def _with_founders(parts: list[Panel], found: list[Learned], asked: Settings) -> list[Learned]:
+    """Give each part a population graph that keeps its founders apart, if any part has founders."""
+    limits = asked.max_clique or _FOUNDER_CLIQUE, asked.reach or _FOUNDER_REACH
+    improved, any_better = [], False
+    for panel, learned in zip(parts, found, strict=True):
+        layers = learned.layers
+        richest = layers.get("population") or layers.get("predictors/0") or layers["best"]
+        if (parents := with_founders(panel, richest.dag.parents, *limits)) is not richest.dag.parents:
+            richest, any_better = Layer(count_tables(panel, parents), richest.owned), True
+        improved.append(learned._replace(layers=layers | {"population": richest}))
+    return improved if any_better else found
 
 
 def _layer(panel: Panel, found: Found) -> Layer:
@@ -81,19 +111,22 @@ def _frame(frames: tuple[Frame, ...], graph: int) -> Frame | None:
     return frames[graph % len(frames)] if frames else None
 
 
-def _predictors(
+def _richer_graphs(
     panel: Panel, asked: Settings, found: Found, frames: tuple[Frame, ...], smooth: bool, progress: Progress
-) -> list[Layer]:
-    """Graphs of the same class and reach, under a lighter penalty, smoothed by backing off.
+) -> dict[str, Layer]:
+    """The predictors, of the same class and reach under a lighter penalty, and the population graph.
 
-    The first is searched for on all haplotypes. The others, two at a time, leave some out, which makes them
-    differ and lets those haplotypes fit the smoothing. Every window leaves out the same ones.
+    The first predictor is searched for on all haplotypes, and the population graph grows from it. The others,
+    two at a time, leave some haplotypes out, which makes them differ and lets those fit the smoothing. Every
+    window leaves out the same ones.
     """
     used, count = found.settings, panel.num_haplotypes
     if asked.effort not in _RECIPES or not used.sweeps:
-        return []
+        return {}
     recipe, rng = _RECIPES[asked.effort], np.random.default_rng(asked.seed)
-    seeds = rng.integers(2**32, size=recipe.graphs).tolist()
+    names = graph_names(recipe.graphs, used.graph == "decomposable")[1:]
+    seeds = rng.integers(2**32, size=len(names)).tolist()
+    held_out = [rng.permutation(count) < int(_HELD_OUT * count) for _ in range(recipe.graphs // 2)]
     # Steps cost more under a light penalty when tables may be large, and in the interval classes. Those
     # searches are cut short, and start cooler so that they refine the best graph and do not melt it.
     scale = min(1, 3 ** ((6 - (used.max_clique or 0)) / 2)) if asked.effort == "default" else 1
@@ -103,29 +136,44 @@ def _predictors(
         temperature=scale**2 * (used.temperature or 0),
         penalty=min(recipe.penalty, used.alpha(count)),
         max_clique=asked.max_clique or max(recipe.clique, used.max_clique or 0),
+        chains=max((used.chains or 0) // 2, 1),
     )
+    cooler = replace(light, temperature=_COOLER * (light.temperature or 0))
+    layers: dict[str, Layer] = {}
 
-    def search_on(part: Panel, number: int) -> Layer:
-        share, done = recipe.other_share if number else recipe.first_share, number / recipe.graphs
-        sweeps, chains = round(scale * share * (used.sweeps or 0)), max((used.chains or 0) // 2, 1)
+    def some(kept: Bool[np.ndarray, " haplotypes"]) -> Panel:
+        return Panel(panel.loci, np.compress(kept, panel.alleles, axis=1))
+
+    def search_from(start: Found, part: Panel, settings: Settings, share: float, number: int) -> Found:
         better = search(
             part,
-            replace(light, sweeps=sweeps, seed=seeds[number], chains=chains if number else used.chains),
+            replace(settings, sweeps=round(scale * share * (used.sweeps or 0)), seed=seeds[number]),
             frame=_frame(frames, 1 + number),
-            start=found,
+            start=start,
             rescreen=False,
-            progress=lambda *_: progress("searching for predictors", done),
+            progress=lambda *_: progress("searching for predictors", len(layers) / len(names)),
         )
-        return _layer(panel, better)
+        layers[names[number]] = _layer(panel, better)
+        return better
 
-    graphs, pairs = [search_on(panel, 0)], []
-    for number in range(1, recipe.graphs, 2):
-        held = rng.permutation(count) < int(_HELD_OUT * count)
-        seen, unseen = (Panel(panel.loci, np.compress(mask, panel.alleles, axis=1)) for mask in (~held, held))
-        graphs += spread(partial(search_on, seen), (number, number + 1))
-        if smooth and held.any():
-            last = graphs[-1].dag.parents
-            pairs.append((count_tables(seen, last), count_tables(unseen, last)))
+    def find(number: int) -> None:
+        if number:
+            search_from(found, some(~held_out[(number - 1) // 2]), light, recipe.other_share, number)
+            return
+        first = search_from(found, panel, cooler, recipe.first_share, 0)
+        if "population" in names:
+            penalty, clique = min(_POPULATION_PENALTY, used.alpha(count)), asked.max_clique or MAX_CLIQUE
+            richest = replace(cooler, penalty=penalty, max_clique=clique)
+            search_from(first, panel, richest, recipe.population_share, recipe.graphs)
+
+    spread(find, range(recipe.graphs), most=2)
+    pairs = [
+        (count_tables(some(~held), parents := layers[name].dag.parents), count_tables(some(held), parents))
+        for name, held in zip(names[2::2], held_out, strict=True)
+        if smooth and held.any()
+    ]
     backoff = np.array(fit_backoff(pairs, panel.loci.num_alleles) if smooth else [], np.float64)
     progress("searching for predictors", 1.0)
-    return [graph._replace(dag=replace(graph.dag, backoff=backoff)) for graph in graphs]
+    for name in names[: recipe.graphs]:
+        layers[name] = layers[name]._replace(dag=replace(layers[name].dag, backoff=backoff))
+    return {name: layers[name] for name in names}

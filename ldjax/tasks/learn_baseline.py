@@ -47,4 +47,4 @@ def _chain(filled: Genotypes, order: int, seed: int) -> Learned:
         scores[member] = table_scores(dags[-1], settings.alpha(panel.num_haplotypes))[member]
     described = {"graph": "markov", "order": order, "penalty": settings.penalty, "seed": seed}
     layer = Layer(merged(filled, members, dags), owned=np.arange(loci) >= MAX_ORDER)
-    return Learned((layer,), scores, described)
+    return Learned({"best": layer}, scores, described)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ldjax.model.model import Dag, Model
+from ldjax.model.model import Dag, Model, graph_fields
 from ldjax.model.ploidy import ploidy_extras
 from ldjax.model.stretch_arrays import cut
 from ldjax.panel.ploidy import haplotypes_per_person
@@ -26,8 +26,8 @@ class Layer(NamedTuple):
 
 
 class Learned(NamedTuple):
-    layers: tuple[Layer, ...]
-    """The best graph, then the predictors."""
+    layers: dict[str, Layer]
+    """By the names of `Model.graphs`."""
     scores: Float64[np.ndarray, " loci"]
     """Of each locus in the best graph."""
     settings: dict[str, Any]
@@ -38,11 +38,12 @@ def pieces(store: Store, spans: Sequence[range], results: Iterable[Learned]) -> 
     haplotypes, of_ploidy = int(haplotypes_per_person(store).sum()), ploidy_extras(store)
 
     def piece(learned: Learned, start: int) -> Model:
-        (best, *predictors), ends = (layer.dag for layer in learned.layers), learned.layers[0].intervals
+        graphs = graph_fields({name: layer.dag for name, layer in learned.layers.items()})
+        ends = learned.layers["best"].intervals
         loci = store.take_loci(slice(start, start + len(learned.scores)))
         extras = of_ploidy | ({} if ends is None else {"intervals": ends})
         score = float(learned.scores.sum())
-        return Model(loci, haplotypes, best, score, learned.settings, tuple(predictors), extras)
+        return Model(loci, haplotypes, score=score, settings=learned.settings, extras=extras, **graphs)
 
     shared, done = None, 0
     for number, (span, learned) in enumerate(zip(spans, results, strict=True)):
@@ -56,19 +57,20 @@ def pieces(store: Store, spans: Sequence[range], results: Iterable[Learned]) -> 
 
 def _stretch(learned: Learned, span: range, start: int, stop: int) -> Learned:
     """Some of a window's loci, numbered as in the whole."""
-    rows, layers = slice(start - span.start, stop - span.start), []
-    for dag, owned, ends in learned.layers:
+    rows, layers = slice(start - span.start, stop - span.start), {}
+    for name, (dag, owned, ends) in learned.layers.items():
         dag = cut(dag, rows.start, rows.stop)
         dag = replace(dag, parents=np.where(dag.parents < 0, -1, dag.parents + span.start))
-        layers.append(Layer(dag, owned[rows], None if ends is None else ends[rows] + span.start))
-    return Learned(tuple(layers), learned.scores[rows], learned.settings)
+        layers[name] = Layer(dag, owned[rows], None if ends is None else ends[rows] + span.start)
+    return Learned(layers, learned.scores[rows], learned.settings)
 
 
 def _overlaid(even: Learned, odd: Learned) -> Learned:
-    layers = []
-    for under, over in zip(even.layers, odd.layers, strict=True):
+    layers = {}
+    for name, under in even.layers.items():
+        over = odd.layers[name]
         ends = over.intervals
         if ends is not None and under.intervals is not None:
             ends = np.where(np.isfinite(ends), ends, under.intervals)
-        layers.append(Layer(chosen([under.dag, over.dag], over.owned.astype(int)), under.owned, ends))
-    return Learned(tuple(layers), np.where(odd.layers[0].owned, odd.scores, even.scores), even.settings)
+        layers[name] = Layer(chosen([under.dag, over.dag], over.owned.astype(int)), under.owned, ends)
+    return Learned(layers, np.where(odd.layers["best"].owned, odd.scores, even.scores), even.settings)

@@ -52,7 +52,13 @@ def fit_pieces(store: Store, settings: Settings, runner: Runner, window: int | N
 
         def job(number: int, left: Learned | None, right: Learned | None) -> tuple:
             calls = filled.take(slice(windows[number].start, windows[number].stop))
-            return calls, settings, _frames(margin, left, right) if margin else (), number == 0
+            return (
+                calls,
+                settings,
+                _frames(margin, left, right) if margin else (),
+                number == 0,
+                len(windows) == 1,
+            )
 
         how = {"stage": "fitting", "memory": _memory(store, settings, max(map(len, windows)))}
         for piece in pieces(filled, windows, alternate(runner, learn_window, job, len(windows), **how)):
@@ -64,7 +70,9 @@ def _frames(margin: int, left: Learned | None, right: Learned | None) -> tuple[F
     if left is None:
         return (Frame(margin),)
     sides = (
-        [Side(layer.dag.parents, layer.intervals) for layer in side.layers] for side in (left, right) if side
+        [Side(layer.dag.parents, layer.intervals) for layer in side.layers.values()]
+        for side in (left, right)
+        if side
     )
     return tuple(Frame(margin, *both) for both in zip(*sides, strict=True))
 

@@ -58,7 +58,7 @@ def simulate(
     with running(), open_model(model) as stored:
         span = stored.around(region)
         samples = tuple(f"sim{person + 1}" for person in range(people))
-        drawn = sampler.simulate(stored, 2 * people, seed, span, flanked(stored, span))
+        drawn = sampler.simulate(stored, 2 * people, seed, span, flanked(stored.observed(), span))
         if output is None:
             alleles = np.concatenate(list(drawn))
             return alleles.T if stored.has_positions else alleles[:, ::2].T

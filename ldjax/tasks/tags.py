@@ -88,7 +88,7 @@ def tags(
 
     progress("reading", 0.0)
     with running(device=device), inputs.open_input(data, region, samples, maf, ignore_phase) as opened:
-        source, own = opened.model(predictors=None) if opened.is_model else (opened.genotypes(), slice(None))
+        source, own = opened.model(whole=True) if opened.is_model else (opened.genotypes(), slice(None))
         index = np.arange(len(source.loci))[own]
         markers = drawn_markers(source, index, seed) if isinstance(source, Model) else from_genotypes(source)
         loci, most = markers.loci, budget or len(index)

@@ -1,5 +1,6 @@
 """Cutting a query on a model into windows of loci and blocks of people."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -116,7 +117,7 @@ class Target:
         return slice(*np.searchsorted(self.pairs.loci, [start, stop]).tolist())
 
     def tiles(
-        self, windows: list[Window], blocks: list[slice], predictors: int | None = None
+        self, windows: list[Window], blocks: list[slice], predictors: int = sys.maxsize
     ) -> Iterator[Tile]:
         """Each block of each window in turn."""
         for window in windows:
