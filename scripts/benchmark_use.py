@@ -2,7 +2,8 @@
 
     python scripts/benchmark_use.py PANELS [--rows likelihood impute ...] [--sets eur1k eur] [--keep FOLDER]
 
-PANELS holds eur1k, eur and kg10k, each as _train.vcf.gz and _test.vcf.gz; docs/inference.md describes them
+PANELS holds eur1k, eur, kg10k and seq, each as _train.vcf.gz and _test.vcf.gz, and seq_array.vcf.gz;
+maps/chr20.plink.map lies beside it. docs/inference.md describes them
 and the measures. Times are of the whole process, with compiled code cached.
 """
 
@@ -26,7 +27,7 @@ from ldjax.io.vcf_writer import write_genotypes
 from ldjax.model.frequencies import commonest
 from ldjax.model.impute import impute
 from ldjax.model.likelihood import log_likelihood
-from ldjax.panel import ABSENT, MISSING, Genotypes
+from ldjax.panel import Genotypes
 from ldjax.panel.matching import match
 from ldjax.panel.region import loci_in_region
 
@@ -36,8 +37,7 @@ LEAST_LOG_LIKELIHOOD = {("eur1k", "default"): -60, ("eur1k", "thorough"): -54, (
 FITGMLD_SECONDS = 160
 """Its time to phase eur1k_train on one core of an AMD EPYC, with a switch error of 3.10%."""
 ONE_WINDOW, SMALL_WINDOW, NEAR_SEAM, SEAM_PEOPLE, REGION_LOCI = 10**6, 1000, 50, 200, 50
-LAGS = 1, 2, 8, 32, 128, 512
-"""Edges of the bins, in loci, in which LD decay is compared."""
+FREQUENCY_BINS = 0, 0.005, 0.01, 0.05, 0.5
 
 
 class Benchmark:
@@ -69,6 +69,15 @@ class Benchmark:
                 r2 = imputation_r2(truth, self.out)
                 target = (f"above {least:.3f}", r2 > least) if name == "eur1k" else ()
                 self.show(f"{name}: impute, {effort}", f"r2 {r2:.3f}", measured, *target)
+
+    def sequence(self) -> None:
+        """A sequenced panel, and an array."""
+        panel, typed = self.panel("seq", "train"), self.panel("seq", "array")
+        truth, frequency = ldjax.read_genotypes(self.panel("seq", "test")), frequencies(panel)
+        measured = self.beagle(gt=typed, ref=panel, map=self.panels.parent / "maps" / "chr20.plink.map")
+        self.show("seq: impute, Beagle with the map", by_frequency(truth, frequency, self.out), measured)
+        measured = self.ldjax("impute", self.model("seq", "default"), typed, "-o", self.out)
+        self.show("seq: impute, default", by_frequency(truth, frequency, self.out), measured)
 
     def many(self) -> None:
         typed = self.typed(mosaics(ldjax.read_genotypes(self.panel("eur", "test")), 5000))
@@ -107,25 +116,6 @@ class Benchmark:
         self.show("eur: recompress 10,000 people, bcftools", "", peer)
         share = measured.seconds / peer.seconds
         self.show("eur: simulate 10,000 people", f"{share:.2f} x bcftools", measured, "under 2 x", share < 2)
-
-        drawn = ldjax.read_genotypes(self.out).to_panel().alleles
-        anchors = np.linspace(0, len(drawn) - LAGS[-1], 127).astype(int)
-        frequency, both = exact_frequencies(path, anchors)
-        seen = drawn.mean(axis=1)
-        errors = (seen - frequency) / np.sqrt(frequency * (1 - frequency) / drawn.shape[1])
-        worst = np.abs(errors).max()
-        self.show(
-            "allele frequencies", f"at worst {worst:.1f} standard errors off", None, "under 5", worst < 5
-        )
-        for low, high in pairwise(LAGS):
-            u, v = anchors[:, None], anchors[:, None] + np.arange(low, high)
-            together = np.array(
-                [(drawn[others] & drawn[one]).mean(axis=1) for one, others in zip(u, v, strict=True)]
-            )
-            exact = mean_r2(np.take_along_axis(both, v, axis=1), frequency[u], frequency[v])
-            simulated = mean_r2(together, seen[u], seen[v])
-            result, met = f"{simulated:.4f}, the model's {exact:.4f}", abs(simulated - exact) < 0.005
-            self.show(f"mean r2 at {low} to {high - 1} loci", result, None, "within 0.005", met)
 
     def seams(self) -> None:
         """Many small windows, with the usual flanks, against one."""
@@ -229,12 +219,42 @@ def imputation_r2(truth: Genotypes, path: Path) -> float:
     return dosage_r2(truth, np.array([record.format("DS")[:, 0] for record in VCF(path)]))
 
 
+def frequencies(path: Path) -> np.ndarray:
+    return (ldjax.read_genotypes(path).calls > 0).mean(axis=(1, 2))
+
+
+def by_frequency(truth: Genotypes, frequency: np.ndarray, path: Path) -> str:
+    """In each bin of the panel's MAF: the pooled r2 of the minor allele's dosage at the untyped sites.
+
+    Then, over those that vary in truth, the mean of each site's own r2, and the mean DR2 that estimates it.
+    """
+    index = {site: row for row, site in enumerate(zip(truth.loci.position, truth.loci.alleles, strict=True))}
+    found = [
+        (index[record.POS, (record.REF, *record.ALT)], record.INFO["DR2"], record.format("DS")[:, 0].copy())
+        for record in VCF(path)
+        if record.INFO.get("IMP")
+    ]
+    rows, stated, dosage = map(np.array, zip(*found, strict=True))
+    true, flipped = truth.calls[rows].sum(axis=2), frequency[rows, None] > 0.5
+    true, dosage = np.where(flipped, 2 - true, true), np.where(flipped, 2 - dosage, dosage)
+    maf, own, cells = np.minimum(frequency, 1 - frequency)[rows].round(9), row_r2(true, dosage), []
+    for low, high in pairwise(FREQUENCY_BINS):
+        inside = (maf > low) & (maf <= high)
+        pooled, varies = row_r2(true[inside].ravel(), dosage[inside].ravel()), inside & (true.std(axis=1) > 0)
+        cells.append(f"{pooled:.3f} ({own[varies].mean():.2f}, DR2 {stated[varies].mean():.2f})")
+    return "; ".join(cells)
+
+
+def row_r2(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Along the last axis. A row that does not vary gives 0."""
+    a, b = (x - x.mean(axis=-1, keepdims=True, dtype=float) for x in (a, b))
+    return (a * b).sum(axis=-1) ** 2 / np.maximum((a * a).sum(axis=-1) * (b * b).sum(axis=-1), 1e-12)
+
+
 def dosage_r2(truth: Genotypes, dosage: np.ndarray, among: np.ndarray | bool = True) -> float:
     """The mean over untyped SNPs that vary in truth. A dosage that does not vary counts as 0."""
     untyped = (np.arange(len(truth.loci)) % TYPED_EVERY > 0) & (truth.calls.sum(axis=2).std(axis=1) > 0)
-    untyped, dosage = untyped & among, dosage.astype(float)
-    a, b = (x[untyped] - x[untyped].mean(axis=1, keepdims=True) for x in (truth.calls.sum(axis=2), dosage))
-    return np.mean((a * b).sum(axis=1) ** 2 / np.maximum((a * a).sum(axis=1) * (b * b).sum(axis=1), 1e-12))
+    return row_r2(truth.calls.sum(axis=2)[untyped & among], dosage[untyped & among]).mean()
 
 
 def switch_error(truth: Genotypes, phased: Genotypes) -> float:
@@ -262,23 +282,10 @@ def mosaics(source: Genotypes, people: int) -> Genotypes:
     return Genotypes(source.loci, samples, np.array(rows), np.ones((len(rows), people), bool))
 
 
-def exact_frequencies(path: Path, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By inference: each ALT allele's frequency, and its frequency together with ALT at each anchor."""
-    model = ldjax.load_model(path)
-    calls = np.full((len(model.loci), len(anchors) + 1, 2), [MISSING, ABSENT], np.int8)
-    calls[anchors, np.arange(len(anchors)), 0] = 1
-    given = Genotypes(model.loci, ("",) * calls.shape[1], calls, np.ones(calls.shape[:2], bool))
-    chance = impute(replace(model, predictors=(model.distribution,)), given).dosage.T.astype(float)
-    return chance[-1], chance[:-1] * chance[-1, anchors, None]
-
-
-def mean_r2(both: np.ndarray, p: np.ndarray, q: np.ndarray) -> float:
-    return np.mean((both - p * q) ** 2 / (p * (1 - p) * q * (1 - q)))
-
-
 ROWS = {
     "likelihood": "",
     "impute": "beagle",
+    "sequence": "beagle",
     "many": "beagle",
     "phase": "beagle",
     "cohort": "beagle",

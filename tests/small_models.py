@@ -39,12 +39,16 @@ def random_model(rng, radix, decomposable=True, backoff=()):
 def plain_chance(dag, radix, v, haplotype):
     """The formulas in `Dag`, cell by cell."""
     parents = [p for p in dag.parents[v] if p >= 0]
-    counts, near = np.zeros(radix[v]), np.zeros(radix[v])
+    counts, near, overall = np.zeros((3, radix[v]))
     for cell in range(dag.cell_start[v], dag.cell_start[v + 1]):
         own, *state = dag.cell_alleles[cell]
         distance = sum(a != haplotype[p] for a, p in zip(state, parents, strict=False))
         counts[own] += dag.cell_counts[cell] * (distance == 0)
         near[own] += distance == 1
+        overall[own] += dag.cell_counts[cell]
+    if not dag.prior_weight:
+        first = next(x for x in (counts, near * len(dag.backoff), overall) if x.any())
+        return first[haplotype[v]] / first.sum()
     if len(dag.backoff):
         w, c = dag.backoff
         prior = (near + c / radix[v]) / (near.sum() + c)
@@ -53,9 +57,9 @@ def plain_chance(dag, radix, v, haplotype):
     return ((counts + w * prior) / (counts.sum() + w))[haplotype[v]]
 
 
-def enumerate_model(model):
-    """All haplotypes, and the probability of each."""
-    radix, dag = model.loci.num_alleles, model.distribution
+def enumerate_model(model, observed=False):
+    """All haplotypes, and the probability of each, smoothed or `observed`."""
+    radix, dag = model.loci.num_alleles, model.distribution.unsmoothed if observed else model.distribution
     haplotypes = np.array(list(itertools.product(*map(range, radix))))
     chance = [np.prod([plain_chance(dag, radix, v, h) for v in range(len(radix))]) for h in haplotypes]
     return haplotypes, np.array(chance)

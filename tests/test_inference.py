@@ -136,11 +136,11 @@ def test_commonest_haplotypes_equal_the_sums(seed, radix, decomposable, backoff,
     rng = np.random.default_rng(seed)
     model = random_model(rng, radix, decomposable, backoff)
     index = rng.permutation(len(radix))[: rng.integers(1, len(radix) + 1)]
-    haplotypes, chance = enumerate_model(model)
+    haplotypes, chance = enumerate_model(model, observed=True)
     distinct, which = np.unique(haplotypes[:, index], axis=0, return_inverse=True)
     truth = np.bincount(which.ravel(), chance)
     found = commonest(model, index, top, beam=top + 8)
-    np.testing.assert_allclose(found.frequency, np.sort(truth)[::-1][:top])
+    np.testing.assert_allclose(found.frequency, np.sort(truth[truth > 0])[::-1][:top])
     by_haplotype = dict(zip(map(tuple, distinct), truth, strict=True))
     np.testing.assert_allclose(found.frequency, [by_haplotype.pop(tuple(h)) for h in found.haplotypes])
 
@@ -150,7 +150,7 @@ def test_commonest_haplotypes_equal_the_sums(seed, radix, decomposable, backoff,
 def test_simulated_haplotypes_fit(radix, decomposable):
     model = random_model(np.random.default_rng(2), radix, decomposable, (0.7, 0.6))
     drawn = np.concatenate(list(simulate(model, 400_000, seed=3)))
-    chance = enumerate_model(model)[1]
+    chance = enumerate_model(model, observed=True)[1]
     assert_fits(np.bincount(np.ravel_multi_index(drawn, radix), minlength=len(chance)), chance)
 
 

@@ -161,9 +161,10 @@ def test_the_commonest_of_hundreds_of_loci_are_the_founders():
     panel = founder_panel(np.random.default_rng(1), 400)
     model = model_of(panel, markov_parents(panel.loci, 7), (0.7, 0.6))
     found = commonest(model, np.arange(400), 30)
-    exact = haplotype_log_likelihood(model.best, model.loci.num_alleles, found.haplotypes.T)
+    barely_smoothed = model_of(panel, model.best.parents, prior_weight=1e-12).best
+    exact = haplotype_log_likelihood(barely_smoothed, model.loci.num_alleles, found.haplotypes.T)
     np.testing.assert_allclose(found.log_frequency, exact)
-    founders = haplotype_log_likelihood(model.best, model.loci.num_alleles, panel.alleles)
+    founders = haplotype_log_likelihood(barely_smoothed, model.loci.num_alleles, panel.alleles)
     listed = {bytes(h) for h in found.haplotypes}
     assert founders.max() > exact[-1]
     assert all(bytes(h) in listed for h in panel.alleles.T[founders > exact[-1] + 1e-9])

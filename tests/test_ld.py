@@ -347,8 +347,9 @@ def exported(tmp_path):
     data = mosaic(2, 4, 50)
     model = ldjax.baseline(data, order=2)
     ldjax.export(model, tmp_path / "x.ld.par", format="ld.par")
-    top, joint = ldjax.freq(model, top=16), np.zeros(model.loci.num_alleles)
-    joint[*top.haplotypes.T] = top.frequency
+    joint = np.exp(ldjax.score(model, np.array(list(np.ndindex(2, 2, 2, 2)))).log_likelihood).reshape(
+        2, 2, 2, 2
+    )
     return tmp_path / "x.ld.par", joint
 
 

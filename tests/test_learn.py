@@ -14,7 +14,6 @@ from ldjax.markov.settings import Settings
 from ldjax.model.backoff_fit import fit_backoff
 from ldjax.model.graphs import markov_parents, parent_lists, perfect_order
 from ldjax.model.likelihood import haplotype_log_likelihood, log_likelihood
-from ldjax.model.simulate import simulate
 from ldjax.model.smoothing import DEFAULT_BACKOFF, conditional
 from ldjax.model.tables import count_tables
 from ldjax.panel import ABSENT, MISSING, Loci, Panel
@@ -87,7 +86,10 @@ def test_predictors_predict_better_and_leave_the_best_graph_alone(halves):
 def test_the_fit_finds_the_weights_that_made_the_held_out_haplotypes(truth):
     panel, parents = truth.to_panel(), markov_parents(truth.loci, 4)
     source = model_of(panel, parents, (3.0, 2.0))
-    new = Panel(panel.loci, np.concatenate(list(simulate(source, 20_000, seed=0))))
+    drawn, rng = np.zeros((len(parents), 20_000), np.int8), np.random.default_rng(0)
+    for v, own in enumerate(parent_lists(parents)):
+        drawn[v] = rng.random(20_000) < conditional(source.best, panel.loci.num_alleles, v)[*drawn[own], 1]
+    new = Panel(panel.loci, drawn)
     fitted = fit_backoff([(source.best, count_tables(new, parents))], panel.loci.num_alleles)
     np.testing.assert_allclose(fitted, (3.0, 2.0), rtol=0.2)
     assert fit_backoff([], panel.loci.num_alleles) == pytest.approx(DEFAULT_BACKOFF, rel=0.02)

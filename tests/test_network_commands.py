@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from network_helpers import as_dag, linked_panel, plain_score
+from small_models import enumerate_model
 
 import ldjax
 from ldjax.model.likelihood import haplotype_log_likelihood
@@ -56,10 +57,8 @@ def test_a_network_is_an_ordinary_model(panel, saved, probabilities):
     expected = np.mean([np.log(of[tuple(row)]) for row in panel.alleles.T.tolist()])
     assert ldjax.score(saved, panel).mean_log_likelihood == pytest.approx(expected, abs=1e-4)
 
-    common = ldjax.freq(saved)
-    np.testing.assert_allclose(
-        common.frequency, np.sort(probabilities)[::-1][: len(common.frequency)], rtol=1e-4
-    )
+    common, observed = ldjax.freq(saved), enumerate_model(ldjax.load_model(saved), observed=True)[1]
+    np.testing.assert_allclose(common.frequency, np.sort(observed)[::-1][: len(common.frequency)])
 
     drawn = ldjax.simulate(saved, people=5000)
     np.testing.assert_allclose(drawn.mean(0), probabilities @ EVERY, atol=0.03)

@@ -108,9 +108,10 @@ def test_freq_never_counts_unknown_phase(model, truth):
     assert found.num_observed == 2 * np.count_nonzero(heterozygous < 2) < 404
 
 
-def test_freq_and_score_describe_one_distribution(model):
-    found = ldjax.freq(model, top=4)
-    assert ldjax.score(model, found.haplotypes).log_likelihood == pytest.approx(found.log_frequency, abs=1e-3)
+def test_freq_and_simulate_describe_one_distribution(model):
+    found, drawn = ldjax.freq(model, top=4), ldjax.simulate(model, 50_000)
+    seen = [(drawn == haplotype).all(axis=1).mean() for haplotype in found.haplotypes]
+    assert seen == pytest.approx(found.frequency, abs=4 * np.sqrt(found.frequency[0] / len(drawn)))
 
 
 def test_simulate_writes_what_it_would_return(cli, model, model_path, bcftools, tmp_path):

@@ -13,7 +13,6 @@ from ldjax.errors import InputError
 from ldjax.model.graphs import TooLargeError, ancestral_order, greedy_order, parent_lists, perfect_order
 from ldjax.model.model import Dag, Model
 from ldjax.model.smoothing import dense_tables
-from ldjax.model.stretch import StoredModel
 from ldjax.shapes import Bool, Float, Int, Int8
 
 MAX_TOP = 1000
@@ -72,7 +71,7 @@ def commonest(
     if not 1 <= top <= MAX_TOP:
         raise InputError(f"the number of haplotypes to list must be from 1 to {MAX_TOP:,}, not {top}")
     beam = beam or top + 256
-    dag, seen = _seen_alleles(StoredModel.of(model).observed().take(slice(None)).best)
+    dag, seen = _seen_alleles((model.population or model.distribution).unsmoothed)
     bonus = np.zeros(seen.shape)
     bonus[index] = _TIE_BREAK * np.random.default_rng(0).random((len(index), seen.shape[1]))
     order, cliques, log_bound = _first_pass(dag, seen.sum(axis=1), index.tolist(), bonus, beam)

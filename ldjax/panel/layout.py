@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.panel.alleles import upper
-from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
+from ldjax.panel.genotypes import MISSING, Genotypes
 from ldjax.panel.loci import Loci
 from ldjax.panel.ploidy import Ploidy
 from ldjax.panel.store import Store, block_loci
@@ -27,20 +26,6 @@ def gather(store: Store, sites: Int[np.ndarray, " sites"], people: slice = slice
     if store.has_phase_sets and found.phase_sets is None:
         found = replace(found, phase_sets=np.zeros(found.phased.shape, np.int32))
     return found.take(np.argsort(order)) if (np.diff(order) < 0).any() else found
-
-
-def recoded(target: Genotypes, loci: Loci) -> Genotypes:
-    """The same calls in the allele codes of `loci`, which has one for each site."""
-    calls, exact = target.calls, not (target.loci.has_positions and loci.has_positions)
-    if target.loci.alleles != loci.alleles:
-        calls = calls.copy()
-        for site, (ours, theirs) in enumerate(zip(target.loci.alleles, loci.alleles, strict=True)):
-            if ours != theirs:
-                if not exact:
-                    ours, theirs = upper(ours), upper(theirs)
-                codes = [theirs.index(allele) if allele in theirs else MISSING for allele in ours]
-                calls[site] = np.array([*codes, ABSENT, MISSING], np.int8)[calls[site]]
-    return replace(target, loci=loci, calls=calls)
 
 
 class Typed(NamedTuple):

@@ -154,9 +154,10 @@ def _count(target: Target, loci: Loci, chosen: Int[np.ndarray, " chosen"]) -> Co
     first_block = block[heterozygous.argmax(axis=0), np.arange(genotypes.num_people)]
     in_phase = (genotypes.phased & (block == first_block)).all(axis=0, where=heterozygous)
     counted = complete & (in_phase | (heterozygous.sum(axis=0) == 1))
-    if not counted.all():
+    present = target.ploidy.at(chosen.item(0)) > 0
+    if left_out := np.count_nonzero(present & ~counted):
         notice(
-            f"the observed counts leave out {np.count_nonzero(~counted):,} of {len(counted):,} people, "
+            f"the observed counts leave out {left_out:,} of {present.sum():,} people, "
             "whose alleles or phase are unknown at these SNPs; that favours homozygotes"
         )
     haplotypes = np.concatenate([calls[:, counted, 0].T, calls[:, counted & ~haploid, 1].T])

@@ -36,11 +36,14 @@ class _Recipe(NamedTuple):
     """Length of the search for the first predictor and of each for others, as shares of the main search."""
     population_share: float
     """Likewise, for the population graph."""
+    population_penalty: float
+    """Next to nothing. With less still, simulated people begin to resemble single members of the panel."""
 
 
-_RECIPES = {"default": _Recipe(3, 0.3, 2, 0.4, 0.3, 0.1), "thorough": _Recipe(9, 0.15, 8, 0.4, 0.075, 0.02)}
-_POPULATION_PENALTY = 0.01
-"""Next to nothing: observed frequencies describe the panel the better, the richer their graph is."""
+_RECIPES = {
+    "default": _Recipe(3, 0.3, 2, 0.4, 0.3, 0.1, 0.01),
+    "thorough": _Recipe(9, 0.15, 8, 0.4, 0.075, 0.01, 0.05),
+}
 _COOLER = 0.4
 """A search that refines an earlier graph starts at this share of the first one's temperature."""
 _FOUNDER_CLIQUE, _FOUNDER_REACH = 8, 1024
@@ -162,8 +165,8 @@ def _richer_graphs(
             return
         first = search_from(found, panel, cooler, recipe.first_share, 0)
         if "population" in names:
-            penalty, clique = min(_POPULATION_PENALTY, used.alpha(count)), asked.max_clique or MAX_CLIQUE
-            richest = replace(cooler, penalty=penalty, max_clique=clique)
+            penalty = min(recipe.population_penalty, used.alpha(count))
+            richest = replace(cooler, penalty=penalty, max_clique=asked.max_clique or MAX_CLIQUE)
             search_from(first, panel, richest, recipe.population_share, recipe.graphs)
 
     spread(find, range(recipe.graphs), most=2)
