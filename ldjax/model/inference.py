@@ -15,7 +15,7 @@ from ldjax.model.graphs import MAX_BITS, TooLargeError, greedy_order, parent_lis
 from ldjax.model.model import Dag
 from ldjax.model.passes import Program, Workspace, downward, upward
 from ldjax.model.seen_alleles import MergedAlleles
-from ldjax.model.smoothing import smoothed, dense_counts, dense_tables, neighbours
+from ldjax.model.smoothing import dense_counts, dense_tables, neighbours, smoothed
 from ldjax.shapes import Float, Int, UInt32
 
 _CPU_LANES, _GPU_LANES = (1, 8, 32, 128), (1, 32, 512, 4096)
