@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ldjax.io.model_file import save_model as save_model
     from ldjax.markov.mixing_summary import Study as Study
     from ldjax.model.imputed import Imputed as Imputed
+    from ldjax.model.log_prob import log_prob as log_prob
     from ldjax.model.model import Model as Model
     from ldjax.panel import Genotypes as Genotypes
     from ldjax.panel import Loci as Loci
@@ -89,6 +90,7 @@ _EXPORTS = {
     "impute": "tasks.impute",
     "info": "tasks.info",
     "load_model": "io.model_file",
+    "log_prob": "model.log_prob",
     "mixing": "tasks.mixing",
     "network_figures": "tasks.network_figures",
     "pair_ld": "tasks.ld",

@@ -59,6 +59,15 @@ def test_a_chain_is_the_same_alone_with_raw_keys_and_under_nested_vmaps():
     assert state.score == pytest.approx(true_score(kernel, state, 1.0), abs=0.01)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("graph", ["decomposable", "interval"])
+def test_states_keep_their_types_with_64_bit_numbers_on(graph):
+    with jax.enable_x64():
+        kernel, key = getattr(ldjax.kernels, graph)(ALLELES.T), jax.random.key(0)
+        state = jax.eval_shape(kernel.init, key)
+        assert jax.eval_shape(kernel.step, key, state, 1.0)[0] == state
+
+
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [

@@ -154,6 +154,27 @@ def test_a_chain_that_ignores_the_data_keeps_uniform_midpoints_on_a_long_line():
     assert kstest(middle / float(sampler.problem.line), "uniform").pvalue > 1e-3
 
 
+@pytest.mark.parametrize("name", ["constrained-paper", "constrained-ldjax"])
+def test_a_chain_that_ignores_the_data_has_exponential_arms_on_a_long_line(name):
+    """The arms are short, so that cliques rarely meet the cap."""
+    panel = plain.panel_of(plain.linked_alleles(0, 2000, 120))
+    sampler = build_sampler(name, panel, dataclasses.replace(SETTINGS, mean_length=0.4))
+    kernel, steps = paced(sampler, 80 * 2000)
+    chains = Chains(kernel, 1)
+    chains.advance(math.ceil(steps), 1e6)
+    arms = abs(chains.state(0).position - sampler.start)[:, :2000]
+    assert kstest(arms.ravel() / float(sampler.problem.mean), "expon").pvalue > 1e-3
+
+
+def test_thomas_flips_uniform_pairs_on_a_long_line():
+    """While the graph is a sparse forest, nearly every pair that is proposed gains its edge."""
+    kernel = long_sampler("decomposable-paper").kernel(1000)
+    chains = Chains(kernel, 2)
+    assert chains.advance(1, 1e6).proposals.tolist() == [1000, 1000]
+    low, high = np.concatenate([kernel.edges(chains.state(chain)) for chain in range(2)]).T / LONG
+    assert len(low) > 1990 and min(kstest(x, "uniform").pvalue for x in (high**2, low / high)) > 1e-3
+
+
 def one_chain(move, problem):
     """A compiled move of a single chain, for the host to feed."""
     jitted = jax.jit(move)

@@ -126,9 +126,8 @@ def _redraw_at_hinges(problem: Problem, graph: Graph, key: Array, temperature: A
     u = nth_bit(present, noise.among(words[:, -2:-1], size_of(present)))
     linked = along(local.links, u)
     old, takes_out = _pick_or_none(linked, words[:, -3:-2])
-    legal = (
-        local.apart[:, None] & (size_of(present) > 1) & (~takes_out | chordal.may_part(graph, local, u, old))
-    )
+    may_leave = ~takes_out | chordal.may_part(graph, local, u, old)
+    legal = local.apart[:, None] & (size_of(present) > 1) & may_leave
 
     slot = jnp.broadcast_to(np.arange(MAX_DEGREE, dtype=np.int32), local.links.shape)
     out = jnp.where(takes_out, take(jnp.asarray(BIT), u) | take(jnp.asarray(BIT), old), 0)
@@ -200,9 +199,8 @@ def _draw(
     """An edge, and whether it beats none, each weighed by the chance that `_pick_or_none` undoes it."""
     luck = temperature * noise.gumbel(words)
     offers = gains + luck[..., :-1] + temperature * jnp.log((others + 1) / (others + 2))
-    return offers.argmax(axis=-1, keepdims=True).astype(jnp.int32), offers.max(axis=-1, keepdims=True) > luck[
-        ..., -1:
-    ]
+    best = offers.argmax(axis=-1, keepdims=True).astype(jnp.int32)
+    return best, offers.max(axis=-1, keepdims=True) > luck[..., -1:]
 
 
 def _members(
@@ -233,7 +231,6 @@ def _edge_gains(
     without = separator.reshape(u.size, -1).T
     parents = jnp.hstack([jnp.vstack([v.reshape(1, -1), without[:-1]]), without])
     floor = jnp.tile(jnp.where(wanted, -jnp.inf, jnp.inf).ravel(), 2)
-    scores = family_scores(problem.data, problem.alpha, jnp.tile(u.ravel(), 2), parents, floor).reshape(
-        2, *u.shape
-    )
-    return jnp.where(scores[0] > -jnp.inf, scores[0] - scores[1], -jnp.inf)
+    scores = family_scores(problem.data, problem.alpha, jnp.tile(u.ravel(), 2), parents, floor)
+    joined, apart = scores.reshape(2, *u.shape)
+    return jnp.where(joined > -jnp.inf, joined - apart, -jnp.inf)

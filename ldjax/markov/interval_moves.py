@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array, lax
 
 from ldjax import noise
+from ldjax.markov.bits import along
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
 from ldjax.shapes import Bool, Float32, Int32
@@ -64,7 +65,7 @@ def step(problem: Problem, key: Array, state: State, temperature: Float32[Array,
         for row in state[:3]
     )
     gap = jnp.arange(width, dtype=jnp.int32)
-    locus = _along(event, 1 + noise.among(words[2, :, 1:2], width - 1)) // KINDS
+    locus = along(event, 1 + noise.among(words[2, :, 1:2], width - 1)) // KINDS
     covers = (members == locus).any(axis=0) & (locus != none)
     others = _without(members, locus, none)
 
@@ -91,7 +92,7 @@ def step(problem: Problem, key: Array, state: State, temperature: Float32[Array,
     # An interval from gap a to gap b scores value[a] + climb[b] - climb[a].
     usable = value > -jnp.inf
     value = jnp.where(usable, value, 0)
-    climb = _running_sum(jnp.where(grows & usable, value - jnp.roll(value, 1, axis=1), 0))
+    climb = jnp.where(grows & usable, value - jnp.roll(value, 1, axis=1), 0).cumsum(axis=1)
     gumbel = temperature * noise.gumbel(words[:2])
     may_open = usable & (passed <= opens_to) & ((opens > 0) | (gap == 0))
     may_close = usable & (passed >= closes_from) & ((closes < width) | (gap == width - 1))
@@ -105,7 +106,7 @@ def step(problem: Problem, key: Array, state: State, temperature: Float32[Array,
     b = jnp.where(joins, b, a)
 
     def score(a: Array, b: Array, joined: Array) -> Array:
-        return jnp.where(joined, _along(value - climb, a) + _along(climb, b), alone)
+        return jnp.where(joined, along(value - climb, a) + along(climb, b), alone)
 
     before = score(opens.clip(0), (closes - 1).clip(0), covers.any(axis=1, keepdims=True))
     gain = state.terms + jnp.where(moves, score(a, b, joins) - before, 0)[:, 0]
@@ -117,11 +118,11 @@ def step(problem: Problem, key: Array, state: State, temperature: Float32[Array,
     source += source >= opens
     source = (source + (source >= closes)).clip(0)
     inside = joins & (gap >= new_open) & (gap < new_close)
-    rest = _along(others, source)
+    rest = along(others, source[None])
     new_members = jnp.where(
         inside, jnp.concatenate([jnp.broadcast_to(locus, rest[:1].shape), rest[:-1]]), rest
     )
-    new_event = jnp.where(gap == new_close, KINDS * locus + CLOSE, _along(event, source))
+    new_event = jnp.where(gap == new_close, KINDS * locus + CLOSE, along(event, source))
     new_event = jnp.where(gap == new_open, KINDS * locus + OPEN, new_event)
 
     def written(row: Array, old: Array, new: Array) -> Array:
@@ -130,7 +131,7 @@ def step(problem: Problem, key: Array, state: State, temperature: Float32[Array,
 
     return State(
         written(state.event, event, new_event),
-        written(state.passed, passed, _along(passed, source)),
+        written(state.passed, passed, along(passed, source)),
         written(state.open, members, new_members),
         gain,
     ), None
@@ -159,7 +160,7 @@ def _gap_scores(
     value = family_scores(
         problem.data, problem.alpha, child, others[:-1].reshape(-1, size.size), floor.ravel()
     )
-    value = _along(value.reshape(size.shape), _running_max(jnp.where(repeats, 0, gap)))
+    value = along(value.reshape(size.shape), lax.cummax(jnp.where(repeats, 0, gap), axis=1))
     return jnp.where(allowed, value, -jnp.inf), (size > previous) & (gap > 0)
 
 
@@ -170,31 +171,15 @@ def _best_span(
 ) -> tuple[Int32[Array, "windows 1"], Int32[Array, "windows 1"], Float32[Array, "windows 1"]]:
     """The gaps a <= b, usable throughout, with the greatest `opening[a] + closing[b]`. Ties go left."""
     gap = jnp.arange(usable.shape[1], dtype=jnp.int32)
-    since = _running_max(jnp.where(usable, 0, gap))
+    since = lax.cummax(jnp.where(usable, 0, gap), axis=1)
 
     def combine(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
         return jnp.where(right[1], jnp.maximum(left[0], right[0]), right[0]), left[1] & right[1]
 
     total = lax.associative_scan(combine, (opening, usable), axis=1)[0] + closing
     b = total.argmax(axis=1, keepdims=True).astype(jnp.int32)
-    a = jnp.where((gap <= b) & (gap >= _along(since, b)), opening, -jnp.inf).argmax(axis=1, keepdims=True)
-    return a.astype(jnp.int32), b, _along(total, b)
-
-
-def _running_sum(values: Float32[Array, "windows gaps"]) -> Float32[Array, "windows gaps"]:
-    """As a matrix product, which a CPU does ten times faster than `cumsum` at this size."""
-    return jnp.matmul(values, np.triu(np.ones(2 * values.shape[1:], np.float32)), precision="highest")
-
-
-def _running_max(values: Int32[Array, "windows gaps"]) -> Int32[Array, "windows gaps"]:
-    return lax.cummax(values, axis=1)
-
-
-def _along(values: Array, gap: Int32[Array, "windows picks"]) -> Array:
-    """`values[..., window, gap[window]]`."""
-    index = values.shape[-1] * np.arange(len(gap), dtype=np.int32)[:, None] + gap
-    flat = values.reshape(*values.shape[:-2], -1)
-    return flat.at[..., index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    a = jnp.where((gap <= b) & (gap >= along(since, b)), opening, -jnp.inf).argmax(axis=1, keepdims=True)
+    return a.astype(jnp.int32), b, along(total, b)
 
 
 def _place_of(

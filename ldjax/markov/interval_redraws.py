@@ -50,14 +50,11 @@ def propose_jump(problem: Problem, ends: Ends, key: Array, temperature: Array) -
     locus = noise.among(words[0], problem.loci)
     partners = problem.partners[locus]
     margin = (problem.spacing / 4).astype(jnp.int32)
-    first, last = take(ends.T, partners).T
-    first, width = (
-        jnp.where(partners == locus, 0, first - margin),
-        jnp.where(partners == locus, problem.line, last - first + 2 * margin),
-    )
-    first, width = (
-        jnp.append(part, jnp.full(ANYWHERE, whole)) for part, whole in ((first, 0), (width, problem.line))
-    )
+    starts, stops = take(ends.T, partners).T
+    # A locus that lacks partners has itself in their place, which stands for anywhere.
+    first = jnp.append(jnp.where(partners == locus, 0, starts - margin), jnp.zeros(ANYWHERE, jnp.int32))
+    width = jnp.where(partners == locus, problem.line, stops - starts + 2 * margin)
+    width = jnp.append(width, jnp.full(ANYWHERE, problem.line))
     pick = noise.among(words[1], len(first))
     middle = first[pick] + noise.among(words[2], width[pick], words[3])
     length = noise.exponential(words[4], words[5], problem.mean)
@@ -78,17 +75,12 @@ def redraw_step(problem: Problem, ends: Ends, key: Array, temperature: Array) ->
     movers = num_movers(ends)
     words = noise.words(key, (movers, 4 + CANDIDATES**2))
     # Spread evenly along the map, from a random start.
-    locus = (
-        noise.among(words[0, 0], problem.loci) + jnp.arange(movers) * problem.loci // movers
-    ) % problem.loci
-    stride = (
-        2 / CANDIDATES * problem.spacing * NEAREST * (FURTHEST / NEAREST) ** noise.uniform(words[:, 1])
-    ).astype(jnp.int32)
-    own = noise.among(words[:, 2:4], CANDIDATES)
-    grid = (
-        take(ends.T, locus)[..., None]
-        + (np.arange(CANDIDATES, dtype=np.int32) - own[..., None]) * stride[:, None, None]
-    )
+    offsets = jnp.arange(movers) * problem.loci // movers
+    locus = (noise.among(words[0, 0], problem.loci) + offsets) % problem.loci
+    sight = problem.spacing * NEAREST * (FURTHEST / NEAREST) ** noise.uniform(words[:, 1])
+    stride, own = (2 / CANDIDATES * sight).astype(jnp.int32), noise.among(words[:, 2:4], CANDIDATES)
+    away = np.arange(CANDIDATES, dtype=np.int32) - own[..., None]
+    grid = take(ends.T, locus)[..., None] + away * stride[:, None, None]
     low, high = grid[:, :, 0].min(axis=1), grid[:, :, -1].max(axis=1)
     clash = (low[:, None] <= high) & (high[:, None] >= low) | (locus[:, None] == locus)
     clear = ~(clash & np.tri(movers, k=-1, dtype=bool)).any(axis=1)
@@ -112,12 +104,8 @@ def redraw_step(problem: Problem, ends: Ends, key: Array, temperature: Array) ->
         moves = clear & near.complete & few
         a, b = jnp.where(moves, jnp.stack([best // CANDIDATES, best % CANDIDATES]), own)
         changed = (near.meeting(left[a], right[b]) != near.meeting(left[own[0]], right[own[1]])).any()
-        return (
-            jnp.stack([left[a], right[b]]),
-            jnp.where(moves, score[a, b] - score[own[0], own[1]], 0),
-            moves,
-            changed,
-        )
+        gain = jnp.where(moves, score[a, b] - score[own[0], own[1]], 0)
+        return jnp.stack([left[a], right[b]]), gain, moves, changed
 
     new, gain, moves, changed = jax.vmap(redraw)(locus, grid, own, words[:, 4:], clear)
     ends = ends.at[:, jnp.where(moves, locus, ends.shape[1])].set(new.T, mode="drop")

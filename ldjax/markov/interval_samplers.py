@@ -33,6 +33,8 @@ Proposal = tuple[Int32[Array, ""], Int32[Array, "2"], Float32[Array, ""]]
 
 
 class Problem(NamedTuple):
+    """The fields of the edge samplers' problem, and the line on which the intervals lie."""
+
     data: Packed
     alpha: Float32[Array, ""]
     loci: Int32[Array, ""]
@@ -102,6 +104,7 @@ def try_move(
     threshold: Float32[Array, ""],
 ) -> tuple[Ends, Tally]:
     """Move one interval if the gain beats the threshold. Every cap treats a move and its reverse alike."""
+    new = new.astype(ends.dtype)
     left, right = jnp.stack([ends[:, locus], new], axis=1)
     near = find_nearby(problem, ends, locus, left, right)
     inside = (near.left > left[:, None]) & (near.left < right[:, None]) & (near.left < near.right)

@@ -106,12 +106,8 @@ def summarise(trace: Mapping[str, Any], edges: EdgeCounts, annealed: bool) -> tu
         "disputed_edges": disputed,
     }
     # Evenly on both a linear and a logarithmic axis.
-    at = (
-        np.unique([space(1, draws, CURVE_POINTS).round() for space in (np.linspace, np.geomspace)]).astype(
-            int
-        )
-        - 1
-    )
+    points = [space(1, draws, CURVE_POINTS).round() for space in (np.linspace, np.geomspace)]
+    at = np.unique(points).astype(int) - 1
     spread = np.quantile(score[at], [0, 0.5, 1], axis=1)
     return figures, Curves(np.cumsum(proposals)[at] / chains, seconds[at], spread, score[at, :CURVE_CHAINS])
 
