@@ -112,16 +112,17 @@ def _trees(
 
 
 def _cheaper_parts(factors: Factors, shared: Inference) -> list[Int[np.ndarray, " lanes"]]:
-    """Sets of lanes whose own trees would together cost less than half of the shared one, or else none."""
+    """Sets of lanes whose own trees would together cost less than the shared one, or else none."""
     group = shared.group
     building, count = _TREE_COST + _LOCUS_COST * len(group.bits), len(group.people)
-    budget = shared.num_rows * (_ROW_COST + count) / 2
-    if not group.free.any() or budget < building * count / 4:
+    budget = shared.num_rows * (_ROW_COST + count)
+    if not group.free.any() or budget < building * count / 2:
         return []
     parts = _by_missing_loci(group)
     if budget < building * len(parts):
         return []
-    rows = Inference(factors, group.take(parts[0])).num_rows
+    typical = parts[len(parts) // 2]
+    rows = Inference(factors, group.take(typical)).num_rows
     return parts if len(parts) * (building + _ROW_COST * rows) + count * rows < budget else []
 
 
