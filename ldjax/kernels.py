@@ -13,11 +13,11 @@ import jax
 from jax.tree_util import Partial
 
 from ldjax.chains.kernel import Kernel
-from ldjax.checks import check_choice
+from ldjax.io.inputs import Source
 from ldjax.markov.sampler_settings import SamplerSettings
 from ldjax.markov.samplers import MOVES, build_sampler
 from ldjax.markov.settings import Penalty
-from ldjax.tasks.inputs import Source
+from ldjax.runtime.checks import check_choice
 from ldjax.tasks.local_scores import as_panel
 
 __all__ = ["constrained", "decomposable", "interval"]

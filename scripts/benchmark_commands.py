@@ -29,7 +29,7 @@ from measure import Report, Run, ldjax_command, run, run_warm
 from panels import simulated_panel
 
 import ldjax
-from ldjax.io.vcf_writer import write_genotypes
+from ldjax.io.vcf.writer import write_genotypes
 
 
 class Size(NamedTuple):

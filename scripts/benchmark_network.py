@@ -18,7 +18,7 @@ import numpy as np
 from measure import Report, Run, ldjax_command, run_warm
 
 import ldjax
-from ldjax.engine.alternation import MARGINS, spans
+from ldjax.genome.alternation import MARGINS, spans
 from ldjax.ld.pairs import d_prime
 from ldjax.model.graphs import ancestral_order, parent_lists
 from ldjax.network.seams import margin

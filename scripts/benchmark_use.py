@@ -21,15 +21,15 @@ from cyvcf2 import VCF
 from measure import Report, Run, ldjax_command, run, run_warm
 
 import ldjax
-from ldjax.devices import cores
-from ldjax.engine.windows import overlapping
-from ldjax.io.vcf_writer import write_genotypes
-from ldjax.model.frequencies import commonest
-from ldjax.model.impute import impute
-from ldjax.model.likelihood import log_likelihood
+from ldjax.inference.dosages import impute
+from ldjax.inference.frequencies import commonest
+from ldjax.inference.likelihood import log_likelihood
+from ldjax.io.vcf.writer import write_genotypes
 from ldjax.panel import Genotypes
-from ldjax.panel.matching import match
-from ldjax.panel.region import loci_in_region
+from ldjax.panel.matching.links import match
+from ldjax.panel.variants.region import loci_in_region
+from ldjax.runtime.devices import cores
+from ldjax.runtime.windows import overlapping
 
 EFFORTS = "default", "thorough"
 TYPED_EVERY = 5

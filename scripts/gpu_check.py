@@ -23,11 +23,11 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from ldjax.devices import cores
-from ldjax.errors import InputError
 from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
 from ldjax.panel.arrays import from_genotypes, from_haplotypes
+from ldjax.runtime.devices import cores
+from ldjax.runtime.errors import InputError
 
 GOAL = 50
 """How many times as fast as two CPU cores an H100 should be."""
@@ -101,10 +101,10 @@ def results(panel: Panel) -> dict[str, np.ndarray]:
     import jax
 
     from ldjax.chains.annealing import anneal
+    from ldjax.inference.dosages import impute
+    from ldjax.inference.likelihood import log_likelihood
     from ldjax.markov.search import search
     from ldjax.model.graphs import markov_parents
-    from ldjax.model.impute import impute
-    from ldjax.model.likelihood import log_likelihood
     from ldjax.model.model import Model
     from ldjax.model.tables import count_tables
     from ldjax.scores.counting import count_cells, pack, relabel

@@ -15,11 +15,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from ldjax.errors import InputError
 from ldjax.io.output import check_output, making_folder
-from ldjax.tasks.mixing_folder import TRACES, WRITERS
+from ldjax.runtime.errors import InputError
+from ldjax.tasks.study.folder import TRACES, WRITERS
 
-LDJAX = [sys.executable, "-m", "ldjax"]
+ldjax = [sys.executable, "-m", "ldjax"]
 
 
 def find_gpus(wanted: str | None) -> list[str]:
@@ -75,7 +75,7 @@ def run_all(commands: list[list[str]], settings: list[dict[str, str]]) -> int:
 
 
 def launch(data: Path, output: Path, options: list[str], settings: list[dict[str, str]]) -> int:
-    command = [*LDJAX, "mixing", str(data), *options]
+    command = [*ldjax, "mixing", str(data), *options]
     if len(settings) == 1:
         return subprocess.run([*command, "-o", output], env=os.environ | settings[0]).returncode
     if not data.is_file():
@@ -89,7 +89,7 @@ def launch(data: Path, output: Path, options: list[str], settings: list[dict[str
             [*command, "-o", folder, "--part", str(part), *(["--effort", "none"] if part else [])]
             for part, folder in enumerate(parts)
         ]
-        pool = [*LDJAX, "mixing-pool", *parts, "-o", output]
+        pool = [*ldjax, "mixing-pool", *parts, "-o", output]
         return run_all(commands, settings) or subprocess.run(pool).returncode
 
 

@@ -12,7 +12,7 @@ from measure import ldjax_command, run_warm
 
 import ldjax
 from ldjax.io.output import write_table
-from ldjax.tasks.network_figures import PRUNINGS
+from ldjax.tasks.networks.figures import PRUNINGS
 
 CONFIG = Path(__file__).parents[1] / "configs" / "network-k2ga.toml"
 COLUMNS = (

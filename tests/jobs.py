@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ldjax.errors import InputError
 from ldjax.io.output import write_text
-from ldjax.notices import notice
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.notices import notice
 from ldjax.tasks.running import running
 
 DONE = []

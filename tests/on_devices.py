@@ -9,15 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 import plain
 
-from ldjax import devices, noise
+from ldjax import noise
 from ldjax.chains import driver
 from ldjax.chains.batching import batch_max
 from ldjax.chains.device_map import device_map
 from ldjax.chains.kernel import Kernel
-from ldjax.engine import runner
-from ldjax.engine.fingerprints import fingerprint
 from ldjax.markov.search import search
 from ldjax.markov.settings import Settings
+from ldjax.runtime import devices
+from ldjax.runtime.jobs import runner
+from ldjax.runtime.jobs.fingerprints import fingerprint
 from ldjax.tasks.running import running
 
 PANEL = plain.panel_of(plain.linked_alleles(0, 40, 120))

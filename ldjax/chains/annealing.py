@@ -11,8 +11,8 @@ from jax.tree_util import Partial
 
 from ldjax.chains.driver import EPOCH, Chains, Schedule
 from ldjax.chains.kernel import Kernel
-from ldjax.checks import check_whole
-from ldjax.progress import Progress, silent
+from ldjax.runtime.checks import check_whole
+from ldjax.runtime.progress import Progress, silent
 from ldjax.shapes import Float32
 
 # Geometric cooling, then a quench that leaves each chain in a local optimum.

@@ -8,8 +8,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from ldjax import devices
 from ldjax.chains.sharding import compiled, shapes
+from ldjax.runtime import devices
 
 Item = tuple[Any, ...]
 

@@ -21,9 +21,9 @@ from ldjax import noise
 from ldjax.chains.batching import steady_sum
 from ldjax.chains.kernel import Kernel, score_terms
 from ldjax.chains.sharding import compiled, shardings
-from ldjax.checks import check_number, check_whole
-from ldjax.devices import lanes, local, memory, on_cpu, threads
-from ldjax.devices.threaded import awaited, carried
+from ldjax.runtime.checks import check_number, check_whole
+from ldjax.runtime.devices import lanes, local, memory, on_cpu, threads
+from ldjax.runtime.devices.threaded import awaited, carried
 from ldjax.shapes import Float64, Int32, UInt32
 
 Schedule = Callable[[Any], Any]

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, make_single_device_sharding
 
-from ldjax.devices import ONE_CORE, local
+from ldjax.runtime.devices import ONE_CORE, local
 
 _AXIS = "devices"
 _SPLIT, _WHOLE = PartitionSpec(_AXIS), PartitionSpec()

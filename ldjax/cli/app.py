@@ -11,8 +11,8 @@ import ldjax
 from ldjax.cli import fit, ld, mixing, network, use
 from ldjax.cli.runtime import prepare_process
 from ldjax.cli.terminal import show_notices
-from ldjax.errors import InputError
 from ldjax.io.output import writing
+from ldjax.runtime.errors import InputError
 
 app = typer.Typer(
     add_completion=False,

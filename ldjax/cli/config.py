@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from ldjax.errors import InputError
+from ldjax.runtime.errors import InputError
 
 
 def apply_config(context: typer.Context, path: Path | None) -> Path | None:

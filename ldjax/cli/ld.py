@@ -8,7 +8,7 @@ from typer import Argument, Option
 import ldjax
 from ldjax.cli import options
 from ldjax.cli.terminal import progress_bar
-from ldjax.notices import notice
+from ldjax.runtime.notices import notice
 
 commands = typer.Typer()
 

@@ -9,7 +9,7 @@ import ldjax
 from ldjax.cli import options
 from ldjax.cli.terminal import progress_bar
 from ldjax.markov.sampler_settings import SamplerSettings
-from ldjax.notices import notice
+from ldjax.runtime.notices import notice
 
 commands = typer.Typer()
 

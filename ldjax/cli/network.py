@@ -10,7 +10,7 @@ from ldjax.cli import options
 from ldjax.cli.fit import announce
 from ldjax.cli.terminal import progress_bar
 from ldjax.network.settings import Settings
-from ldjax.notices import notice
+from ldjax.runtime.notices import notice
 
 commands = typer.Typer()
 

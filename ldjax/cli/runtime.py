@@ -12,7 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from ldjax.notices import notice
+from ldjax.runtime.notices import notice
 
 _ENVIRONMENT = {
     # Many small compilations add up to more than a short search takes.

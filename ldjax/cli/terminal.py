@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from ldjax.io.output import write_text
-from ldjax.notices import LOGGER
-from ldjax.progress import Progress, silent
+from ldjax.runtime.notices import LOGGER
+from ldjax.runtime.progress import Progress, silent
 
 
 class _Notices(logging.Handler):

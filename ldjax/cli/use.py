@@ -8,7 +8,7 @@ from typer import Option
 import ldjax
 from ldjax.cli import options
 from ldjax.cli.terminal import print_summary, progress_bar
-from ldjax.notices import notice
+from ldjax.runtime.notices import notice
 
 commands = typer.Typer()
 

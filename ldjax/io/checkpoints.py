@@ -18,10 +18,10 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from ldjax.errors import InputError
-from ldjax.io.claims import Claim
+from ldjax.io.file_locks import Claim
 from ldjax.io.output import PathLike, is_stream, name_tag, writing
-from ldjax.notices import notice
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.notices import notice
 
 _ENTRY = re.compile(r"ldjax-(?P<run>[0-9a-f]{12})-(?P<key>[0-9a-f]{64})\.window")
 _SUM = hashlib.sha256().digest_size

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ldjax.errors import InputError
+from ldjax.runtime.errors import InputError
 
 _COMPRESSED = (".gz", ".bgz", ".zst")
 _HAPS = (".haps", ".hap")

@@ -10,7 +10,7 @@ from typing import IO, Any
 import h5py
 import numpy as np
 
-from ldjax.errors import InputError
+from ldjax.runtime.errors import InputError
 
 CHUNK_BYTES = 2**16
 """The least that a query reads of an array."""

@@ -13,9 +13,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from ldjax.errors import InputError
-from ldjax.io.claims import Claim
+from ldjax.io.file_locks import Claim
 from ldjax.io.filesets import members
+from ldjax.runtime.errors import InputError
 
 PathLike = str | os.PathLike[str]
 

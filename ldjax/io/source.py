@@ -9,11 +9,11 @@ from pathlib import Path
 
 from isal import igzip, isal_zlib
 
-from ldjax.errors import InputError
 from ldjax.io.bgzf import END_MARKER, is_bgzf
 from ldjax.io.filesets import beside, split_name
 from ldjax.io.output import PathLike
-from ldjax.panel.scratch import scratch_folder, temporary_disk
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.scratch import scratch_folder, temporary_disk
 
 
 @dataclass(frozen=True)

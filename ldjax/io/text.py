@@ -8,8 +8,8 @@ from typing import NamedTuple, TextIO
 
 from isal import igzip
 
-from ldjax.errors import InputError
 from ldjax.io.source import InputFile
+from ldjax.runtime.errors import InputError
 
 _QUOTED = re.compile(r'(?<![^\s,;])"([^"]*)"(?![^\s,;])')
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ldjax.devices import ONE_CORE
 from ldjax.ld.markers import Counts
 from ldjax.ld.statistics import FLOOR, estimate
+from ldjax.runtime.devices import ONE_CORE
 from ldjax.shapes import Bool, Float, Int8
 
 UNDEFINED = -128

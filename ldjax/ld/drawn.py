@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ldjax.inference.simulation import simulate
 from ldjax.ld.markers import Markers, from_haplotypes
 from ldjax.model.model import Model
-from ldjax.model.simulate import simulate
 from ldjax.shapes import Bool, Int, Int8
 
 DRAWS = 2**14

@@ -6,12 +6,12 @@ from itertools import count, pairwise, starmap
 
 import numpy as np
 
-from ldjax.devices import spread, threads
-from ldjax.ld.choice import Candidates
+from ldjax.ld.block_selection import Candidates
 from ldjax.ld.confidence import UNDEFINED, Intervals, remembered
 from ldjax.ld.markers import Markers, window_stops
 from ldjax.ld.statistics import rounded
-from ldjax.progress import Progress, silent
+from ldjax.runtime.devices import spread, threads
+from ldjax.runtime.progress import Progress, silent
 from ldjax.shapes import Bool, Int8
 
 _TILE = 96

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.devices import spread
 from ldjax.ld.drawn import BLOCK_DRAWS, draws
 from ldjax.model.graphs import ragged
 from ldjax.model.model import Model
 from ldjax.panel import ABSENT, MISSING, Genotypes
+from ldjax.runtime.devices import spread
 from ldjax.shapes import Float, Int8
 
 _LEAST = 5e-5

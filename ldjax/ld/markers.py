@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.devices import stream
 from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
+from ldjax.runtime.devices import stream
 from ldjax.scores.cells import packed_words
 from ldjax.shapes import Bool, Float, Int, Int8, UInt64
 

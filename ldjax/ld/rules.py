@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ldjax.ld.block_selection import Candidates
 from ldjax.ld.blocks import STRONG
-from ldjax.ld.choice import Candidates
 from ldjax.ld.markers import Markers, window_stops
 from ldjax.ld.statistics import estimate, rounded
-from ldjax.progress import Progress, silent
+from ldjax.runtime.progress import Progress, silent
 from ldjax.shapes import Int
 
 RULES = "gabriel", "spine", "four-gamete"

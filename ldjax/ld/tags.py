@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.devices import spread
 from ldjax.ld.markers import Markers, tiles, window_stops
 from ldjax.ld.statistics import estimate
+from ldjax.runtime.devices import spread
 from ldjax.shapes import Bool, Float, Int
 
 Mask = Bool[np.ndarray, " loci"]

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ldjax.inference.dosages import impute
 from ldjax.ld.drawn import draws
 from ldjax.ld.tags import SLACK, Mask
-from ldjax.model.impute import impute
 from ldjax.model.model import Model
 from ldjax.panel import ABSENT, MISSING, Genotypes
 from ldjax.panel.arrays import from_haplotypes
-from ldjax.progress import Progress, silent
+from ldjax.runtime.progress import Progress, silent
 from ldjax.shapes import Float, Int
 
 _DRAWS = 2048

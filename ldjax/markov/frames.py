@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.markov.job import Graph
+from ldjax.markov.search_setup import Graph
 from ldjax.markov.splice import hosts
 from ldjax.model.graphs import ancestral_order, parent_lists
 from ldjax.shapes import Bool, Float64, Int, Int32

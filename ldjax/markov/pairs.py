@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
-from ldjax.devices import spread
+from ldjax.runtime.devices import spread
 from ldjax.scores.counting import Packed
 from ldjax.scores.families import biallelic_gains, family_scores
 from ldjax.shapes import Bool, Float32, Int, Int32

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ldjax.checks import check_number
-from ldjax.errors import InputError
 from ldjax.markov.settings import Penalty, Settings
+from ldjax.runtime.checks import check_number
+from ldjax.runtime.errors import InputError
 
 SAMPLERS = tuple(
     f"{graph}-{moves}"

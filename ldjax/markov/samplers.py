@@ -11,12 +11,15 @@ from jax import Array
 from jax.tree_util import Partial
 
 from ldjax.chains.kernel import Kernel, starting_at
-from ldjax.errors import InputError
-from ldjax.markov import chordal, edge_samplers, interval_redraws, interval_samplers, pairs
+from ldjax.markov import pairs
+from ldjax.markov.decomposable import chordal, edge_samplers
+from ldjax.markov.interval import redraws as interval_redraws
+from ldjax.markov.interval import samplers as interval_samplers
 from ldjax.markov.sampler_settings import SAMPLERS, SamplerSettings
 from ldjax.markov.tally import Tally
 from ldjax.model.graphs import ragged
 from ldjax.panel import Panel
+from ldjax.runtime.errors import InputError
 from ldjax.scores.counting import pack, relabel
 from ldjax.scores.likelihood import locus_scores
 from ldjax.shapes import Float32, Int

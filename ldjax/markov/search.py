@@ -5,16 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from ldjax.markov.decomposable import Partners, search_decomposable
-from ldjax.markov.exact import best_constrained, fits
+from ldjax.markov.decomposable.search import Partners, search_decomposable
 from ldjax.markov.frames import Frame, hold, rooted_left
-from ldjax.markov.interval_frames import placed
-from ldjax.markov.interval_search import search_intervals
-from ldjax.markov.intervals import Intervals, graph_of
-from ldjax.markov.job import Job, prepare
+from ldjax.markov.interval.exact import best_constrained, fits
+from ldjax.markov.interval.frames import placed
+from ldjax.markov.interval.intervals import Intervals, graph_of
+from ldjax.markov.interval.search import search_intervals
+from ldjax.markov.search_setup import Job, prepare
 from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
-from ldjax.progress import Progress, silent
+from ldjax.runtime.progress import Progress, silent
 from ldjax.scores.likelihood import locus_scores
 from ldjax.shapes import Bool, Int32
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Literal, get_args
 
-from ldjax.checks import Effort, check_choice, check_number, check_seed, check_whole, is_within
-from ldjax.errors import InputError
+from ldjax.runtime.checks import Effort, check_choice, check_number, check_seed, check_whole, is_within
+from ldjax.runtime.errors import InputError
 
 GraphClass = Literal["decomposable", "interval", "constrained"]
 Method = Literal["anneal", "exact"]

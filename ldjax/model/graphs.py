@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ldjax.errors import InputError
 from ldjax.panel import Loci
+from ldjax.runtime.errors import InputError
 from ldjax.shapes import Int
 
 MAX_BITS = 22

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ldjax.model.model import Dag, Model
-from ldjax.model.stretch import LazyModel
+from ldjax.model.stored import LazyModel
 from ldjax.shapes import Float, Int
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ldjax.model.stretch import StoredModel
-from ldjax.panel.contigs import contig_kind, is_numbered
+from ldjax.model.stored import StoredModel
 from ldjax.panel.ploidy import Contig, haploid_stretches
 from ldjax.panel.ploidy_inference import best_run
 from ldjax.panel.store import Store
+from ldjax.panel.variants.contigs import contig_kind, is_numbered
 from ldjax.shapes import Int
 
 _EXTRA = "haploid"

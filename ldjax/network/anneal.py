@@ -17,7 +17,7 @@ from ldjax.network.seams import Held
 from ldjax.network.settings import Effort
 from ldjax.network.strengths import score_networks
 from ldjax.network.tiles import Rounds, band_of, lay_out, one_pass
-from ldjax.progress import Progress
+from ldjax.runtime.progress import Progress
 from ldjax.shapes import Float, Int
 
 # Several orderings that share a pool are stuck less often, which pays on a segment.

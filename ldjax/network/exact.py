@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ldjax.devices import spread
 from ldjax.network.problem import Problem
-from ldjax.progress import Progress
+from ldjax.runtime.devices import spread
+from ldjax.runtime.progress import Progress
 from ldjax.scores.bde import IMPOSSIBLE, Scorer, set_scores
 from ldjax.scores.partitions import partition, refine, sum_by_cell
 from ldjax.shapes import Int

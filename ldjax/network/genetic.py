@@ -11,7 +11,7 @@ from jax import Array
 from ldjax.network.k2 import empty_memo, k2
 from ldjax.network.problem import Problem
 from ldjax.network.settings import Settings
-from ldjax.progress import Progress
+from ldjax.runtime.progress import Progress
 from ldjax.scores.bde import UNIT
 from ldjax.shapes import Bool, Float, Int
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ldjax.errors import InputError
 from ldjax.network import anneal, exact, genetic, k2
 from ldjax.network.pdag import group
 from ldjax.network.problem import Problem
@@ -14,7 +13,8 @@ from ldjax.network.stored import Networks
 from ldjax.network.strengths import score_networks
 from ldjax.network.tiles import lay_out
 from ldjax.panel import Panel
-from ldjax.progress import Progress, silent
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.progress import Progress, silent
 from ldjax.shapes import Bool, Int
 
 MAX_PARENTS = 8

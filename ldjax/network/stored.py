@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from ldjax.errors import InputError
 from ldjax.model.model import Model
-from ldjax.model.stretch import StoredModel
+from ldjax.model.stored import StoredModel
+from ldjax.network.pdag import Pdag, group
+from ldjax.runtime.errors import InputError
 from ldjax.shapes import Float, Int
+
+Classes = Literal["superimposed", "markov"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,3 +67,9 @@ def networks_of(model: Model, num_loci: int | None = None) -> Networks:
     if not sound:
         raise InputError("the model file is damaged: its networks are inconsistent")
     return Networks(dags, strengths, fitness)
+
+
+def pdags_of(networks: Networks, settings: Mapping[str, Any], classes: Classes | None = None) -> list[Pdag]:
+    """Group the networks into PDAGs: by default as the paper does for K2GA, else by Markov equivalence."""
+    markov = classes == "markov" if classes else settings.get("search") != "k2ga"
+    return group(networks.dags, networks.strengths, markov=markov)

@@ -2,6 +2,6 @@
 
 from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
 from ldjax.panel.haplotypes import Panel
-from ldjax.panel.loci import Loci
+from ldjax.panel.variants.loci import Loci
 
 __all__ = ["ABSENT", "MISSING", "Genotypes", "Loci", "Panel"]

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ldjax.errors import InputError
-from ldjax.notices import notice
 from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes, is_loci_first
-from ldjax.panel.loci import MAX_ALLELES, Loci
 from ldjax.panel.store import block_loci
+from ldjax.panel.variants.loci import MAX_ALLELES, Loci
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.notices import notice
 from ldjax.shapes import Int8
 
 FEWEST_COLUMNS = 64

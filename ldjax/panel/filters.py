@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ldjax.checks import check_number
-from ldjax.errors import InputError
-from ldjax.notices import notice
+from ldjax.runtime.checks import check_number
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.notices import notice
 from ldjax.shapes import Bool, Int
 
 EVERYONE = "all"

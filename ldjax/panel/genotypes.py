@@ -6,9 +6,9 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ldjax.errors import InputError
 from ldjax.panel.haplotypes import Panel
-from ldjax.panel.loci import Loci
+from ldjax.panel.variants.loci import Loci
+from ldjax.runtime.errors import InputError
 from ldjax.shapes import Bool, Int, Int8, Int32
 
 MISSING = -1

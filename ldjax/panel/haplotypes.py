@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldjax.panel.loci import Loci
+from ldjax.panel.variants.loci import Loci
 from ldjax.shapes import Int, Int8
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ldjax.panel.genotypes import ABSENT, Genotypes
-from ldjax.panel.scratch import Index
+from ldjax.runtime.scratch import Index
 from ldjax.shapes import Bool, Int8, Int32, UInt8
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.panel.contigs import Kind, contig_kind, is_numbered
 from ldjax.panel.genotypes import ABSENT, Genotypes
-from ldjax.panel.locus_map import LocusMap
 from ldjax.panel.store import Store
+from ldjax.panel.variants.contigs import Kind, contig_kind, is_numbered
+from ldjax.panel.variants.locus_map import LocusMap
 from ldjax.shapes import Bool, Int, Int8
 
 PAR1_ENDS = (2_709_521, 2_699_520, 2_781_479)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.notices import notice
-from ldjax.panel.contigs import is_numbered
 from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
 from ldjax.panel.ploidy import PAR1_ENDS, PAR2_STARTS, Contig, Ploidy, contigs_of
 from ldjax.panel.store import Store
+from ldjax.panel.variants.contigs import is_numbered
+from ldjax.runtime.notices import notice
 from ldjax.shapes import Bool, Int, Int8
 
 _LEAST_LOCI = 10

@@ -9,11 +9,11 @@ from functools import cached_property, reduce
 import numpy as np
 
 from ldjax.panel.genotypes import ABSENT, Genotypes, why_not_haplotypes
-from ldjax.panel.loci import Loci
-from ldjax.panel.locus_map import LocusMap
 from ldjax.panel.packed import Packed
-from ldjax.panel.scratch import Shelf
-from ldjax.panel.spooled_loci import BLOCK_LOCI, SpooledLoci
+from ldjax.panel.variants.loci import Loci
+from ldjax.panel.variants.locus_map import LocusMap
+from ldjax.panel.variants.spooled_loci import BLOCK_LOCI, SpooledLoci
+from ldjax.runtime.scratch import Shelf
 from ldjax.shapes import Bool, Int
 
 BLOCK_CALLS = 2**19

@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
 
-from ldjax.markov.mixing_edges import DISPUTED
-from ldjax.markov.mixing_plan import graph_class
-from ldjax.markov.mixing_summary import WARM_UP, Study
+from ldjax.diagnostics.convergence import WARM_UP, Study, graph_class
+from ldjax.diagnostics.edge_counts import DISPUTED
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = {"paper": "#D55E00", "ldjax": "#0072B2"}

@@ -8,8 +8,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from ldjax.markov.mixing_edges import DISPUTED
-from ldjax.markov.mixing_summary import LEAST_ESS, MOST_RHAT, Study
+from ldjax.diagnostics.convergence import LEAST_ESS, MOST_RHAT, Study
+from ldjax.diagnostics.edge_counts import DISPUTED
 from ldjax.plots import mixing as plots
 
 _HEAD = """\

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
-from ldjax.devices import ONE_CORE, on_cpu
+from ldjax.runtime.devices import ONE_CORE, on_cpu
 from ldjax.scores.counting import Packed, count_both, count_cells, count_ones, take
 from ldjax.shapes import Bool, Float32, Int32
 

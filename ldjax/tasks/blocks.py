@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
-from ldjax.checks import check_choice, check_window
-from ldjax.engine.runner import Runner
-from ldjax.errors import InputError
-from ldjax.io.blocks import Batch, block_paths, write_blocks
+from ldjax.genome.block_windows import classical_blocks, haplotypes_of, in_windows, network_blocks
+from ldjax.genome.ld_source import Input, max_bp, open_input
+from ldjax.io.export.blocks import Batch, block_paths, write_blocks
+from ldjax.io.inputs import Names, Source, open_model
 from ldjax.io.output import PathLike, check_outputs
-from ldjax.ld.choice import Members
+from ldjax.ld.block_selection import Members
 from ldjax.ld.haplotypes import Haplotypes
 from ldjax.ld.rules import RULES
 from ldjax.model.model import Model
 from ldjax.network.settings import Effort, Settings, check_quantile
 from ldjax.panel import Loci
 from ldjax.panel.store import Store, spooled
-from ldjax.progress import Progress, silent
-from ldjax.tasks.blocks_windows import classical_blocks, haplotypes_of, in_windows, network_blocks
-from ldjax.tasks.inputs import Names, Source, open_model
-from ldjax.tasks.ld_inputs import Input, max_bp, open_input
+from ldjax.runtime.checks import check_choice, check_window
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.jobs.runner import Runner
+from ldjax.runtime.progress import Progress, silent
 from ldjax.tasks.running import running
 
 Rule = Literal["gabriel", "spine", "four-gamete", "network"]
@@ -114,7 +114,7 @@ def find_blocks(
     store = source.stored
     if not isinstance(store, Store):
         return network_blocks(source, span, prune, settings.seed, window, runner)
-    from ldjax.tasks.network import learn_network
+    from ldjax.tasks.networks.fit_network import learn_network
 
     with ExitStack() as stack:
         if source.ignore_phase:

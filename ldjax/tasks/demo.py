@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from ldjax.io.model_file import save_model
+from ldjax.io.inputs import read_genotypes
+from ldjax.io.model.file import save_model
 from ldjax.io.output import PathLike, check_outputs, making_folder, replacing
 from ldjax.plots.graph import draw_graph
-from ldjax.progress import Progress, silent
+from ldjax.runtime.progress import Progress, silent
 from ldjax.tasks.fit import baseline, fit
 from ldjax.tasks.info import info
-from ldjax.tasks.inputs import read_genotypes
 from ldjax.tasks.running import running
 from ldjax.tasks.score import score
 

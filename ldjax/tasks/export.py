@@ -2,16 +2,16 @@
 
 from pkgutil import resolve_name
 
-from ldjax.checks import check_choice
+from ldjax.io.inputs import ModelSource, open_model
 from ldjax.io.output import PathLike, check_output, write_text
-from ldjax.tasks.inputs import ModelSource, open_model
+from ldjax.runtime.checks import check_choice
 
 FORMATS = {
-    "edges": "ldjax.io.edges:edge_lines",
-    "dot": "ldjax.io.network_graphs:dot_lines",
-    "graphml": "ldjax.io.network_graphs:graphml_lines",
-    "bif": "ldjax.io.network_bif:bif_lines",
-    "ld.par": "ldjax.io.ld_par:ld_par_lines",
+    "edges": "ldjax.io.export.edges:edge_lines",
+    "dot": "ldjax.io.export.graphs:dot_lines",
+    "graphml": "ldjax.io.export.graphs:graphml_lines",
+    "bif": "ldjax.io.export.bif:bif_lines",
+    "ld.par": "ldjax.io.export.ld_par:ld_par_lines",
 }
 """Each names a function from a model to lines of text, which is imported only when it is wanted.
 

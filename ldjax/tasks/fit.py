@@ -1,13 +1,13 @@
 """Fitting a model."""
 
-from ldjax.checks import check_seed, check_whole, check_window
-from ldjax.io.model_file import write_pieces
+from ldjax.genome.baseline import baseline_pieces
+from ldjax.io.inputs import Names, Source, open_genotypes
+from ldjax.io.model.file import write_pieces
 from ldjax.io.output import PathLike, check_output
 from ldjax.markov.settings import Effort, GraphClass, Method, Penalty, Settings
 from ldjax.model.model import Model
-from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import Names, Source, open_genotypes
-from ldjax.tasks.learn_baseline import baseline_pieces
+from ldjax.runtime.checks import check_seed, check_whole, check_window
+from ldjax.runtime.progress import Progress, silent
 from ldjax.tasks.running import running
 
 MIN_WINDOW = 16
@@ -62,7 +62,7 @@ def fit(
     ) as runner:
         progress("reading", 0.0)
         with open_genotypes(data, region=region, samples=samples, maf=maf) as store:
-            from ldjax.tasks.learn_windows import fit_pieces  # Only now: bad input need not wait for JAX.
+            from ldjax.genome.fit_windows import fit_pieces  # Only now: bad input need not wait for JAX.
 
             return write_pieces(fit_pieces(store, settings, runner, window), output)
 

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ldjax.checks import check_whole
-from ldjax.errors import InputError
+from ldjax.genome.query_windows import WINDOW, Target, flanked, open_target
+from ldjax.inference.frequencies import MAX_TOP, commonest
+from ldjax.io.inputs import ModelSource, Names, Source, as_names, open_model
 from ldjax.io.output import PathLike, check_output, write_table
-from ldjax.model.frequencies import MAX_TOP, commonest
 from ldjax.model.model import Model
-from ldjax.model.stretch import StoredModel
-from ldjax.model.stretch_arrays import joined
-from ldjax.notices import notice
+from ldjax.model.segments import joined
+from ldjax.model.stored import StoredModel
 from ldjax.panel import ABSENT, Loci
-from ldjax.panel.layout import gather
+from ldjax.panel.matching.layout import gather
+from ldjax.runtime.checks import check_whole
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.notices import notice
 from ldjax.shapes import Float, Int, Int8
-from ldjax.tasks.inputs import ModelSource, Names, Source, as_names, open_model
 from ldjax.tasks.running import running
-from ldjax.tasks.use_windows import WINDOW, Target, flanked, open_target
 
 MAX_SNPS = 100_000
 

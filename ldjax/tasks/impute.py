@@ -6,25 +6,25 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from ldjax.checks import check_window
-from ldjax.engine.runner import Runner
-from ldjax.engine.windows import Window
-from ldjax.errors import listed
-from ldjax.io import vcf_imputed
+from ldjax.genome.query_windows import Target, Tile, Written, open_target
+from ldjax.inference.dosages import posterior
+from ldjax.inference.imputed import Imputed, Posterior
+from ldjax.io.export.observations import is_table_output, write_observations
+from ldjax.io.inputs import ModelSource, Names, Source, open_model
 from ldjax.io.output import PathLike
-from ldjax.io.table_writer import is_table_output, write_observations
-from ldjax.io.vcf_writer import check_vcf_output, is_compressed, meta_lines, write_encoded
-from ldjax.model.impute import posterior
-from ldjax.model.imputed import Imputed, Posterior
+from ldjax.io.vcf import imputed as vcf_imputed
+from ldjax.io.vcf.writer import check_vcf_output, is_compressed, meta_lines, write_encoded
 from ldjax.model.ploidy import model_haploid_stretches
-from ldjax.notices import notice
-from ldjax.panel.matching import MIN_OVERLAP
-from ldjax.panel.phase_transfer import two_alleles
-from ldjax.progress import Progress, silent
+from ldjax.panel.matching.links import MIN_OVERLAP
+from ldjax.panel.matching.phase_transfer import two_alleles
+from ldjax.runtime.checks import check_window
+from ldjax.runtime.errors import listed
+from ldjax.runtime.jobs.runner import Runner
+from ldjax.runtime.notices import notice
+from ldjax.runtime.progress import Progress, silent
+from ldjax.runtime.windows import Window
 from ldjax.shapes import Bool
-from ldjax.tasks.inputs import ModelSource, Names, Source, open_model
 from ldjax.tasks.running import running
-from ldjax.tasks.use_windows import Target, Tile, Written, open_target
 
 _Form = Literal["arrays", "records", "cells"]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ldjax.tasks.inputs import ModelSource, open_model
+from ldjax.io.inputs import ModelSource, open_model
 
 
 def info(model: ModelSource) -> dict[str, Any]:

@@ -8,22 +8,22 @@ from typing import Literal
 
 import numpy as np
 
-from ldjax.checks import check_choice, check_number, check_seed
-from ldjax.engine.windows import Window
-from ldjax.io.ld_tables import LAYOUTS, Batch, Stretch
+from ldjax.genome.ld_source import Input, max_bp, open_input
+from ldjax.io.export.ld_tables import LAYOUTS, Batch, Stretch
+from ldjax.io.inputs import Names, Source
 from ldjax.io.output import PathLike, check_output, replacing
 from ldjax.ld.drawn import DRAWS
 from ldjax.ld.markers import Counts, Markers, tiles
 from ldjax.ld.statistics import Estimate, estimate, lod
 from ldjax.ld.tags import SLACK
 from ldjax.model.model import Model
-from ldjax.notices import notice
 from ldjax.panel import Loci
 from ldjax.panel.store import Store
-from ldjax.progress import Progress, silent
+from ldjax.runtime.checks import check_choice, check_number, check_seed
+from ldjax.runtime.notices import notice
+from ldjax.runtime.progress import Progress, silent
+from ldjax.runtime.windows import Window
 from ldjax.shapes import Int
-from ldjax.tasks.inputs import Names, Source
-from ldjax.tasks.ld_inputs import Input, max_bp, open_input
 from ldjax.tasks.running import running
 
 Index = Int[np.ndarray, " pairs"]

@@ -8,13 +8,13 @@ import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
+from ldjax.io.inputs import Source, read_genotypes
 from ldjax.markov.settings import Penalty, Settings
 from ldjax.network.settings import Settings as NetworkSettings
 from ldjax.panel import Panel
 from ldjax.scores.bde import family_bde
 from ldjax.scores.counting import pack, relabel
 from ldjax.scores.families import clique_likelihood
-from ldjax.tasks.inputs import Source, read_genotypes
 
 
 def clique_score(panel: Source, *, penalty: Penalty = "bic") -> Callable[..., Array]:

@@ -7,28 +7,28 @@ from typing import Any, overload
 
 import numpy as np
 
-from ldjax.checks import check_window
-from ldjax.engine.runner import Runner
-from ldjax.engine.windows import Window
-from ldjax.errors import InputError
+from ldjax.genome.cohort_phase import cohort_turns, window_seed
+from ldjax.genome.ligation import Ligation, Turns
+from ldjax.genome.query_windows import Target, Tile, Written, open_target
+from ldjax.inference import phase_votes as inference
+from ldjax.io.inputs import ModelSource, Names, Source, as_names, held_open, open_genotypes, open_model
 from ldjax.io.output import PathLike
 from ldjax.io.source import InputFile
-from ldjax.io.vcf_records import VcfFile
-from ldjax.io.vcf_rephase import write_rephased
-from ldjax.io.vcf_writer import check_vcf_output, meta_lines, write_stream
+from ldjax.io.vcf.records import VcfFile
+from ldjax.io.vcf.rephase import write_rephased
+from ldjax.io.vcf.writer import check_vcf_output, meta_lines, write_stream
 from ldjax.markov.settings import Effort, Settings
-from ldjax.model import phase as inference
 from ldjax.panel import Genotypes
 from ldjax.panel.filters import check_maf
-from ldjax.panel.ligation import Ligation, Turns
-from ldjax.panel.matching import MIN_OVERLAP
-from ldjax.panel.phase_transfer import Marks, marks_of, marks_of_links, rephased
+from ldjax.panel.matching.links import MIN_OVERLAP
+from ldjax.panel.matching.phase_transfer import Marks, marks_of, marks_of_links, rephased
 from ldjax.panel.store import Store
-from ldjax.progress import Progress, silent
-from ldjax.tasks.inputs import ModelSource, Names, Source, as_names, held_open, open_genotypes, open_model
-from ldjax.tasks.learn_phase import cohort_turns, window_seed
+from ldjax.runtime.checks import check_window
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.jobs.runner import Runner
+from ldjax.runtime.progress import Progress, silent
+from ldjax.runtime.windows import Window
 from ldjax.tasks.running import running
-from ldjax.tasks.use_windows import Target, Tile, Written, open_target
 
 
 @overload

@@ -6,18 +6,18 @@ from contextvars import ContextVar
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from ldjax.checks import check_choice, check_whole
-from ldjax.devices.placement import at
-from ldjax.engine import choice
-from ldjax.engine.runner import Runner
-from ldjax.errors import InputError
 from ldjax.io.checkpoints import Checkpoints, open_checkpoints
 from ldjax.io.output import PathLike, is_out_of_room
-from ldjax.notices import notice
-from ldjax.progress import Progress, silent
+from ldjax.runtime.checks import check_choice, check_whole
+from ldjax.runtime.devices import selection as choice
+from ldjax.runtime.devices.placement import at
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.jobs.runner import Runner
+from ldjax.runtime.notices import notice
+from ldjax.runtime.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from ldjax.engine.cluster import Cluster
+    from ldjax.runtime.jobs.cluster import Cluster
 
 MAX_WORKERS = 256
 
@@ -64,7 +64,7 @@ def _check(device: str, workers: int | None, scheduler: str | None) -> None:
 def _cluster(stack: ExitStack, workers: int | None, scheduler: str | None, device: str) -> Cluster:
     if not find_spec("distributed") or (workers and not find_spec("cryptography")):
         raise InputError("workers and schedulers need Dask; install ldjax[dask]")
-    from ldjax.engine.cluster import open_cluster
+    from ldjax.runtime.jobs.cluster import open_cluster
 
     return stack.enter_context(open_cluster(workers, scheduler, device))
 

@@ -5,20 +5,20 @@ from itertools import product
 
 import numpy as np
 
-from ldjax.checks import check_window
-from ldjax.engine.runner import Runner
-from ldjax.engine.windows import Window, overlapping
+from ldjax.genome.query_windows import WINDOW, Target, Tile, flanked, open_target
+from ldjax.inference.likelihood import leading_log_likelihood
+from ldjax.io.inputs import ModelSource, Names, Source, open_model
 from ldjax.io.output import PathLike, check_output, write_table
-from ldjax.model.likelihood import leading_log_likelihood
 from ldjax.panel import Genotypes
-from ldjax.panel.matching import MIN_OVERLAP
-from ldjax.panel.phase_transfer import set_keys, two_alleles
+from ldjax.panel.matching.links import MIN_OVERLAP
+from ldjax.panel.matching.phase_transfer import set_keys, two_alleles
 from ldjax.panel.ploidy import haplotypes_per_person
-from ldjax.progress import Progress, silent
+from ldjax.runtime.checks import check_window
+from ldjax.runtime.jobs.runner import Runner
+from ldjax.runtime.progress import Progress, silent
+from ldjax.runtime.windows import Window, overlapping
 from ldjax.shapes import Float, Int
-from ldjax.tasks.inputs import ModelSource, Names, Source, open_model
 from ldjax.tasks.running import running
-from ldjax.tasks.use_windows import WINDOW, Target, Tile, flanked, open_target
 
 
 @dataclass(frozen=True, eq=False)

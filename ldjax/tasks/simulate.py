@@ -5,21 +5,21 @@ from typing import overload
 
 import numpy as np
 
-from ldjax.checks import check_seed, check_whole
+from ldjax.genome.query_windows import flanked
+from ldjax.inference import simulation as sampler
+from ldjax.io.export.observations import is_table_output, write_observations
+from ldjax.io.inputs import ModelSource, open_model
 from ldjax.io.output import PathLike
-from ldjax.io.table_writer import is_table_output, write_observations
-from ldjax.io.vcf_writer import check_vcf_output, meta_lines, write_stream
-from ldjax.model import simulate as sampler
+from ldjax.io.vcf.writer import check_vcf_output, meta_lines, write_stream
 from ldjax.model.ploidy import model_haploid_stretches
-from ldjax.model.stretch import StoredModel
+from ldjax.model.stored import StoredModel
 from ldjax.panel import Genotypes
-from ldjax.panel.locus_map import SCAN_LOCI
 from ldjax.panel.ploidy import Ploidy
-from ldjax.progress import Progress, silent
+from ldjax.panel.variants.locus_map import SCAN_LOCI
+from ldjax.runtime.checks import check_seed, check_whole
+from ldjax.runtime.progress import Progress, silent
 from ldjax.shapes import Int8
-from ldjax.tasks.inputs import ModelSource, open_model
 from ldjax.tasks.running import running
-from ldjax.tasks.use_windows import flanked
 
 MAX_PEOPLE = 1_000_000
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from ldjax.checks import check_choice, check_number, check_whole
-from ldjax.errors import InputError
+from ldjax.genome import ld_source as inputs
+from ldjax.io.inputs import Names, Source, as_names, is_array, read_genotypes
 from ldjax.io.output import PathLike, check_outputs, replacing, with_endings, write_table, write_text
 from ldjax.ld.drawn import drawn_markers
 from ldjax.ld.markers import from_genotypes
@@ -14,12 +14,12 @@ from ldjax.ld.tags import best_tags, pairwise_tags, strong_links
 from ldjax.markov.settings import Effort, Settings
 from ldjax.model.model import Model
 from ldjax.panel import Loci
-from ldjax.panel.lookup import find_loci
-from ldjax.panel.matching import match
-from ldjax.progress import Progress, silent
+from ldjax.panel.matching.links import match
+from ldjax.panel.variants.lookup import find_loci
+from ldjax.runtime.checks import check_choice, check_number, check_whole
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.progress import Progress, silent
 from ldjax.shapes import Float, Int
-from ldjax.tasks import ld_inputs as inputs
-from ldjax.tasks.inputs import Names, Source, as_names, is_array, read_genotypes
 from ldjax.tasks.running import running
 
 DEFAULT_R2 = 0.8

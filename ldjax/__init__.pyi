@@ -1,0 +1,51 @@
+"""The public names. Type checkers read this file, and so does `lazy_loader`."""
+
+from . import kernels as kernels
+from .tasks.blocks import Blocks as Blocks
+from .chains.driver import Chains as Chains
+from .tasks.freq import Frequencies as Frequencies
+from .panel import Genotypes as Genotypes
+from .inference.imputed import Imputed as Imputed
+from .runtime.errors import InputError as InputError
+from .chains.kernel import Kernel as Kernel
+from .panel import Loci as Loci
+from .model.model import Model as Model
+from .tasks.ld import Pairs as Pairs
+from .tasks.score import Scores as Scores
+from .tasks.networks.pdag import Structure as Structure
+from .diagnostics.convergence import Study as Study
+from .tasks.tags import Tags as Tags
+from .tasks.study.sample import Trace as Trace
+from .genome.query_windows import Written as Written
+from .chains.annealing import anneal as anneal
+from .tasks.fit import baseline as baseline
+from .tasks.local_scores import bde_score as bde_score
+from .tasks.blocks import blocks as blocks
+from .tasks.local_scores import clique_score as clique_score
+from .tasks.demo import demo as demo
+from .tasks.study.sample import diagnose as diagnose
+from .tasks.export import export as export
+from .tasks.fit import fit as fit
+from .tasks.networks.fit_network import fit_network as fit_network
+from .tasks.freq import freq as freq
+from .panel.arrays import from_genotypes as from_genotypes
+from .panel.arrays import from_haplotypes as from_haplotypes
+from .tasks.impute import impute as impute
+from .tasks.info import info as info
+from .io.model.file import load_model as load_model
+from .tasks.study.mixing import mixing as mixing
+from .tasks.networks.figures import network_figures as network_figures
+from .tasks.ld import pair_ld as pair_ld
+from .tasks.networks.pdag import pdag as pdag
+from .tasks.phase import phase as phase
+from .tasks.plot import plot as plot
+from .tasks.study.pool import pool_mixing as pool_mixing
+from .io.inputs import read_genotypes as read_genotypes
+from .tasks.study.sample import sample as sample
+from .io.model.file import save_model as save_model
+from .tasks.score import score as score
+from .tasks.simulate import simulate as simulate
+from .tasks.tags import tags as tags
+from .model.log_prob import log_prob as log_prob
+
+__version__: str

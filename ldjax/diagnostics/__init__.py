@@ -1,0 +1,1 @@
+"""Whether chains have converged, and how far they agree on edges."""

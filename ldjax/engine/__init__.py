@@ -1,1 +1,0 @@
-"""What runs chains on devices."""

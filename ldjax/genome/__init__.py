@@ -1,0 +1,1 @@
+"""Whole-genome work: windows, the seams between them, and phasing while fitting."""

@@ -1,0 +1,162 @@
+"""Haplotypes from a cohort's own genotypes, window by window."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ldjax.genome.ligation import Ligation, Turns
+from ldjax.markov.settings import Settings
+from ldjax.panel import ABSENT, Genotypes
+from ldjax.panel.ploidy import y_ploidy
+from ldjax.panel.store import Store, spooled
+from ldjax.runtime.jobs.runner import Runner
+from ldjax.runtime.notices import notice
+from ldjax.runtime.progress import Progress, silent
+from ldjax.runtime.windows import Sizing, Window, overlapping
+from ldjax.shapes import Bool, Int, Int8
+
+_SIZING = Sizing(2**23, 512, 8192)
+_LEAST_MARGIN = 256
+_BYTES_PER_CALL, _BYTES_PER_JOB = 40, 2**29
+
+
+class _Part(NamedTuple):
+    """A window's loci of one pattern of ploidy."""
+
+    pattern: bytes
+    turns: Turns
+
+
+@contextmanager
+def completed(store: Store, settings: Settings, runner: Runner, window: int | None = None) -> Iterator[Store]:
+    """The same loci with every call in phase and every missing allele drawn.
+
+    Haploid calls stay haploid, someone without a Y is `ABSENT` there, and barely called loci keep their
+    missing alleles. The loci of each pattern of ploidy are phased apart. Of the settings, the effort and the
+    seed count.
+    """
+    if store.is_haplotypes:
+        yield store
+        return
+    with spooled(_completed_cores(store, settings, runner, cohort_windows(store, window))) as filled:
+        yield filled
+
+
+def phased(
+    store: Store, seed: int, runner: Runner, window: int | None = None
+) -> AbstractContextManager[Store]:
+    """`completed` at the default effort, with a notice if there is anything to do."""
+    if not store.is_haplotypes:
+        notice(
+            "the data has unphased or missing calls, or its ploidy varies;"
+            " phasing it first, and then taking that phase as known"
+        )
+    return completed(store, Settings(seed=seed), runner, window)
+
+
+def cohort_turns(
+    store: Store, settings: Settings, runner: Runner, window: int | None
+) -> Iterator[tuple[Window, Turns]]:
+    """How each window orders the calls, with their missing alleles left missing."""
+    windows = cohort_windows(store, window)
+    jobs = _jobs(store, settings, windows)
+    found = runner.map(_phase, jobs, stage="phasing", count=len(windows), memory=_memory(store, windows))
+    return zip(windows, found, strict=True)
+
+
+def cohort_windows(store: Store, window: int | None) -> list[Window]:
+    if window is None:
+        window = _SIZING.loci(store.num_people)
+    return overlapping(len(store), window, max(window // 8, _LEAST_MARGIN))
+
+
+def window_seed(seed: int, low: int) -> int:
+    """A seed for the window that starts at a locus. The first window has the run's own."""
+    return (seed + 0x9E3779B1 * low) % 2**32 if low else seed
+
+
+def barely_called(genotypes: Genotypes) -> Bool[np.ndarray, " loci"]:
+    """Loci where drawn alleles would swamp the called: under 5% are called, or under half and under 20."""
+    called, slots = (genotypes.calls >= 0).sum(axis=(1, 2)), (genotypes.calls != ABSENT).sum(axis=(1, 2))
+    return (called == 0) | (called < np.maximum(slots / 20, np.minimum(slots / 2, 20)))
+
+
+def ploidy_patterns(genotypes: Genotypes) -> np.ndarray:
+    """For each locus, which copies people lack, as one string of bytes."""
+    absent = np.packbits(genotypes.calls.reshape(len(genotypes.loci), -1) == ABSENT, axis=1)
+    return np.ascontiguousarray(absent).view(f"V{absent.shape[1]}").ravel()
+
+
+def ploidy_parts(
+    genotypes: Genotypes, kept: Int[np.ndarray, " kept"]
+) -> Iterator[tuple[bytes, Int[np.ndarray, " part"], Genotypes]]:
+    """For each pattern of ploidy among the kept loci: the pattern, its loci, and its genotypes.
+
+    In those, each run of the pattern is a contig, so that no edge jumps over another pattern's loci.
+    """
+    patterns, pattern = np.unique(ploidy_patterns(genotypes)[kept], return_inverse=True)
+    breaks = (np.diff(pattern) != 0) | (np.diff(genotypes.loci.contig[kept]) != 0)
+    run = np.concatenate([[0], np.cumsum(breaks)]).astype(np.int32)
+    for number, name in enumerate(patterns):
+        part = genotypes.take(index := kept[pattern == number])
+        loci = replace(part.loci, contig=run[pattern == number], contig_names=("",) * (run[-1] + 1))
+        yield name.tobytes(), index, replace(part, loci=loci)
+
+
+def _completed_cores(
+    store: Store, settings: Settings, runner: Runner, windows: list[Window]
+) -> Iterator[Genotypes]:
+    on_y, ligations = y_ploidy(store), defaultdict[bytes, Ligation](Ligation)
+    jobs = (
+        (on_y.take(window.span).marked(genotypes), *others)
+        for window, (genotypes, *others) in zip(windows, _jobs(store, settings, windows), strict=True)
+    )
+    found = runner.map(_fill, jobs, stage="phasing", count=len(windows), memory=_memory(store, windows))
+    for window, (calls, parts) in zip(windows, found, strict=True):
+        calls = calls[window.core]
+        exchanged = np.zeros(calls.shape[:2], bool)
+        for pattern, turns in parts:
+            rows = turns.locus[(turns.locus >= window.start) & (turns.locus < window.stop)] - window.start
+            exchanged[rows] = ligations[pattern].exchanges(turns, window.start, window.stop)
+        calls = np.where((exchanged & (calls[:, :, 1] != ABSENT))[:, :, None], calls[:, :, ::-1], calls)
+        loci = store.take_loci(slice(window.start, window.stop))
+        yield Genotypes(loci, store.samples, calls, np.broadcast_to(True, exchanged.shape))
+
+
+def _jobs(store: Store, settings: Settings, windows: list[Window]) -> Iterator[tuple]:
+    """With only the settings that count, so that a change of the others loses no finished window."""
+    for window in windows:
+        own = Settings(effort=settings.effort, seed=window_seed(settings.seed, window.start))
+        yield store.take(window.span), own, window.low
+
+
+def _memory(store: Store, windows: list[Window]) -> int:
+    return _BYTES_PER_JOB + _BYTES_PER_CALL * store.num_people * max(w.high - w.low for w in windows)
+
+
+def _phase(genotypes: Genotypes, settings: Settings, low: int, progress: Progress = silent) -> Turns:
+    from ldjax.genome.phasing_rounds import phase_cohort
+
+    calls = phase_cohort(genotypes, settings, progress=progress).calls
+    return Turns.between(genotypes, calls, low + np.arange(len(calls)))
+
+
+def _fill(
+    genotypes: Genotypes, settings: Settings, low: int, progress: Progress = silent
+) -> tuple[Int8[np.ndarray, "loci people 2"], list[_Part]]:
+    from ldjax.genome.phasing_rounds import fill_cohort
+
+    calls, parts = genotypes.calls.copy(), []
+    for pattern, index, part in ploidy_parts(genotypes, np.flatnonzero(~barely_called(genotypes))):
+        present = part.calls[0, :, 0] != ABSENT
+        people = slice(None) if present.all() else np.flatnonzero(present)
+        filled = part.calls.copy()
+        filled[:, people] = fill_cohort(part.take_people(people), settings, progress=progress)
+        calls[index] = filled
+        turns = Turns.between(part, filled, low + index)
+        parts.append(_Part(pattern, turns._replace(contig=genotypes.loci.contig[index])))
+    return calls, parts

@@ -1,0 +1,101 @@
+"""From a store of genotypes to a model, window by window."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ldjax.genome.alternation import MARGINS, alternate, spans
+from ldjax.genome.cohort_phase import completed
+from ldjax.genome.model_pieces import Learned, pieces
+from ldjax.genome.ploidy_parts import announce_parts
+from ldjax.genome.window_graphs import learn_window, probe_window
+from ldjax.markov.frames import Frame, Side
+from ldjax.markov.interval.exact import check_fits
+from ldjax.markov.pairs import MAX_REACH, PROBED, probe_centres, reach_of
+from ldjax.markov.search import exact_settings
+from ldjax.markov.settings import Settings
+from ldjax.model.model import Model
+from ldjax.panel.store import Store
+from ldjax.runtime.jobs.runner import Runner
+from ldjax.runtime.notices import notice
+from ldjax.runtime.windows import Sizing
+
+_SIZING = Sizing(2**28, 1024, 32768)
+_LEAST_MARGIN = 256
+_NARROW_MARGIN = 32
+"""On 1000 Genomes data a margin of 8 loci costs 2% of the score, and one of 2 loci 30%."""
+
+
+def fit_pieces(store: Store, settings: Settings, runner: Runner, window: int | None) -> Iterator[Model]:
+    """Consecutive pieces of the fitted model."""
+    size = window or _SIZING.loci(store.num_people)
+    if settings.method == "exact":
+        windows, exact = _whole_contigs(store, size), exact_settings(settings)
+        check_fits(max(map(len, windows)), exact.reach or 0, exact.max_clique or 0)
+    with completed(store, settings, runner, window) as filled:
+        announce_parts(filled)
+        margin = 0
+        if settings.method != "exact":
+            if len(store) > size:
+                reach = settings.reach or _reach(filled, settings, runner, size)
+                settings, margin = (
+                    replace(settings, reach=reach),
+                    min(max(reach, _LEAST_MARGIN), size // MARGINS),
+                )
+                if margin < min(reach, _NARROW_MARGIN):
+                    notice(
+                        f"windows of {size} loci cut long edges, which gives a worse model; "
+                        f"those of {MARGINS * _NARROW_MARGIN} or more cost little"
+                    )
+            windows = spans(len(store), size, margin)
+
+        def job(number: int, left: Learned | None, right: Learned | None) -> tuple:
+            calls = filled.take(slice(windows[number].start, windows[number].stop))
+            return (
+                calls,
+                settings,
+                _frames(margin, left, right) if margin else (),
+                number == 0,
+                len(windows) == 1,
+            )
+
+        how = {"stage": "fitting", "memory": _memory(store, settings, max(map(len, windows)))}
+        for piece in pieces(filled, windows, alternate(runner, learn_window, job, len(windows), **how)):
+            yield replace(piece, settings={**piece.settings, "window": size})
+
+
+def _frames(margin: int, left: Learned | None, right: Learned | None) -> tuple[Frame, ...]:
+    """One for each graph, or else one for all."""
+    if left is None:
+        return (Frame(margin),)
+    sides = (
+        [Side(layer.dag.parents, layer.intervals) for layer in side.layers.values()]
+        for side in (left, right)
+        if side
+    )
+    return tuple(Frame(margin, *both) for both in zip(*sides, strict=True))
+
+
+def _reach(filled: Store, settings: Settings, runner: Runner, size: int) -> int:
+    """One default for all windows, from stretches all along the map."""
+    centres, half = probe_centres(len(filled)), min(PROBED, size) // 2
+    jobs = ((filled.take(slice(max(centre - half, 0), centre + half)), settings) for centre in centres)
+    stage, memory = "choosing the reach", _memory(filled, settings, 2 * half)
+    gains = runner.map(probe_window, jobs, stage=stage, count=len(centres), memory=memory, keep=False)
+    return reach_of(list(gains))
+
+
+def _whole_contigs(store: Store, size: int) -> list[range]:
+    """An optimum is exact only for a whole contig. Short ones share a window."""
+    windows: list[range] = []
+    for contig in store.contig_slices():
+        start = windows.pop().start if windows and contig.stop - windows[-1].start <= size else contig.start
+        windows.append(range(start, contig.stop))
+    return windows
+
+
+def _memory(store: Store, settings: Settings, loci: int) -> int:
+    """A window's peak: copies of its alleles, its band of pairs, and its graphs."""
+    copies = 2 if settings.effort == "fast" else 5
+    return loci * int(2 * copies * store.num_people + 3 * np.minimum(settings.reach or 0, MAX_REACH) + 8192)

@@ -1,0 +1,154 @@
+"""A Bayesian network of any number of loci, as the models of consecutive windows."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ldjax.genome import alternation
+from ldjax.genome.cohort_phase import window_seed
+from ldjax.genome.ploidy_parts import panels
+from ldjax.model.model import Model
+from ldjax.model.ploidy import ploidy_extras
+from ldjax.model.segments import cut
+from ldjax.model.smoothing import DEFAULT_BACKOFF
+from ldjax.model.tables import count_tables
+from ldjax.network import seams
+from ldjax.network.seams import Held
+from ldjax.network.search import Found, search, search_on
+from ldjax.network.settings import GENETIC, Settings
+from ldjax.network.stored import Networks
+from ldjax.panel import Genotypes, Panel
+from ldjax.panel.ploidy import haplotypes_per_person
+from ldjax.panel.store import Store
+from ldjax.runtime.jobs.runner import Runner
+from ldjax.runtime.notices import notice
+from ldjax.runtime.progress import Progress, silent
+from ldjax.runtime.windows import Sizing
+from ldjax.shapes import Int
+
+_SIZING = Sizing(2**24, 1024, 8192)
+_BYTES_PER_CALL, _BYTES_PER_JOB = 24, 2**28
+
+
+class _Plan(NamedTuple):
+    """What a window needs to know of the others."""
+
+    low: int
+    """Its first locus, among all."""
+    own: slice
+    alone: bool
+    num_haplotypes: int
+
+
+class _Searched(NamedTuple):
+    piece: Model
+    ends: tuple[Held, Held] | None
+
+
+def network_pieces(store: Store, settings: Settings, runner: Runner, window: int | None) -> Iterator[Model]:
+    """For `write_pieces`. The store is completed, and the settings are resolved."""
+    # Only the annealing joins loci of different windows: the other searches get whole contigs.
+    reach = settings.reach or 0 if settings.search == "anneal" else 0
+    size = _size(store, reach, window)
+    spans = (
+        alternation.spans(len(store), size, seams.margin(reach)) if reach else _contigs(store, settings, size)
+    )
+    num_haplotypes, of_ploidy = int(haplotypes_per_person(store).sum()), ploidy_extras(store)
+
+    def job(number: int, left: _Searched | None, right: _Searched | None) -> tuple:
+        span = spans[number]
+        plan = _Plan(span.start, seams.owned(spans, number, reach), len(spans) == 1, num_haplotypes)
+        handed = (side.ends[end] if side and side.ends else None for side, end in ((left, 1), (right, 0)))
+        return store.take(slice(span.start, span.stop)), settings, plan, *handed
+
+    memory = _BYTES_PER_JOB + _BYTES_PER_CALL * store.num_people * max(map(len, spans))
+    for result in alternation.alternate(runner, _search, job, len(spans), stage="searching", memory=memory):
+        piece = result.piece
+        yield replace(
+            piece, settings={**piece.settings, "window": size}, extras={**piece.extras, **of_ploidy}
+        )
+
+
+def _size(store: Store, reach: int, window: int | None) -> int:
+    least = alternation.MARGINS * seams.margin(reach)
+    if window and window < min(least, len(store)):
+        notice(f"a reach of {reach} needs windows of up to {least:,} loci, so they are that long")
+    return max(window or _SIZING.loci(store.num_people), least)
+
+
+def _contigs(store: Store, settings: Settings, size: int) -> list[range]:
+    """The exact search takes a few contigs at a time, and K2 and K2GA all their few loci at once."""
+    cuts = [0]
+    for contig in store.contig_slices() if settings.search == "exact" else ():
+        if contig.stop - cuts[-1] > size and contig.start:
+            cuts.append(contig.start)
+    return [range(*ends) for ends in pairwise([*cuts, len(store)])]
+
+
+def _search(
+    genotypes: Genotypes,
+    settings: Settings,
+    plan: _Plan,
+    left: Held | None,
+    right: Held | None,
+    progress: Progress = silent,
+) -> _Searched:
+    """Each pattern of ploidy is searched apart, and barely called loci stay without edges."""
+    count, reach, own = len(genotypes.loci), settings.reach or 0, plan.own
+    seeded, held = replace(settings, seed=window_seed(settings.seed, plan.low)), None
+    if settings.search == "anneal" and not plan.alone:
+        held = seams.taken_over(count, settings.max_parents or 1, reach, left, right)
+    parts = []
+    for members, panel in panels(genotypes):
+        if not members.any():
+            continue
+        index = np.flatnonzero(members)
+        span = slice(int(index[0]), int(index[-1]) + 1)
+        if held is None:
+            found = search(panel.take(span), seeded, progress=progress)
+        else:
+            loci = np.arange(span.start, span.stop)
+            counted = (loci >= own.start) & (loci < own.stop) & members[span]
+            found, state = search_on(panel.take(span), seeded, held.take(span).only(members[span]), counted)
+            held.put(index, state.take(index - span.start))
+        parts.append((index, found))
+    networks, score = _side_by_side(count, parts), sum(found.score for _, found in parts)
+    handed = seams.ends(held, reach) if held is not None and left is None else None
+    return _Searched(_piece(genotypes, settings, plan, networks, score), handed)
+
+
+def _side_by_side(count: int, parts: list[tuple[Int[np.ndarray, " part"], Found]]) -> Networks:
+    """All the best networks of the largest part, each beside the first of every other."""
+    main = max(parts, key=lambda part: len(part[0]))[1].networks if parts else None
+    slots = max((found.networks.dags.shape[2] for _, found in parts), default=1)
+    dags = np.full((len(main.dags) if main else 1, count, slots), -1, np.int32)
+    strengths = np.zeros(dags.shape)
+    for index, found in parts:
+        some = slice(None if found.networks is main else 1), index - index[0]
+        parents = found.networks.dags[some]
+        dags[:, index, : parents.shape[2]] = np.where(parents >= 0, parents + index[0], -1)
+        strengths[:, index, : parents.shape[2]] = found.networks.strengths[some]
+    return Networks(dags, strengths, main.fitness if main else np.zeros((0, 0, 2)))
+
+
+def _piece(genotypes: Genotypes, settings: Settings, plan: _Plan, networks: Networks, score: float) -> Model:
+    """The model of the window's own loci, with parents numbered among all."""
+    own, alleles = plan.own, genotypes.calls.reshape(len(genotypes.loci), -1)
+    skipped = alleles < 0 if alleles.min() < 0 else None
+    panel = Panel(genotypes.loci, alleles if skipped is None else np.maximum(alleles, 0))
+    tables = count_tables(panel, networks.dags[0], float(settings.sample_size), skipped=skipped)
+    dags = np.where(networks.dags >= 0, networks.dags + plan.low, -1)[:, own]
+    # BDe favours large, nearly empty tables, and under its own prior an unseen parent state says nothing.
+    tables = replace(cut(tables, own.start, own.stop), parents=dags[0], backoff=np.array(DEFAULT_BACKOFF))
+    used = {
+        name: np.asarray(value).item()
+        for name, value in asdict(settings).items()
+        if name not in GENETIC or settings.search == "k2ga"
+    }
+    kept = slice(None if plan.alone else 1)
+    extras = Networks(dags[kept], networks.strengths[kept, own], networks.fitness).as_extras()
+    loci = genotypes.loci.take(own)
+    return Model(loci, plan.num_haplotypes, tables, float(score), {"graph": "network", **used}, extras=extras)

@@ -1,0 +1,100 @@
+"""Completed genotypes that do not make one panel, because ploidy or the number of calls varies."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ldjax.genome.cohort_phase import ploidy_parts, ploidy_patterns
+from ldjax.model.model import Dag
+from ldjax.model.tables import count_tables
+from ldjax.panel import ABSENT, MISSING, Genotypes, Panel
+from ldjax.panel.store import Store
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.notices import notice
+from ldjax.shapes import Bool, Int
+
+Members = Bool[np.ndarray, " loci"]
+_CALLS = 2**24
+"""Looked at in one go."""
+
+
+def announce_parts(filled: Store) -> None:
+    """Say which loci will be fitted apart or get no edges."""
+    if filled.is_haplotypes:
+        return
+    thin, patterns = 0, set[bytes]()
+    for span in filled.spans(1 + _CALLS // filled.num_people):
+        called = _is_complete(piece := filled.take(span))
+        thin += int(np.count_nonzero(~called))
+        patterns.update(map(bytes, ploidy_patterns(piece)[called]))
+    if not patterns:
+        raise InputError("no locus has enough called alleles to learn from")
+    if len(patterns) > 1:
+        notice(
+            f"ploidy varies along the loci; fitting {len(patterns)} sets of loci apart, with no edge between"
+        )
+    if thin:
+        notice(f"{thin:,} loci have too few calls to learn their LD from, and are left without edges")
+
+
+def _is_complete(filled: Genotypes) -> Members:
+    """The loci that somebody has, and where no allele is missing."""
+    return (filled.calls != MISSING).all(axis=(1, 2)) & (filled.calls[:, :, 0] != ABSENT).any(axis=1)
+
+
+def panels(filled: Genotypes) -> Iterator[tuple[Members, Panel]]:
+    """The loci of each pattern of ploidy, and their haplotypes. There is always at least one.
+
+    Each panel has all the loci, so that all parts and windows number them alike. Those of other parts, and
+    the barely called, are monomorphic in it.
+    """
+    loci = len(filled.loci)
+    if filled.calls.min() >= 0:
+        yield np.ones(loci, bool), Panel(filled.loci, filled.calls.reshape(loci, -1))
+        return
+    kept = np.flatnonzero(_is_complete(filled))
+    if not len(kept):
+        yield np.zeros(loci, bool), Panel(filled.loci, np.zeros((loci, 2 * filled.num_people), np.int8))
+        return
+    for _, index, part in ploidy_parts(filled, kept):
+        own = part.to_panel().alleles
+        alleles = np.zeros((loci, own.shape[1]), np.int8)
+        alleles[index] = own
+        run = part.loci.contig[(np.searchsorted(index, np.arange(loci), "right") - 1).clip(0)]
+        apart = replace(filled.loci, contig=run, contig_names=part.loci.contig_names)
+        yield np.isin(np.arange(loci), index), Panel(apart, alleles)
+
+
+def merged(filled: Genotypes, members: Sequence[Members], dags: Sequence[Dag]) -> Dag:
+    """Each locus's family from its part's graph. A barely called locus counts only its real calls."""
+    thin = ~np.any(members, axis=0)
+    if thin.any():
+        slots = filled.calls.reshape(len(thin), -1)
+        called = Panel(filled.loci, np.maximum(slots, 0))
+        dags = [*dags, count_tables(called, np.full((len(slots), 1), -1), skipped=slots < 0)]
+    return chosen(dags, np.argmax([*members, thin], axis=0))
+
+
+def chosen(dags: Sequence[Dag], source: Int[np.ndarray, " loci"]) -> Dag:
+    """Each locus's family from one of some graphs on the same loci, with the smoothing of the first."""
+    if not source.any():
+        return dags[0]
+    slots = max(dag.parents.shape[1] for dag in dags)
+    parents = np.full((len(source), slots), -1, np.int32)
+    owners, alleles, counts = [], [], []
+    for number, dag in enumerate(dags):
+        mine, owner = source == number, np.repeat(np.arange(len(source)), np.diff(dag.cell_start))
+        parents[mine, : dag.parents.shape[1]] = dag.parents[mine]
+        owners.append(owner[mine[owner]])
+        alleles.append(np.pad(dag.cell_alleles[mine[owner]], ((0, 0), (0, slots - dag.parents.shape[1]))))
+        counts.append(dag.cell_counts[mine[owner]])
+    owner = np.concatenate(owners)
+    order = np.argsort(owner, kind="stable")
+    return replace(
+        dags[0],
+        parents=parents,
+        cell_start=np.searchsorted(owner[order], np.arange(len(parents) + 1)),
+        cell_alleles=np.concatenate(alleles)[order],
+        cell_counts=np.concatenate(counts)[order],
+    )

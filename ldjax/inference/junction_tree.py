@@ -1,0 +1,241 @@
+"""Exact inference: from a graph and a group of people to a program, and its run in batches."""
+
+import threading
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ldjax.inference.circuit import MAX_ROWS, Scopes, Tree, flatten, padded
+from ldjax.inference.evidence import IMPOSSIBLE, Group, bits_for
+from ldjax.inference.passes import Program, Workspace, downward, upward
+from ldjax.inference.seen_alleles import MergedAlleles
+from ldjax.model.graphs import MAX_BITS, TooLargeError, greedy_order, parent_lists, perfect_order, ragged
+from ldjax.model.model import Dag
+from ldjax.model.smoothing import dense_counts, dense_tables, neighbours, smoothed
+from ldjax.runtime import devices
+from ldjax.shapes import Float, Int, UInt32
+
+_CPU_LANES, _GPU_LANES = (1, 8, 32, 128), (1, 32, 512, 4096)
+_THREAD_CELLS = 2**25
+"""Rows times lanes that one thread of a CPU holds."""
+_CELL_BYTES = 24
+"""Three arrays of four bytes, whose rows are padded to up to twice their number."""
+
+
+class Factors:
+    """A graph's conditional tables as logarithms, indexed by the bits of the alleles.
+
+    Where a locus has fewer alleles than were `declared`, its last stands for all that are left out.
+    """
+
+    def __init__(
+        self,
+        dag: Dag,
+        num_alleles: Int[np.ndarray, " loci"],
+        declared: Int[np.ndarray, " loci"] | None = None,
+    ) -> None:
+        self.dag, self.num_alleles = dag, num_alleles
+        self._declared = num_alleles if declared is None else declared
+        self.family = np.concatenate([dag.parents, np.arange(len(num_alleles))[:, None]], axis=1)
+        bits = np.where(self.family >= 0, bits_for(num_alleles)[self.family], 0)
+        self.shift = np.cumsum(bits[:, ::-1], axis=1)[:, ::-1] - bits
+        self.size = 1 << np.minimum(bits.sum(axis=1, dtype=np.int64), MAX_BITS + 1)
+        self._merged: dict[bytes, Factors] = {}
+
+    def merged(self, alleles: MergedAlleles) -> "Factors":
+        """The tables under shorter codes. The last are kept, since one group after another asks for them."""
+        if (key := alleles.loci.tobytes() + alleles.seen.tobytes()) not in self._merged:
+            self._merged = {key: Factors(alleles.dag(self.dag), alleles.num_alleles, self.num_alleles)}
+        return self._merged[key]
+
+    @cached_property
+    def order(self) -> list[int] | None:
+        return perfect_order(parent_lists(self.dag.parents))
+
+    @cached_property
+    def table(self) -> tuple[Float[np.ndarray, " cells"], Int[np.ndarray, " loci"]]:
+        """All tables, and where each starts. Largest first, each starts at a multiple of its size."""
+        by_size = np.argsort(-self.size, kind="stable")
+        start = np.empty_like(self.size)
+        start[by_size] = np.cumsum(self.size[by_size]) - self.size[by_size]
+        table = np.empty(self.size.sum(), np.float32)
+        for loci, chance in self._chances():
+            spare = [(0, 0), *((0, 2 ** bits_for(np.array(r)) - r) for r in chance.shape[1:])]
+            cells = np.pad(np.log(chance), spare, constant_values=IMPOSSIBLE).reshape(len(loci), -1)
+            table[start[loci, None] + np.arange(cells.shape[1])] = cells
+        return table, start
+
+    def _chances(
+        self,
+    ) -> Iterator[tuple[Int[np.ndarray, " some"], Float[np.ndarray, "some *parents alleles"]]]:
+        """As `dense_tables`. Smoothing counts the declared alleles, whose probabilities are then merged."""
+        dag, declared, used = self.dag, self._declared, self.family >= 0
+        has_merged = (self.num_alleles < declared)[self.family].any(axis=1, where=used)
+        yield from dense_tables(dag, self.num_alleles, np.flatnonzero(~has_merged))
+        cells = declared[self.family].prod(axis=1, where=used, dtype=float)
+        for loci, tables in dense_counts(dag, self.num_alleles, np.flatnonzero(has_merged)):
+            for locus, table in zip(loci, tables, strict=True):
+                counts = np.zeros((1, *table.shape[:-1], declared[locus]))
+                counts[..., : table.shape[-1]] = table
+                chance = smoothed(dag, counts, neighbours(counts), cells[locus])
+                yield np.array([locus]), np.add.reduceat(chance, np.arange(table.shape[-1]), axis=-1)
+
+
+class Inference:
+    """One junction tree for a group's variables under a graph. Nothing large is allocated until `map`."""
+
+    def __init__(self, factors: Factors, group: Group) -> None:
+        if factors.size.max() > 2**MAX_BITS or factors.size.sum() > 2 * MAX_ROWS:
+            raise TooLargeError
+        self._factors, self.group = factors, group
+        terms = _terms(factors, group)
+        bits = group.variable_bits
+        if factors.order is None or group.tie.max() >= 0:
+            order = greedy_order(terms.each(), bits.tolist())
+        else:
+            order = [v for v in dict.fromkeys(group.variable[factors.order].ravel().tolist()) if v >= 0]
+        first_bit = np.zeros(len(bits), int)
+        first_bit[order] = np.cumsum(bits[order]) - bits[order]
+        self._tree = Tree(_over_bits(terms, first_bit, bits), int(bits.sum()), group.copies)
+        self._outputs = np.stack([first_bit, bits, group.first_state[:-1]])
+        self.num_rows = max(self._tree.num_rows, 1)
+
+    def map[T](self, work: Callable[[slice], T]) -> Iterator[tuple[slice, T]]:
+        """Put the tree on the device, once only, and call `work` on each batch of lanes, on all cores."""
+        count = len(self.group.people)
+        # A step should do microseconds of work, but a deep and narrow tree cannot fill a wide one.
+        # The width numbers the rows, and so picks the random draws: it must not follow the machine.
+        usual = _lanes(_CPU_LANES, count, _THREAD_CELLS // self.num_rows)
+        width, height = 32, self._tree.heights.max()
+        while width * usual < 4096 and 4 * width * height < self.num_rows:
+            width *= 4
+        circuit, steps, self._terms = flatten(self._tree, self._outputs, width)
+        del self._tree
+        self._program = Program(
+            *jax.device_put((circuit, np.int32(steps), *_tables(self._factors, self.group)))
+        )
+        self._rows = circuit.flags.size
+        # Half of the memory is left for the results.
+        room = devices.memory() // 2 // (_CELL_BYTES * self.num_rows)
+        if devices.on_cpu():
+            self.lanes = _lanes(_CPU_LANES, usual, min(usual, room // devices.lanes()))
+        else:
+            self.lanes = _lanes(_GPU_LANES, count, room)
+        self._local = threading.local()
+        batches = [slice(at, min(at + self.lanes, count)) for at in range(0, count, self.lanes)]
+        threads = max(1, min(devices.lanes(), room // self.lanes))
+        return zip(batches, devices.stream(work, batches, threads), strict=True)
+
+    def log_likelihood(self, lanes: slice) -> Float[np.ndarray, " lanes"]:
+        total = np.asarray(self._upward(lanes).messages)[self._terms].sum(axis=0, dtype=np.float64)
+        return total[: lanes.stop - lanes.start] - np.log(2) * self.group.idle_bits(lanes)
+
+    def marginals(self, lanes: slice, rows: Int[np.ndarray, " states"]) -> Float[np.ndarray, "states lanes"]:
+        """The posterior probability of some states, numbered as in `group.first_state`."""
+        return self._downward(lanes, np.float32, np.zeros(len(self.group.people), np.uint32))[rows]
+
+    def draws(
+        self, lanes: slice, keys: UInt32[np.ndarray, " all_lanes"]
+    ) -> UInt32[np.ndarray, "states lanes"]:
+        """Which of 32 joint draws take each state. Each is exact; together they are stratified."""
+        return self._downward(lanes, np.uint32, keys).copy()
+
+    def _upward(self, lanes: slice) -> Workspace:
+        group, local = self.group, self._local
+        count, own = lanes.stop - lanes.start, group.variable.size
+        sources = np.zeros((2, padded(own + len(group.coupled) + 2), self.lanes), np.uint16)
+        sources[:, :own, :count] = group.alleles(lanes).reshape(2, own, count)
+        sources[0, own : own + len(group.coupled), :count] = group.constraints[0][:, lanes]
+        sources[1, -2] = 1
+        if not hasattr(local, "space"):
+            local.space = Workspace(
+                _zeros(np.float32, self._rows, self.lanes),
+                _zeros(np.float32, *self._program.circuit.flags.shape, self.lanes),
+                _zeros(np.int32, 2 * len(self._program.table_start), self.lanes),
+            )
+        local.space = upward(local.space, self._program, sources)
+        return local.space
+
+    def _downward(self, lanes: slice, dtype: type, keys: UInt32[np.ndarray, " all_lanes"]) -> np.ndarray:
+        """A view, which the thread's next call overwrites."""
+        space, local, used = self._upward(lanes), self._local, int(self.group.first_state[-1])
+        if not hasattr(local, "flow") or local.flow.dtype != dtype:
+            local.flow = _zeros(dtype, self._rows + padded(used), self.lanes)
+        local.flow = downward(
+            local.flow, space.branch, *self._program[:2], np.resize(keys[lanes], self.lanes)
+        )
+        return np.asarray(local.flow)[self._rows : self._rows + used, : lanes.stop - lanes.start]
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2, 3))
+def _zeros(dtype: type, *shape: int) -> jax.Array:
+    return jnp.zeros(shape, dtype)
+
+
+def _lanes(choices: tuple[int, ...], count: int, room: int) -> int:
+    """The widest batch that fits, and that `count` lanes fill at least half of."""
+    return max(size for size in choices if size == 1 or size <= min(2 * count, room))
+
+
+def _terms(factors: Factors, group: Group) -> Scopes:
+    """Over variables. The factors are each copy's tables, and then the constraints."""
+    count, full, parts = len(group.bits), (1 << group.bits.astype(np.int64)) - 1, []
+    for copy, variable in enumerate(group.variable.T):
+        locus, slot = np.nonzero((factors.family >= 0) & (variable[factors.family] >= 0))
+        member = factors.family[locus, slot]
+        parts.append((copy * count + locus, variable[member], full[member] << factors.shift[locus, slot]))
+    if len(v := group.coupled):
+        factor, bits, in_set = group.copies * count + np.arange(len(v)), group.bits[v], group.swap[v] >= 0
+        parts += [
+            (factor, group.variable[v, 0], full[v] << bits),
+            (factor, group.variable[v, 1], full[v]),
+            (factor[in_set], group.swap[v][in_set], 1 << 2 * bits[in_set]),
+        ]
+    return Scopes.merged(group.copies * count + len(v), *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _over_bits(
+    terms: Scopes, first: Int[np.ndarray, " variables"], bits: Int[np.ndarray, " variables"]
+) -> Scopes:
+    entry, j = ragged(bits[terms.unknown])
+    variable, mask = terms.unknown[entry], terms.mask[entry]
+    mask = np.where(bits[variable] == 1, mask, (mask & -mask) << j)
+    return Scopes.merged(terms.num_factors, terms.factor[entry], first[variable] + j, mask)
+
+
+def _tables(factors: Factors, group: Group) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`Program`'s table, table starts and fields, for factors numbered from 1 as in `_terms`."""
+    table, start = factors.table
+    num_loci, copies, coupled = len(start), group.copies, group.coupled
+    locus, slot = np.nonzero(factors.family >= 0)
+    fields = [
+        (1 + copy * num_loci + locus, factors.family[locus, slot] * copies + copy, factors.shift[locus, slot])
+        for copy in range(copies)
+    ]
+    # The last source is all zeros, and the one before it lets a phase set's bit move.
+    num_sources = padded(num_loci * copies + len(coupled) + 2)
+    factor, bits, rank = 1 + copies * num_loci + np.arange(len(coupled)), group.bits[coupled], 0 * coupled
+    fields += [
+        (factor, 2 * coupled, bits),
+        (factor, 2 * coupled + 1, rank),
+        (factor, rank + num_sources - 2, 2 * bits),
+        (factor, num_loci * copies + np.arange(len(coupled)), 2 * bits + 1),
+    ]
+    constraint_start = np.zeros(len(coupled), int)
+    for width, allowed in group.constraints[1].items():
+        table = np.pad(table, (0, -len(table) % 2 ** (2 * width + 1)))
+        constraint_start[bits == width] = len(table)
+        table = np.concatenate([table, allowed])
+    starts = np.concatenate([[len(table)], np.tile(start, copies), constraint_start]).astype(np.int32)
+    used = np.concatenate([np.stack(part) for part in fields], axis=1)
+    all_fields = np.zeros((3, padded(used.shape[1])), np.int32)
+    all_fields[1] = num_sources - 1
+    all_fields[:, : used.shape[1]] = used
+    return (
+        np.pad(table, (0, padded(len(table) + 1) - len(table))),
+        np.pad(starts, (0, padded(len(starts)) - len(starts))),
+        all_fields,
+    )

@@ -1,0 +1,167 @@
+"""Drawing new haplotypes from a model's observed frequencies.
+
+Every allele has its own place in one random stream. So the result depends neither on the order in which
+loci are drawn nor on how many are drawn at once.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+
+from ldjax.model.graphs import ancestral_order, parent_lists
+from ldjax.model.model import Model
+from ldjax.model.smoothing import Conditionals, in_batches
+from ldjax.model.stored import StoredModel
+from ldjax.shapes import Int, Int8, UInt32
+
+_BLOCK = 2**21
+"""Alleles in a block."""
+_STRETCH = 2**13
+"""Loci whose tables are read at a time."""
+
+Alleles = Int8[np.ndarray, "some haplotypes"]
+
+
+def simulate(
+    model: Model | StoredModel,
+    num_haplotypes: int,
+    seed: int,
+    span: slice = slice(None),
+    within: slice = slice(None),
+) -> Iterator[Alleles]:
+    """Blocks of consecutive loci of `span`, in map order. Ancestors outside `within` are summed out.
+
+    A locus is drawn when it is first needed, and held only until its last child is drawn.
+    """
+    stored = (StoredModel.of(model) if isinstance(model, Model) else model).observed()
+    graph, step = _Graph(stored, within), min(max(1, _BLOCK // max(num_haplotypes, 1)), _STRETCH)
+    start, stop = (end - graph.low for end in stored.bounds(span))
+    uses = graph.children()
+    uses[start:stop] += 1
+    held: dict[int, Int8[np.ndarray, " haplotypes"]] = {}
+
+    def release(loci: Int[np.ndarray, " used"]) -> None:
+        np.subtract.at(uses, loci, np.int32(1))
+        for locus in np.unique(loci[uses[loci] == 0]).tolist():
+            del held[locus]
+
+    for levels in _batches(graph, range(start, stop), step):
+        loci, level = np.array(sorted(levels.items())).T
+        words = _words(seed, graph.low + loci, num_haplotypes)
+        tables, first = graph.tables(loci)
+        parents = tables.dag.parents[loci - first]
+        parents = np.where(parents >= 0, parents + first, -1)
+        earlier = np.setdiff1d(parents[parents >= 0], loci)
+        alleles = np.empty((len(loci) + len(earlier), num_haplotypes), np.int8)
+        for row, locus in enumerate(earlier.tolist(), len(loci)):
+            alleles[row] = held[locus]
+        row_of = np.zeros(len(tables.dag.parents), np.intp)
+        row_of[np.concatenate([loci, earlier]) - first] = np.arange(len(alleles))
+        _draw(tables, loci - first, level, words, alleles, row_of)
+        held.update(zip(loci.tolist(), map(np.copy, alleles), strict=False))
+        release(parents[parents >= 0])
+        while start < stop and start in held:
+            end = next(
+                (v for v in range(start, min(start + step, stop)) if v not in held), min(start + step, stop)
+            )
+            yield np.array([held[v] for v in range(start, end)])
+            release(np.arange(start, end))
+            start = end
+
+
+class _Graph:
+    """The distribution on a stretch, read as it is needed. Loci are counted from the start of it."""
+
+    def __init__(self, stored: StoredModel, within: slice):
+        self.stored, (self.low, self.high) = stored, stored.bounds(within)
+        self._lists = lru_cache(4)(lambda number: parent_lists(self._parents(number * _STRETCH, _STRETCH)))
+        self._first, self._model = 0, stored.take(slice(self.low, self.low + 1))
+
+    def __len__(self) -> int:
+        return self.high - self.low
+
+    def __getitem__(self, locus: int) -> list[int]:
+        return self._lists(locus // _STRETCH)[locus % _STRETCH]
+
+    def children(self) -> Int[np.ndarray, " loci"]:
+        """How many each locus has."""
+        count = np.zeros(len(self), np.int32)
+        for start in range(0, len(self), _STRETCH):
+            parents = self._parents(start, _STRETCH)
+            np.add.at(count, parents[parents >= 0], np.int32(1))
+        return count
+
+    def tables(self, loci: Int[np.ndarray, " some"]) -> tuple[Conditionals, int]:
+        """Those of some loci, in a stretch that holds their parents, and where it starts."""
+        family = [*loci[[0, -1]].tolist(), *(parent for v in loci.tolist() for parent in self[v])]
+        low, high = min(family), max(family) + 1
+        if low < self._first or high > self._first + len(self._model.loci):
+            room = max(_STRETCH - (high - low), 0)
+            low, high = max(low - room // 4, 0), min(high + room, len(self))
+            self._first, self._model = (
+                low,
+                self.stored.take(slice(self.low + low, self.low + high)),
+            )
+        model = self._model
+        return Conditionals(model.best, model.loci.num_alleles, loci - self._first), self._first
+
+    def _parents(self, start: int, count: int) -> Int[np.ndarray, "loci slots"]:
+        span = slice(self.low + start, min(self.low + start + count, self.high))
+        parents = self.stored.parents(span)[0]
+        inside = (parents >= self.low) & (parents < self.high)
+        return -np.sort(-np.where(inside, parents - self.low, -1), axis=1)
+
+
+def _batches(graph: _Graph, wanted: range, size: int) -> Iterator[dict[int, int]]:
+    """Loci that lie near each other, after their ancestors. Each has a level above its parents'."""
+    levels: dict[int, int] = {}
+    low = high = 0
+    for locus in ancestral_order(graph, wanted):
+        low, high = min(low, locus), max(high, locus)
+        if not levels or len(levels) == size or high - low > 2 * _STRETCH:
+            if levels:
+                yield levels
+            levels, low, high = {}, locus, locus
+        levels[locus] = 1 + max([levels.get(parent, 0) for parent in graph[locus]], default=0)
+    if levels:
+        yield levels
+
+
+def _words(seed: int, loci: Int[np.ndarray, " some"], count: int) -> UInt32[np.ndarray, "some haplotypes"]:
+    source, width, at = np.random.PCG64(seed), -(-count // 2), 0
+    runs = []
+    for low, high in pairwise([0, *(np.flatnonzero(np.diff(loci) > 1) + 1).tolist(), len(loci)]):
+        source.advance((int(loci[low]) - at) * width)
+        runs.append(source.random_raw((high - low, width)))
+        at = int(loci[high - 1]) + 1
+    return np.concatenate(runs).view(np.uint32)[:, :count]
+
+
+def _draw(
+    tables: Conditionals,
+    loci: Int[np.ndarray, " some"],
+    level: Int[np.ndarray, " some"],
+    words: UInt32[np.ndarray, "some haplotypes"],
+    alleles: Int8[np.ndarray, "rows haplotypes"],
+    row_of: Int[np.ndarray, " loci"],
+) -> None:
+    """Fill the first rows of `alleles`, all loci of a level at once."""
+    bounds = _as_words(tables.cumulative())
+    for rows in in_batches(tables, loci, level, words.shape[1]):
+        some, own = loci[rows], bounds
+        if tables.is_dense[some[0]]:
+            cell = tables.first_cells(some, alleles, row_of)
+        else:
+            table, state = tables.sparse(some[0], alleles, row_of)
+            own, cell = _as_words(np.cumsum(table, axis=1).ravel()), state[None] * table.shape[1]
+        drawn = np.zeros(cell.shape, np.int8)
+        for allele in range(tables.num_alleles[some[0]] - 1):
+            drawn += words[rows] >> 1 >= own[allele:].take(cell)
+        alleles[rows] = drawn
+
+
+def _as_words(chance: np.ndarray) -> UInt32[np.ndarray, " cells"]:
+    """For comparing with 31 random bits, so that a chance of 1 lies above all of them."""
+    return np.rint(chance * 2.0**31).astype(np.uint32)

@@ -1,0 +1,1 @@
+"""Results and graphs in the layouts that other tools read."""

@@ -1,0 +1,95 @@
+"""Pair LD as a table, and in the layout of PLINK's `.ld`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ldjax.io.export.columns import Phrases, general, lines
+from ldjax.io.output import table_lines
+from ldjax.panel import Loci
+
+Batch = dict[str, np.ndarray]
+"""The columns of some pairs."""
+
+_STATISTICS = "haplotypes", "d", "d_prime", "low", "high", "r", "r2", "lod", "method"
+_BOUNDS = Phrases.of([f"{hundredths / 100:.2f}\t" for hundredths in range(-1, 101)] + ["NA\t"])
+_METHODS = np.array(["counts", "em", "model"])
+_LINES_AT_ONCE = 2**14
+
+
+class Stretch(NamedTuple):
+    """Some loci, with the allele that each one's signs refer to."""
+
+    loci: Loci
+    labels: Sequence[str]
+    counted: np.ndarray
+
+    def places(self) -> Iterator[tuple[str, int, str]]:
+        contigs = (self.loci.contig_names[c] for c in self.loci.contig)
+        return zip(contigs, self.loci.position.tolist(), self.labels, strict=True)
+
+
+class Layout(NamedTuple):
+    header: str
+    names: Callable[[Stretch], tuple[list[str], list[str]]]
+    """Each locus as the first of a pair, and as the second."""
+    numbers: Callable[[Batch], list[Phrases]]
+    complete: bool = True
+    """False if it shows only r2 and D'."""
+
+    def encoder(self, stretch: Stretch) -> Callable[[Batch], list[memoryview]]:
+        """Turns pairs among the stretch's loci into the bytes of their lines."""
+        left, right = map(Phrases.of, self.names(stretch))
+
+        def encode(batch: Batch) -> memoryview:
+            return lines([left.take(batch["first"]), right.take(batch["second"]), *self.numbers(batch)]).data
+
+        return lambda batch: [
+            encode({name: column[start : start + _LINES_AT_ONCE] for name, column in batch.items()})
+            for start in range(0, len(batch["first"]), _LINES_AT_ONCE)
+        ]
+
+
+def _table_names(stretch: Stretch) -> tuple[list[str], list[str]]:
+    sites = zip(stretch.places(), stretch.loci.alleles, stretch.counted, strict=True)
+    rows = [(*place, own[k], "") for place, own, k in sites]
+    (_, *left), (_, *right) = table_lines([], rows), table_lines([], [row[1:] for row in rows])
+    return left, right
+
+
+def _table_numbers(batch: Batch) -> list[Phrases]:
+    def number(name: str, digits: int = 6) -> list[Phrases]:
+        return general(batch[name], digits, "NA", "\t")
+
+    def bound(name: str) -> Phrases:
+        return _BOUNDS.take(np.where(np.isnan(batch[name]), -1, 100 * batch[name] + 1.5).astype(np.intp))
+
+    totals, which = np.unique(batch["haplotypes"], return_inverse=True)
+    return [
+        Phrases.of(f"{total}\t" for total in totals).take(which),
+        *(*number("d"), *number("d_prime"), bound("low"), bound("high")),
+        *(*number("r"), *number("r2"), *number("lod", 4)),
+        Phrases.of(f"{name}\n" for name in _METHODS).take(_METHODS.searchsorted(batch["method"])),
+    ]
+
+
+def _plink_names(stretch: Stretch) -> tuple[list[str], list[str]]:
+    names = [f"{name:>6} {at:>12} {'_'.join(label.split()):>12} " for name, at, label in stretch.places()]
+    return names, names
+
+
+def _plink_numbers(batch: Batch) -> list[Phrases]:
+    return [*general(batch["r2"], 6, "nan", " ", 12), *general(batch["d_prime"], 6, "nan", " \n", 12)]
+
+
+_SITES = [f"{column}_{side}" for side in "ab" for column in ("position", "id", "allele")]
+LAYOUTS = {
+    "tsv": Layout("\t".join(["contig", *_SITES, *_STATISTICS]), _table_names, _table_numbers),
+    "plink": Layout(
+        " CHR_A         BP_A        SNP_A  CHR_B         BP_B        SNP_B           R2           DP ",
+        _plink_names,
+        _plink_numbers,
+        complete=False,
+    ),
+}

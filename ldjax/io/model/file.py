@@ -1,0 +1,66 @@
+"""The HDF5 model file, which docs/model-file.md describes."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import chain, islice
+
+import h5py
+
+from ldjax.io.model.reader import reading_model
+from ldjax.io.model.writer import write_model
+from ldjax.io.output import PathLike, check_output, replacing
+from ldjax.io.source import input_file
+from ldjax.model.model import Model
+from ldjax.model.segments import joined
+from ldjax.model.stored import LazyModel, StoredModel
+from ldjax.runtime.errors import InputError
+from ldjax.runtime.scratch import discard, temporary_disk
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    """Write the model. A file already at `path` stays as it is until the new one is complete."""
+    write_pieces([model], path)
+
+
+def write_pieces(pieces: Iterable[Model], output: PathLike | None) -> Model:
+    """Join models of consecutive loci, whose parents are indices into the whole, and write the result.
+
+    It is built in a nameless temporary file. So a killed run leaves nothing behind, `output` may be a
+    pipe, and the model that is returned can load its arrays later, whatever becomes of `output`.
+    """
+    if output is None:
+        return joined(list(pieces))
+    check_output(output)
+    remaining = iter(pieces)
+    head = list(islice(remaining, 2))
+    with ExitStack() as stack:
+        with temporary_disk():
+            scratch = tempfile.TemporaryFile(prefix="ldjax-")  # noqa: SIM115
+        stack.callback(discard, scratch)
+        summary = write_model(chain(head, remaining), scratch)
+        with replacing(output) as aside, aside.open("ab") as stream:
+            shutil.copyfileobj(scratch, stream, 2**20)
+        if len(head) == 1:
+            return head[0]
+        model = LazyModel.of(partial(reading_model, scratch, str(output)), summary, head[0].settings)
+        weakref.finalize(model, stack.pop_all().close)
+        return model
+
+
+@contextmanager
+def open_model_file(path: PathLike) -> Iterator[StoredModel]:
+    with input_file(path) as source:
+        if not h5py.is_hdf5(source.path):
+            raise InputError(f"{source.name} is not an ldjax model; `ldjax fit` makes one")
+        with reading_model(source.path, source.name) as stored:
+            yield stored
+
+
+def load_model(path: PathLike) -> Model:
+    """Read a model, and check that it is whole and consistent."""
+    with open_model_file(path) as stored:
+        return stored.take(slice(None))

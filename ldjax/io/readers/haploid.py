@@ -1,0 +1,163 @@
+"""Haploid calls in formats that write them as homozygotes, as PLINK's and SHAPEIT's do."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+
+from ldjax.panel import ABSENT, MISSING, Genotypes
+from ldjax.panel.ploidy import PAR1_ENDS, PAR2_STARTS
+from ldjax.panel.store import Spool
+from ldjax.panel.variants.contigs import contig_kind, is_numbered
+from ldjax.runtime.notices import notice
+from ldjax.shapes import Bool, Float, Int
+
+_LONGEST_MT = 20_000
+"""The human mitochondrion has 16,569 bases."""
+_MISCALLED = 1 / 40
+"""Heterozygous calls of haploid people, as a share of those expected of diploids."""
+_LEAST_EXPECTED = 0.05
+"""Heterozygotes at a locus. Without it, the homozygous calls of a lone person would count for nothing."""
+_MOST_EVIDENCE = 6
+"""From one locus, in nats: any one may be badly genotyped, however many people show it."""
+_FEWEST_MALES = 5
+"""Fewer may share a run of homozygosity on an autosome."""
+
+
+def has_human_codes(contigs: Iterable[str]) -> bool:
+    """Whether 23 to 26 may be PLINK's codes. Beside 27, or beside X itself, they are autosomes."""
+    names = {contig.upper().removeprefix("CHR") for contig in contigs}
+    highest = max((int(name[:9]) for name in names if name.isdecimal()), default=0)
+    return highest <= 26 and not ("23" in names and names & {"X", "Z"})
+
+
+def make_haploid(
+    spool: Spool, male: Bool[np.ndarray, " people"], female: Bool[np.ndarray, " people"], human_codes: bool
+) -> None:
+    """Give one allele to males on X outside its pseudoautosomal ends, and to everyone on Y and MT.
+
+    The calls must bear a contig's name out, by having far fewer heterozygotes than diploids would.
+    """
+    contigs = dict(zip(spool.contig_names, spool.contig_slices(), strict=True))
+    for contig, span in contigs.items():
+        kind, numbered = contig_kind(contig), is_numbered(contig)
+        who = male if kind == "X" else ~female if kind == "Y" else np.ones_like(male)
+        if kind in (None, "PAR") or not (who.any() or kind == "Y"):
+            continue
+        if numbered and not (human_codes and _fits_code(spool, contigs, contig, who, female)):
+            continue
+        found, expected, stated = _heterozygotes(spool, span, who)
+        if stated:
+            continue
+        gain = _diploid_evidence(found, expected)
+        if kind == "X":
+            anywhere = not numbered or np.count_nonzero(male) >= _FEWEST_MALES
+            start, stop = _between_pars(gain, spool.position[span], anywhere)
+        else:
+            start, stop = 0, len(gain) if gain.sum() < 0 else 0
+        whom = {"X": f"{np.count_nonzero(who):,} males", "Y": "everyone but females"}.get(kind, "everyone")
+        if start == stop:
+            if not numbered:
+                notice(f"reading {whom} as diploid on {contig}, where {found.sum():,} calls are heterozygous")
+            continue
+        inside = slice(span.start + start, span.start + stop)
+        spool.mend(inside, partial(_halve, who, female & (kind == "Y")))
+        text = f"reading {whom} as haploid on {contig}"
+        if inside != span:
+            first, last = spool.position[inside][[0, -1]]
+            text += f":{first}-{last}, outside {len(gain) - stop + start:,} pseudoautosomal loci"
+        lost = found[start:stop].sum()
+        notice(text + (f", and their {lost:,} heterozygous calls as missing" if lost else ""))
+
+
+def _fits_code(
+    spool: Spool, contigs: dict[str, slice], contig: str, who: np.ndarray, female: np.ndarray
+) -> bool:
+    """Whether a contig numbered 23, 24 or 26 looks like X, Y or MT in other ways than being homozygous."""
+    kind, span = contig_kind(contig), contigs[contig]
+    if kind == "MT":
+        return bool(spool.position[span.stop - 1] <= _LONGEST_MT)
+    if kind == "Y":
+        called = sum((piece.calls[:, female, 0] >= 0).sum() for piece in spool.pieces(span))
+        if called > np.count_nonzero(female) * (span.stop - span.start) / 2:
+            return False
+    # Inbred lines are homozygous on the autosomes too.
+    autosome = next((own for name, own in contigs.items() if contig_kind(name) is None), None)
+    if autosome is None:
+        return True
+    found, expected, _ = _heterozygotes(spool, next(iter(spool.spans(1000, autosome))), who)
+    return bool(expected.sum() < 20 or found.sum() > expected.sum() / 10)
+
+
+def _heterozygotes(
+    spool: Spool, span: slice, who: Bool[np.ndarray, " people"]
+) -> tuple[Int[np.ndarray, " loci"], Float[np.ndarray, " loci"], bool]:
+    """How many of some people's calls are heterozygous, and how many Hardy-Weinberg equilibrium expects.
+
+    Also whether any is haploid already, as SHAPEIT's format can state.
+    """
+    found, expected, stated = [], [], False
+    slots = 2 * np.flatnonzero(who)
+    for piece in spool.pieces(span):
+        alleles = piece.calls.reshape(len(piece.loci), -1)
+        lowest = alleles.min()
+        stated |= bool(lowest == ABSENT)
+        first, second = alleles.take(slots, axis=1), alleles.take(slots + 1, axis=1)
+        mixed = first != second
+        called, total = np.array(len(slots)), np.array(alleles.shape[1])
+        if lowest < 0:
+            whole = np.minimum(first, second) >= 0
+            mixed &= whole
+            called, total = _count(whole), np.maximum(_count(alleles >= 0), 1)
+        frequency = _count(alleles == 0) / total
+        found.append(_count(mixed))
+        expected.append(2 * frequency * (1 - frequency) * called)
+    return np.concatenate(found), np.concatenate(expected), stated
+
+
+def _count(flags: Bool[np.ndarray, "loci slots"]) -> Int[np.ndarray, " loci"]:
+    """Several times faster than summing Booleans along an axis."""
+    return np.bitwise_count(np.packbits(flags, axis=1)).sum(axis=1, dtype=int)
+
+
+def _diploid_evidence(found: np.ndarray, expected: np.ndarray) -> Float[np.ndarray, " loci"]:
+    """The log likelihood ratio of diploid to haploid, for Poisson counts of heterozygotes."""
+    ratio = -np.log(_MISCALLED) * found - (1 - _MISCALLED) * np.maximum(expected, _LEAST_EXPECTED)
+    return np.clip(ratio, -_MOST_EVIDENCE, _MOST_EVIDENCE)
+
+
+def _between_pars(
+    gain: Float[np.ndarray, " loci"], position: Int[np.ndarray, " loci"], anywhere: bool
+) -> tuple[int, int]:
+    """The likeliest run of loci at which males are haploid, with diploid loci at either end or none.
+
+    A boundary is likeliest where a human build has one, and else, if it may lie `anywhere`, in a wide gap.
+    """
+    gaps = np.diff(position) + 1
+    elsewhere = np.log(gaps / gaps.sum()) - 3 if anywhere else np.full(len(gaps), -np.inf)
+
+    def log_prior(boundaries: Sequence[int]) -> np.ndarray:
+        prior = np.concatenate([[0], elsewhere, [0]])
+        known = np.searchsorted(position, boundaries)
+        prior[known] = np.maximum(prior[known], -1)
+        return prior
+
+    before = np.concatenate([[0], np.cumsum(gain)])
+    starts = before + log_prior(np.add(PAR1_ENDS, 1).tolist())
+    total = np.maximum.accumulate(starts) - before + log_prior(PAR2_STARTS)
+    stop = int(total.argmax())
+    start = int(starts[: stop + 1].argmax())
+    # Most of X lies between its pseudoautosomal ends. A short run amid diploid loci is a deletion, say.
+    if 0 < start <= stop < len(gain) and gaps[start - 1 : stop].sum() < gaps.sum() / 2:
+        return 0, 0
+    return start, stop
+
+
+def _halve(who: Bool[np.ndarray, " people"], lacking: Bool[np.ndarray, " people"], piece: Genotypes) -> None:
+    """In place. Those `lacking` the chromosome lose any calls, as in PLINK."""
+    calls = piece.calls
+    first, second = calls[:, who, 0], calls[:, who, 1]
+    mixed = (first >= 0) & (second >= 0) & (first != second)
+    calls[:, who, 0] = np.where(mixed, np.int8(MISSING), np.maximum(first, second))
+    calls[:, who, 1] = ABSENT
+    calls[:, lacking] = MISSING, ABSENT

@@ -1,0 +1,149 @@
+"""A copy of a VCF in which only the phase has changed, and the counts of people who are left out."""
+
+import re
+from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import lru_cache, partial
+from itertools import islice
+
+import numpy as np
+
+from ldjax.io.output import PathLike
+from ldjax.io.vcf.calls import chosen_cells
+from ldjax.io.vcf.cells import format_cells
+from ldjax.io.vcf.counts import has_counts, recounted
+from ldjax.io.vcf.records import Record, VcfFile
+from ldjax.io.vcf.writer import CALLS_PER_PIECE, GT_LINE, PS_LINE, write_lines
+from ldjax.panel.matching.layout import gather
+from ldjax.panel.store import Store
+from ldjax.panel.variants.region import Region
+from ldjax.runtime.progress import Progress, silent
+from ldjax.runtime.scratch import Shelf
+from ldjax.shapes import Int
+
+_LINES_PER_PIECE = 2**11
+_PHASE_KEYS = (b"PS", b"PSL", b"PSO", b"PSQ")
+
+Entry = tuple[Record, int]
+"""A record, and its locus or -1."""
+
+
+def write_rephased(
+    path: PathLike,
+    vcf: VcfFile,
+    region: Region | None,
+    store: Store,
+    record_numbers: Int[np.ndarray, " loci"],
+    keep_others: bool,
+    progress: Progress = silent,
+) -> None:
+    """Copy the region's records with the calls of `store`, sorted so that they can be indexed.
+
+    Records that gave no locus are copied as they are if `keep_others`.
+    """
+    locus_of = np.full(record_numbers.max() + 2, -1)
+    locus_of[record_numbers] = np.arange(len(store))
+
+    def entries() -> Iterator[Entry]:
+        for number, record in enumerate(vcf.records(region, verbatim=True)):
+            locus = locus_of.item(min(number, len(locus_of) - 1))
+            if keep_others or locus >= 0:
+                yield record, locus
+
+    seen: dict[str, None] = {}
+    in_order, contig, position, count = True, "", 0, 0
+    for record, _ in entries():
+        in_order &= record.position >= position if record.contig == contig else record.contig not in seen
+        contig, position, count = record.contig, record.position, count + 1
+        seen[contig] = None
+    rank = {contig: i for i, contig in enumerate(dict.fromkeys([*store.contig_names, *seen]))}
+    ordered = entries() if in_order else _sorted(entries(), rank)
+
+    declared = set(vcf.declared_contigs)
+    meta = [*vcf.meta, *(f"##contig=<ID={name}>".encode() for name in rank if name not in declared)]
+    if not meta[0].startswith(b"##fileformat="):
+        meta.insert(0, b"##fileformat=VCFv4.2")
+    if not any(line.startswith(b"##FORMAT=<ID=GT,") for line in meta):
+        meta.append(GT_LINE.encode())
+    if store.has_phase_sets and not any(line.startswith(b"##FORMAT=<ID=PS,") for line in meta):
+        meta.append(PS_LINE.encode())
+    step = min(_LINES_PER_PIECE, max(1, CALLS_PER_PIECE // vcf.num_columns))
+
+    def pieces() -> Iterator[partial[bytes]]:
+        for done in range(0, count, step):
+            progress("writing", done / count)
+            yield partial(_lines, list(islice(ordered, step)), vcf, store)
+
+    write_lines(path, meta, vcf.samples, pieces())
+
+
+def _sorted(entries: Iterable[Entry], rank: dict[str, int]) -> Iterator[Entry]:
+    """The records wait on disk while their places are sorted."""
+    with closing(Shelf[Entry]()) as shelf:
+        places = array("q")
+        for entry in entries:
+            shelf.add(entry, 1)
+            places.extend((entry[0].position, rank[entry[0].contig]))
+        for row in np.lexsort(np.array(places).reshape(-1, 2).T)[:, None]:
+            yield next(shelf.fetch(row))[0]
+
+
+def _lines(batch: list[Entry], vcf: VcfFile, store: Store) -> bytes:
+    genotypes = gather(store, np.array([locus for _, locus in batch if locus >= 0], np.intp))
+    calls = enumerate(format_cells(genotypes.calls, genotypes.phased) if len(genotypes.loci) else [])
+    lines = []
+    for record, locus in batch:
+        if locus < 0:
+            keys, cells = record.keys, b"\t".join(chosen_cells(record, vcf))
+        else:
+            row, text = next(calls)
+            sets = [] if genotypes.phase_sets is None else genotypes.phase_sets[row].tolist()
+            keys, cells = _with_calls(record, text[1:], sets if any(sets) else [], vcf)
+        *site, info = record.fixed
+        if len(vcf.columns) < vcf.num_columns and has_counts(info):
+            info = recounted(info, _written_calls(keys, cells), len(record.alleles))
+        lines.append(b"\t".join([*site, info, b":".join(keys), cells]) + b"\n")
+    return b"".join(lines)
+
+
+def _written_calls(keys: list[bytes], cells: bytes) -> list[bytes] | None:
+    if b"GT" not in keys:
+        return None
+    at, each = keys.index(b"GT"), cells.split(b"\t")
+    return each if len(keys) == 1 else [b"".join(cell.split(b":")[at : at + 1]) for cell in each]
+
+
+def _with_calls(record: Record, calls: bytes, sets: list[int], vcf: VcfFile) -> tuple[list[bytes], bytes]:
+    """The record's FORMAT and cells with new calls. Old phase sets go, and any `sets` come last, as PS."""
+    if record.keys == [b"GT"] and b"." not in calls and not sets:
+        # A call that was read as haploid may have been written with two alleles.
+        all_diploid = calls.count(b"|") + calls.count(b"/") == len(vcf.columns)
+        if all_diploid or (len(vcf.columns) == vcf.num_columns and len(calls) == len(record.cells)):
+            return record.keys, calls
+    at = record.keys.index(b"GT")
+    dropped = [i for i, key in enumerate(record.keys) if key in _PHASE_KEYS][::-1]
+    keys = [key for key in record.keys if key not in _PHASE_KEYS]
+
+    def cells() -> Iterable[bytes]:
+        for person, (cell, call) in enumerate(
+            zip(chosen_cells(record, vcf), calls.split(b"\t"), strict=True)
+        ):
+            fields = cell.split(b":")
+            if _has_order(call) and _has_order(fields[at]):
+                fields[at] = call
+            for i in dropped:
+                del fields[i : i + 1]
+            if sets:
+                fields += [b"."] * (len(keys) - len(fields)) + [
+                    b"%d" % sets[person] if sets[person] else b"."
+                ]
+            yield b":".join(fields) or b"."
+
+    return keys + [b"PS"] * bool(sets), b"\t".join(cells())
+
+
+@lru_cache(maxsize=2**12)
+def _has_order(call: bytes) -> bool:
+    """Missing and haploid calls have none, and stay as they were spelt."""
+    return bool(call.strip(b"./|") and re.search(rb".[/|]", call))

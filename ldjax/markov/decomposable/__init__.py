@@ -1,0 +1,1 @@
+"""Decomposable (chordal) graphs: their search and their samplers."""

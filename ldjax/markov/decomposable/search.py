@@ -1,0 +1,135 @@
+"""The search over decomposable graphs: from the Chow-Liu forest, by annealing, to the spliced chains."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jax.tree_util import Partial
+
+from ldjax.chains.annealing import anneal
+from ldjax.chains.kernel import Kernel, starting_at
+from ldjax.markov import pairs
+from ldjax.markov.decomposable import clique_moves
+from ldjax.markov.frames import Held, graft
+from ldjax.markov.search_setup import Graph, Job
+from ldjax.markov.splice import SPLICED, hosts, splice_trees
+from ldjax.runtime.progress import Progress
+from ldjax.scores.counting import pack
+from ldjax.scores.likelihood import locus_scores
+from ldjax.shapes import Bool, Float64, Int
+
+Partners = Int[np.ndarray, "loci partners"]
+
+
+class Trees(NamedTuple):
+    best: Graph
+    chains: list[Graph]
+    """The best chains' own graphs."""
+    partners: Partners
+    searched: int
+
+
+def search_decomposable(
+    job: Job, held: Held, start: Graph | None, partners: Partners | None, progress: Progress
+) -> Trees:
+    """With a `start`, the `partners` of an earlier search save screening the pairs again."""
+    loci, slots = len(job.codes), job.max_clique - 1
+    # Monomorphic loci are left out, and so are free copies on which nothing hangs at the start.
+    locus = np.arange(loci)
+    needed = held.fixed | np.isin(locus, held.parents) | (start is not None and np.isin(locus, start))
+    searched = job.polymorphic & ((job.original == locus) | needed)
+    kept = np.flatnonzero(searched)
+    if not len(kept):
+        empty = np.full((loci, slots), -1, np.int32)
+        return Trees(empty, [empty], np.repeat(locus[:, None], pairs.PARTNERS, axis=1), 0)
+
+    edges: pairs.Edges = []
+    if partners is None:
+        progress("screening pairs", 0.0)
+        edges, partners = pairs.screen(job.data, job.alpha, job.contig, job.reach, searched, start is None)
+        progress("screening pairs", 1.0)
+    # The last entry maps -1 to itself.
+    index = np.append(np.where(searched, np.cumsum(searched) - 1, -1), -1).astype(np.int32)
+    guide = _forest(job, kept, index, edges) if start is None else index[start[kept]]
+    held = held.among(kept, index)
+    first = graft(_widened(-np.sort(-guide, axis=1), slots), held)
+    kernel = search_kernel(
+        job, kept, index[np.where(searched, locus, job.original)[partners[kept]]], first, held
+    )
+    ends, best_seen = anneal(
+        kernel,
+        chains=job.chains,
+        steps=job.sweeps,
+        temperature=job.temperature,
+        seed=job.seed,
+        progress=progress,
+    )
+
+    ends = ends[:SPLICED]
+    states = ends if np.array_equal(best_seen.terms, ends[0].terms) else [*ends, best_seen]
+    graphs = np.stack([np.where(s.parents >= len(kept), -1, s.parents).T[: len(kept)] for s in states])
+    scores = np.array([s.terms for s in states], np.float64)[:, : len(kept)]
+    choice = splice_trees(list(graphs), list(scores), held.anchor), np.arange(len(kept))
+    copy_gain = np.where(searched, 0, _copy_gains(job))
+    best, *chains = (
+        _with_copies(job, kept, graph, copy_gain > 0) for graph in (graphs[choice], *graphs[: len(ends)])
+    )
+
+    # Leaving copies out can cost an edge at the limit of the reach, so check against the whole forest.
+    gain = (scores[choice] - job.alone[kept]).sum() + copy_gain.sum()
+    if not held.fixed.any() and sum(edge[0] for edge in edges) > gain:
+        forest, forest_gain = pairs.best_forest(loci, edges)
+        best = _widened(forest[:, None], slots) if forest_gain > gain else best
+    return Trees(best, chains, partners, len(kept))
+
+
+def search_kernel(
+    job: Job, kept: Int[np.ndarray, " kept"], partners: Partners, parents: Graph, held: Held
+) -> Kernel:
+    """The annealing moves among the kept loci, starting from `parents`."""
+    data = pack(job.codes, job.least_room, kept)
+
+    def padded(values: np.ndarray, fill: int, kind: type = np.int32) -> np.ndarray:
+        widths = [(0, 0)] * (values.ndim - 1) + [(0, data.none + 1 - len(kept))]
+        return np.pad(values, widths, constant_values=fill).astype(kind)
+
+    def links(loci: np.ndarray) -> np.ndarray:
+        return padded(np.where(loci < 0, data.none, loci), data.none)
+
+    first, last = padded(job.span(kept, job.reach), -1)
+    fixed, anchored = padded(np.stack([held.fixed, held.anchor >= 0]), False, bool)
+    arrays = np.float32(job.alpha), first, last, links(partners.T).T, fixed, anchored
+    whole = _with_copies(job, kept, parents, np.zeros(len(job.codes), bool))
+    score = locus_scores(job.codes, whole, job.alpha)[kept]
+    state = links(parents.T), links(hosts(parents, held.anchor)), padded(score, 0, np.float32)
+    problem = clique_moves.Problem._make([data, *arrays])
+    return Kernel(starting_at(clique_moves.State._make(state)), Partial(clique_moves.step, problem))
+
+
+def _forest(
+    job: Job, kept: Int[np.ndarray, " kept"], index: Int[np.ndarray, " loci+1"], edges: pairs.Edges
+) -> Graph:
+    """The Chow-Liu forest, with each copy's edges moved to its original."""
+    original, place = job.original.tolist(), index.tolist()
+    moved = ((gain, original[u], original[v]) for gain, u, v in edges)
+    within = [(gain, place[u], place[v]) for gain, u, v in moved if 0 < abs(u - v) <= job.reach]
+    return pairs.best_forest(len(kept), within)[0][:, None]
+
+
+def _copy_gains(job: Job) -> Float64[np.ndarray, " loci"]:
+    """What each locus would gain by an edge to a perfect proxy, if anything."""
+    levels = np.asarray(job.data.levels)[: len(job.codes)]
+    return np.maximum(-job.alpha * levels * (levels - 1) - job.alone, 0)
+
+
+def _with_copies(
+    job: Job, kept: Int[np.ndarray, " kept"], parents: Graph, copies: Bool[np.ndarray, " loci"]
+) -> Graph:
+    """A graph on all loci, in which the given copies hang on their originals."""
+    whole = np.full((len(copies), parents.shape[1]), -1, np.int32)
+    whole[kept] = np.append(kept, -1)[parents]
+    whole[copies, 0] = job.original[copies]
+    return whole
+
+
+def _widened(parents: Graph, slots: int) -> Graph:
+    return np.pad(parents, ((0, 0), (0, max(slots - parents.shape[1], 0))), constant_values=-1)[:, :slots]

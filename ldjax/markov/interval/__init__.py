@@ -1,0 +1,1 @@
+"""Interval graphs, general and constrained: their searches and their samplers."""

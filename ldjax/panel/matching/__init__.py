@@ -1,0 +1,1 @@
+"""Bringing the calls of people's genotypes to a model's loci."""

@@ -1,0 +1,143 @@
+"""Taking phase that was found in a model's terms back to the genotypes as they were given."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
+from ldjax.panel.matching.matched_calls import MatchedCalls
+from ldjax.panel.store import Store, block_loci
+from ldjax.panel.variants.loci import MAX_ALLELES, Loci
+from ldjax.runtime.scratch import Shelf
+from ldjax.shapes import Bool, Int, UInt8
+
+Marks = UInt8[np.ndarray, "sites 2 bytes"]
+"""Packed along the people: which calls the model saw, and which of them it turned."""
+
+
+def marks_of(called: Bool[np.ndarray, "sites people"], turned: Bool[np.ndarray, "sites people"]) -> Marks:
+    return np.stack([np.packbits(called, axis=1), np.packbits(turned & called, axis=1)], axis=1)
+
+
+def marks_of_links(calls: MatchedCalls, marks: Iterable[Marks]) -> Iterator[Marks]:
+    """From marks for the rows of `calls`, those for each site that went into each row.
+
+    A site's call is put in the order that agrees best with that of its locus. If both agree as well, as where
+    the locus has neither of its alleles, the model has not seen it.
+    """
+    start = 0
+    for block in _blocks(marks, calls.num_people):
+        first = calls.first_link[start : start + len(block) + 1]
+        own = calls.linked_calls(slice(first[0], first[-1])).calls
+        row = np.repeat(np.arange(len(block)), np.diff(first))
+        joint = own if len(row) == len(block) else calls.take(slice(start, start + len(block))).calls[row]
+        called, turned = _unpacked(block[row], calls.num_people)
+        straight, crossed = ((own == other).view(np.int8) for other in (joint, joint[:, :, ::-1]))
+        gain = crossed[:, :, 0] + crossed[:, :, 1] - straight[:, :, 0] - straight[:, :, 1]
+        yield marks_of(
+            called & (gain != 0) & (np.maximum(own[:, :, 0], own[:, :, 1]) >= 0), turned ^ (gain > 0)
+        )
+        start += len(block)
+
+
+def _blocks(marks: Iterable[Marks], people: int) -> Iterator[Marks]:
+    step = block_loci(people)
+    return (window[start : start + step] for window in marks for start in range(0, len(window), step))
+
+
+def _unpacked(marks: Marks, people: int) -> Bool[np.ndarray, "2 sites people"]:
+    return np.unpackbits(marks, axis=2, count=people).view(bool).swapaxes(0, 1)
+
+
+def set_keys(genotypes: Genotypes, chosen: Bool[np.ndarray, "loci people"]) -> Int[np.ndarray, " chosen"]:
+    """The phase set of each chosen call: its contig and person in the high 32 bits, and then its number."""
+    locus, person = np.nonzero(chosen)
+    names = 0 if genotypes.phase_sets is None else genotypes.phase_sets[locus, person].view(np.uint32)
+    return (genotypes.loci.contig[locus].astype(np.int64) * genotypes.num_people + person) << 32 | names
+
+
+def two_alleles(genotypes: Genotypes) -> Bool[np.ndarray, "loci people"]:
+    """The calls whose order means something."""
+    first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
+    return (first != second) & (second != ABSENT)
+
+
+@contextmanager
+def rephased(target: Store, sites: Int[np.ndarray, " sites"], marks: Iterable[Marks]) -> Iterator[Store]:
+    """The target with its calls turned as `marks` say, whose rows are its `sites`.
+
+    Where a site has several rows, each call follows the first that saw it.
+
+    Those calls form phase set 0. Any other heterozygote with known phase follows its own set: into set 0
+    if a call of that set was ordered, and otherwise into a set apart.
+    """
+    with closing(Shelf[Marks]()) as shelf:
+        for block in _blocks(marks, target.num_people):
+            shelf.add(block, len(block))
+        yield _Rephased(target, sites, shelf)
+
+
+class _Rephased(Store):
+    def __init__(self, target: Store, sites: Int[np.ndarray, " sites"], shelf: Shelf[Marks]):
+        self.contig_names, self.contig, self.position = target.contig_names, target.contig, target.position
+        self.has_ref, self.samples, self._target, self._shelf = target.has_ref, target.samples, target, shelf
+        self._rows = np.argsort(sites, kind="stable")
+        self._sites = sites[self._rows]
+
+        # The sets that have calls left over, and what becomes of each.
+        found, unused = [], 1
+        for piece, seen, _ in self._marked():
+            found.append(np.unique(set_keys(piece, two_alleles(piece) & ~seen & piece.phased)))
+            unused = max(unused, 1 if piece.phase_sets is None else int(piece.phase_sets.max()) + 1)
+        self._sets = np.unique(np.concatenate(found))
+        self._turned, anchored, beside = np.zeros((3, len(self._sets)), bool)
+        for piece, seen, turned in self._marked() if len(self._sets) else ():
+            ordered = two_alleles(piece) & seen
+            anchors, was_turned = set_keys(piece, ordered & piece.phased), turned[ordered & piece.phased]
+            place = np.minimum(np.searchsorted(self._sets, anchors), len(self._sets) - 1)
+            hit = self._sets[place] == anchors
+            anchored[place[hit]], self._turned[place[hit]] = True, was_turned[hit]
+            zeros = np.unique(set_keys(piece, ordered) >> 32 << 32)
+            place = np.minimum(np.searchsorted(self._sets, zeros), len(self._sets) - 1)
+            beside[place[self._sets[place] == zeros]] = True
+        # Set 0 needs a new number only beside calls that the model ordered.
+        self._number = np.where(anchored, 0, np.where(beside, unused, self._sets.astype(np.int32)))
+        self.has_phase_sets = bool(self._number.any())
+
+    def take_loci(self, span: slice) -> Loci:
+        return self._target.take_loci(span)
+
+    def take(self, span: slice, people: slice = slice(None)) -> Genotypes:
+        target, seen, turned = self._with_marks(span)
+        differ = two_alleles(target)
+        left_over = differ & ~seen & target.phased
+        which = np.searchsorted(self._sets, set_keys(target, left_over))
+        turned[left_over] = self._turned[which]
+        phase_sets = None
+        if self.has_phase_sets:
+            phase_sets = np.zeros(differ.shape, np.int32)
+            phase_sets[left_over] = self._number[which]
+        change = (target.calls[:, :, 0] ^ target.calls[:, :, 1]) * (turned & differ)
+        calls = np.stack([target.calls[:, :, slot] ^ change for slot in (0, 1)], axis=2)
+        result = replace(target, calls=calls, phased=seen | target.phased, phase_sets=phase_sets)
+        return result if people == slice(None) else result.take_people(people)
+
+    def _marked(self) -> Iterator[tuple[Genotypes, np.ndarray, np.ndarray]]:
+        return map(self._with_marks, self.spans(block_loci(self.num_people)))
+
+    def _with_marks(self, span: slice) -> tuple[Genotypes, np.ndarray, np.ndarray]:
+        """The target's calls, which of them are seen, and which of those are turned."""
+        target, (start, stop) = self._target.take(span), self.bounds(span)
+        first_row = np.searchsorted(self._sites, np.arange(start, stop + 1))
+        count = np.diff(first_row)
+        marks = np.zeros((len(count), 2, -(-self.num_people // 8)), np.uint8)
+        # Only a gVCF block has more rows than alleles, and its calls have no order.
+        for rank in range(min(count.max(initial=0), MAX_ALLELES)):
+            sites = np.flatnonzero(count > rank)
+            for block, inside, where in self._shelf.fetch(self._rows[first_row[sites] + rank]):
+                marks[sites[where]] |= block[inside] & ~marks[sites[where], :1]
+        called, turned = _unpacked(marks, self.num_people)
+        first, second = target.calls[:, :, 0], target.calls[:, :, 1]
+        return target, called | (count > 0)[:, None] & (first == second) & (first != MISSING), turned

@@ -1,0 +1,1 @@
+"""Loci and their alleles, and the ways in which users name them."""

@@ -1,0 +1,1 @@
+"""Running the jobs of a long task on threads, devices or a Dask cluster."""
