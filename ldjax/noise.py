@@ -5,14 +5,19 @@ gives the same numbers on every device. `words` turns a key into random 32-bit w
 functions turn words into draws. Use each word once. Probabilities are resolved to 2**-32.
 """
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ldjax.shapes import Float32, Int32, UInt32
+if TYPE_CHECKING:
+    from jaxtyping import Float32, Int32, UInt32
+
 
 # Digits of the golden ratio and of pi. The hash maps 0 to 0, and `jax.random.key(0)` is all zeros.
 _OFFSETS = np.array([0x9E3779B9, 0x243F6A88], np.uint32)

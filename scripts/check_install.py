@@ -22,7 +22,7 @@ from doc_examples import PAGES, ROOT, Failure, Reader, call, conclude, say, user
 
 ALWAYS_IN_SDIST = ".gitignore", "README.md", "pyproject.toml"
 DEMO_FILES = "model.h5", "graph.png"
-GPU_IMAGE_PYTHON, GPU_IMAGE_LIBRARIES = "3.12", ("jax==0.11.2", "optax", "h5py")
+GPU_IMAGE_PYTHON, GPU_IMAGE_LIBRARIES = "3.12", ("jax==0.11.2", "optax", "h5py", "lazy-loader")
 
 
 def uv(folder: Path, *arguments: object) -> str:

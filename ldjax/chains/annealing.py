@@ -1,7 +1,9 @@
 """Simulated annealing: chains start hot, where they cross poor states freely, and cool into good ones."""
 
+from __future__ import annotations
+
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +15,9 @@ from ldjax.chains.driver import EPOCH, Chains, Schedule
 from ldjax.chains.kernel import Kernel
 from ldjax.runtime.checks import check_whole
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Float32
+
+if TYPE_CHECKING:
+    from jaxtyping import Float32
 
 # Geometric cooling, then a quench that leaves each chain in a local optimum.
 COOLING = 1 / 25

@@ -1,10 +1,15 @@
 """Helpers for steps that stay fast and repeatable under `jax.vmap`, however many chains share the call."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import jax.numpy as jnp
 from jax import Array
 from jax.custom_batching import custom_vmap
 
-from ldjax.shapes import Float32, Shaped
+if TYPE_CHECKING:
+    from jaxtyping import Float32, Shaped
 
 
 @custom_vmap

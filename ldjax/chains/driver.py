@@ -5,11 +5,13 @@ is sharded over the devices. Chains that do not fit in memory go into more batch
 chain's keys depend on the seed, its own number and the step's, so none of this changes a result.
 """
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +26,9 @@ from ldjax.chains.sharding import compiled, shardings
 from ldjax.runtime.checks import check_number, check_whole
 from ldjax.runtime.devices import lanes, local, memory, on_cpu, threads
 from ldjax.runtime.devices.threaded import awaited, carried
-from ldjax.shapes import Float64, Int32, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Float64, Int32, UInt32
 
 Schedule = Callable[[Any], Any]
 """From the index of a step to a factor on the temperature, as an optax schedule is."""

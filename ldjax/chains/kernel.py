@@ -1,14 +1,17 @@
 """What a search or a sampler is: a pair of pure functions of one chain, in the manner of blackjax."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
-from ldjax.shapes import Float, Int
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 
 class Kernel(NamedTuple):

@@ -1,14 +1,18 @@
 """Diagnostics of chains, from their traces."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ldjax.diagnostics.edge_counts import EdgeCounts
-from ldjax.shapes import Float64, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Float64, Int
 
 COUNTS = "proposals", "legal", "accepted", "changed", "capped"
 WARM_UP = 0.5

@@ -1,12 +1,17 @@
 """How often each chain holds each edge."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.shapes import Float64, Int, UInt16
+if TYPE_CHECKING:
+    from jaxtyping import Float64, Int, UInt16
+
 
 DISPUTED = 0.5
 """Chains dispute an edge when their probabilities for it differ by more."""
@@ -23,10 +28,10 @@ class EdgeCounts:
     """Looked at in each chain."""
 
     @classmethod
-    def empty(cls, chains: int) -> "EdgeCounts":
+    def empty(cls, chains: int) -> EdgeCounts:
         return cls(np.zeros((0, 2), np.int32), np.zeros((chains, 0), np.uint16), 0)
 
-    def plus(self, graphs: list[Int[np.ndarray, "_ 2"]]) -> "EdgeCounts":
+    def plus(self, graphs: list[Int[np.ndarray, "_ 2"]]) -> EdgeCounts:
         """With one more graph from each chain."""
         edges, (old, *new) = _union([self.edges, *graphs])
         counts = np.zeros((len(graphs), len(edges)), np.uint16)
@@ -35,7 +40,7 @@ class EdgeCounts:
             row[columns] += 1
         return EdgeCounts(edges, counts, self.graphs + 1)
 
-    def beside(self, other: "EdgeCounts") -> "EdgeCounts":
+    def beside(self, other: EdgeCounts) -> EdgeCounts:
         """With further chains, of which as many graphs were looked at."""
         edges, (ours, theirs) = _union([self.edges, other.edges])
         counts = np.zeros((len(self.counts) + len(other.counts), len(edges)), np.uint16)

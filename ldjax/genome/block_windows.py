@@ -1,7 +1,10 @@
 """Blocks and their haplotypes, a window at a time."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,9 +23,11 @@ from ldjax.runtime.errors import InputError
 from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.progress import Progress, silent
 from ldjax.runtime.windows import Window
-from ldjax.shapes import Bool
 
-Called = tuple[Genotypes, Bool[np.ndarray, " people"] | None]
+if TYPE_CHECKING:
+    from jaxtyping import Bool
+
+type Called = tuple[Genotypes, Bool[np.ndarray, " people"] | None]
 _STAGE = "finding blocks"
 _BYTES_PER_CALL = 32
 

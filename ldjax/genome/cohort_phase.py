@@ -1,10 +1,12 @@
 """Haplotypes from a cohort's own genotypes, window by window."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,7 +19,9 @@ from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.notices import notice
 from ldjax.runtime.progress import Progress, silent
 from ldjax.runtime.windows import Sizing, Window, overlapping
-from ldjax.shapes import Bool, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int, Int8
 
 _SIZING = Sizing(2**23, 512, 8192)
 _LEAST_MARGIN = 256

@@ -1,5 +1,7 @@
 """What the functions for pairs, blocks, tags and the locus figure share."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +23,9 @@ from ldjax.panel.store import Store
 from ldjax.panel.variants.locus_map import SCAN_LOCI
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.windows import Sizing, Window, overlapping
-from ldjax.shapes import Bool, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int
 
 _SIZING = Sizing(2**22, 1024, 2**15)
 _MODEL_WINDOW = 2**13

@@ -5,12 +5,16 @@ that the window agrees with those before it at the last heterozygote before the 
 after the seam is thus oriented by a window that sees both, with context on either side.
 """
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.panel.genotypes import ABSENT, Genotypes
-from ldjax.shapes import Bool, Int, Int8, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int, Int8, Int32
 
 
 class Turns(NamedTuple):
@@ -31,7 +35,7 @@ class Turns(NamedTuple):
     @classmethod
     def between(
         cls, given: Genotypes, result: Int8[np.ndarray, "rows people 2"], locus: Int[np.ndarray, " rows"]
-    ) -> "Turns":
+    ) -> Turns:
         """`result` has the given alleles in phase, and may have the missing ones filled in."""
         first, second = given.calls[:, :, 0], given.calls[:, :, 1]
         told = (first != second) & (second != ABSENT) & (result[:, :, 0] != result[:, :, 1])

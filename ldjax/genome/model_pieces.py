@@ -1,8 +1,10 @@
 """From what overlapping windows learned to consecutive pieces of one model."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +14,9 @@ from ldjax.model.ploidy import ploidy_extras
 from ldjax.model.segments import cut
 from ldjax.panel.ploidy import haplotypes_per_person
 from ldjax.panel.store import Store
-from ldjax.shapes import Bool, Float64
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float64
 
 
 class Layer(NamedTuple):

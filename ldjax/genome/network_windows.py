@@ -1,9 +1,11 @@
 """A Bayesian network of any number of loci, as the models of consecutive windows."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -27,7 +29,9 @@ from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.notices import notice
 from ldjax.runtime.progress import Progress, silent
 from ldjax.runtime.windows import Sizing
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 _SIZING = Sizing(2**24, 1024, 8192)
 _BYTES_PER_CALL, _BYTES_PER_JOB = 24, 2**28

@@ -1,7 +1,9 @@
 """Haplotypes from a cohort's own genotypes: from long matches, then by alternating draws with the search."""
 
+from __future__ import annotations
+
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,7 +19,9 @@ from ldjax.model.tables import count_tables
 from ldjax.panel import Genotypes, Panel
 from ldjax.panel.genotypes import ABSENT, MISSING
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Float, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int, Int8
 
 _FOLDS = 3
 _MEMORY = 0.7

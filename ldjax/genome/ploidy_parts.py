@@ -1,7 +1,10 @@
 """Completed genotypes that do not make one panel, because ploidy or the number of calls varies."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +15,11 @@ from ldjax.panel import ABSENT, MISSING, Genotypes, Panel
 from ldjax.panel.store import Store
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Bool, Int
 
-Members = Bool[np.ndarray, " loci"]
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int
+
+type Members = Bool[np.ndarray, " loci"]
 _CALLS = 2**24
 """Looked at in one go."""
 

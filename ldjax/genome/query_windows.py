@@ -1,11 +1,13 @@
 """Cutting a query on a model into windows of loci and blocks of people."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,7 +25,9 @@ from ldjax.panel.store import Store
 from ldjax.panel.variants.contigs import find_contig
 from ldjax.panel.variants.region import ModelRegion, Region
 from ldjax.runtime.windows import Window, overlapping
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 WINDOW = 10_000
 FLANK_LOCI, FLANK_EDGES = 1024, 4

@@ -1,7 +1,9 @@
 """The graphs of one window."""
 
+from __future__ import annotations
+
 from dataclasses import asdict, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,7 +21,9 @@ from ldjax.panel import Genotypes, Panel
 from ldjax.runtime.devices import spread
 from ldjax.runtime.progress import Progress, silent
 from ldjax.scores.counting import pack, relabel
-from ldjax.shapes import Bool, Float32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float32
 
 _HELD_OUT = 1 / 8
 

@@ -6,15 +6,19 @@ either takes the log-sum-exp of the two, which eliminates the bit, or adds them,
 that one node has no room for. So a clique costs as many rows as it has cells, whatever the largest is.
 """
 
+from __future__ import annotations
+
 import heapq
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.model.graphs import MAX_BITS, TooLargeError, ragged
-from ldjax.shapes import Int, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Int, Int32
 
 MESSAGES = 2
 """Messages that one branch of a row reads."""
@@ -39,7 +43,7 @@ class Scopes(NamedTuple):
     """The bits of the table's index that the unknown may invert."""
 
     @classmethod
-    def merged(cls, num_factors: int, factor: np.ndarray, unknown: np.ndarray, mask: np.ndarray) -> "Scopes":
+    def merged(cls, num_factors: int, factor: np.ndarray, unknown: np.ndarray, mask: np.ndarray) -> Scopes:
         """From entries in any order. One unknown may invert several fields of an index."""
         order = np.argsort(key := factor << 32 | unknown, kind="stable")
         firsts = np.flatnonzero(np.diff(key[order], prepend=-1))

@@ -1,7 +1,10 @@
 """Posterior dosages and best genotypes."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,7 +19,9 @@ from ldjax.panel.genotypes import ABSENT, MISSING
 from ldjax.runtime.devices import stream
 from ldjax.runtime.notices import notice
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Bool, Float, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int, Int8
 
 _BATCH = 128
 _TIE = np.float32(1e-4)

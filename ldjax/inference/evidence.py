@@ -9,21 +9,26 @@ what the person's call lets change. State 0 of every variable therefore agrees w
 - a variable for each haplotype, if someone's allele is missing.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
-from ldjax.shapes import Bool, Float, Int, Int8, UInt16
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int, Int8, UInt16
 
 FIXED, LOOSE = -2, -1
 """Calls whose order stands as written, and those whose order is unknown and tied to no other's."""
 IMPOSSIBLE = -1e30
 """Stands for log 0, and stays finite in sums and differences."""
-Lanes = slice | Int[np.ndarray, " lanes"]
+type Lanes = slice | Int[np.ndarray, " lanes"]
 
 
 def bits_for(num_alleles: Int[np.ndarray, " loci"]) -> Int[np.ndarray, " loci"]:
@@ -83,7 +88,7 @@ class Group:
     def copies(self) -> int:
         return self.calls.shape[1]
 
-    def take(self, lanes: Int[np.ndarray, " kept"]) -> "Group":
+    def take(self, lanes: Int[np.ndarray, " kept"]) -> Group:
         """Some of the lanes, as a group with only the variables that they need."""
         ties = None if self.ties is None else self.ties[:, lanes]
         return Group(self.people[lanes], self.slots[lanes], self.calls[:, :, lanes], ties, self.bits)

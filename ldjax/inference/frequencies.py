@@ -5,7 +5,10 @@ how good each state of a clique can become. A second pass carries partial haplot
 its exact message, and keeps those that the first pass finds most promising.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,7 +16,9 @@ from ldjax.model.graphs import TooLargeError, ancestral_order, greedy_order, par
 from ldjax.model.model import Dag, Model
 from ldjax.model.smoothing import dense_tables
 from ldjax.runtime.errors import InputError
-from ldjax.shapes import Bool, Float, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int, Int8
 
 MAX_TOP = 1000
 _MAX_CELLS = 2**26

@@ -1,13 +1,17 @@
 """The results of imputation, and their parts for some loci or some people."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.panel import Genotypes, Loci
-from ldjax.shapes import Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,7 @@ class Sums(NamedTuple):
     """Above 0 where any was called, and where any was missing."""
 
     @classmethod
-    def added(cls, parts: Sequence["Sums"]) -> "Sums":
+    def added(cls, parts: Sequence[Sums]) -> Sums:
         return cls(*(np.sum(arrays, axis=0) for arrays in zip(*parts, strict=True)))
 
     def quality(self, loci: Loci) -> tuple[Float[np.ndarray, " alts"], Float[np.ndarray, " alts"]]:
@@ -54,7 +58,7 @@ class Posterior(NamedTuple):
     dosage: Float[np.ndarray, "alts people"]
     sums: Sums
 
-    def take(self, span: slice) -> "Posterior":
+    def take(self, span: slice) -> Posterior:
         alts = slice(*alt_starts(self.genotypes.loci)[[span.start, span.stop]])
         sums = Sums(self.sums.moments[:, alts], self.sums.alleles[:, span])
         return Posterior(self.genotypes.take(span), self.dosage[alts], sums)
@@ -64,7 +68,7 @@ class Posterior(NamedTuple):
         return Imputed(self.genotypes, self.dosage, *self.sums.quality(loci), alt_starts(loci))
 
     @classmethod
-    def joined(cls, windows: Sequence[Sequence["Posterior"]]) -> "Posterior":
+    def joined(cls, windows: Sequence[Sequence[Posterior]]) -> Posterior:
         """From the blocks of people of each window."""
         parts = [cls._side_by_side(blocks) for blocks in windows]
         if len(parts) == 1:
@@ -74,7 +78,7 @@ class Posterior(NamedTuple):
         return cls(genotypes, np.concatenate([part.dosage for part in parts]), Sums(*sums))
 
     @classmethod
-    def _side_by_side(cls, blocks: Sequence["Posterior"]) -> "Posterior":
+    def _side_by_side(cls, blocks: Sequence[Posterior]) -> Posterior:
         if len(blocks) == 1:
             return blocks[0]
         parts = [block.genotypes for block in blocks]

@@ -1,8 +1,11 @@
 """Exact inference: from a graph and a group of people to a program, and its run in batches."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +19,9 @@ from ldjax.model.graphs import MAX_BITS, TooLargeError, greedy_order, parent_lis
 from ldjax.model.model import Dag
 from ldjax.model.smoothing import dense_counts, dense_tables, neighbours, smoothed
 from ldjax.runtime import devices
-from ldjax.shapes import Float, Int, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int, UInt32
 
 _CPU_LANES, _GPU_LANES = (1, 8, 32, 128), (1, 32, 512, 4096)
 _THREAD_CELLS = 2**25
@@ -45,7 +50,7 @@ class Factors:
         self.size = 1 << np.minimum(bits.sum(axis=1, dtype=np.int64), MAX_BITS + 1)
         self._merged: dict[bytes, Factors] = {}
 
-    def merged(self, alleles: MergedAlleles) -> "Factors":
+    def merged(self, alleles: MergedAlleles) -> Factors:
         """The tables under shorter codes. The last are kept, since one group after another asks for them."""
         if (key := alleles.loci.tobytes() + alleles.seen.tobytes()) not in self._merged:
             self._merged = {key: Factors(alleles.dag(self.dag), alleles.num_alleles, self.num_alleles)}

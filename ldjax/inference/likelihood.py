@@ -1,6 +1,9 @@
 """The probability of new haplotypes and genotypes."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +13,9 @@ from ldjax.model.segments import closed, cut
 from ldjax.model.smoothing import Conditionals, in_batches
 from ldjax.panel import Genotypes
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Float, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int, Int8
 
 _STRETCH = 2**12
 """Loci whose tables are laid out at a time."""

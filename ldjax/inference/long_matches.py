@@ -5,12 +5,18 @@ transform), so those that match furthest back are neighbours. Each heterozygote 
 two haplotypes' neighbours suggest. Such matches reach much further than the cliques of a graph.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ldjax.inference.evidence import previous_heterozygote
 from ldjax.panel import Genotypes
 from ldjax.runtime.devices import check_stop
-from ldjax.shapes import Bool, Float, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int, Int8
 
 _WEIGHTS = 1 / np.arange(1, 17, dtype=np.float32)
 """Of the nearest neighbours on either side."""

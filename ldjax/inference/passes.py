@@ -7,8 +7,10 @@ XLA's CPU runtime hands a loop body of more than eight kernels to its thread poo
 whole step. Both loops are shaped to stay within eight.
 """
 
+from __future__ import annotations
+
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +21,9 @@ from ldjax.inference.circuit import GATHER, MESSAGES, ROOT, Circuit
 from ldjax.noise import mix
 from ldjax.runtime.devices import ONE_CORE
 from ldjax.scores.counting import take
-from ldjax.shapes import Float, Int, Shaped, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int, Shaped, UInt32
 
 DRAWS = 32
 _FIELDS = 32

@@ -1,8 +1,11 @@
 """Phase, and draws of whole haplotypes, given genotypes."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import count
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +18,9 @@ from ldjax.model.model import Dag, Model
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Bool, Float, Int, Int8, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int, Int8, UInt32
 
 _MODEL_WEIGHT = 12
 """What unanimous draws count for among the neighbours' votes: about as much as all of one sweep."""

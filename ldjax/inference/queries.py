@@ -6,9 +6,12 @@ that are never seen are merged first. Neither changes a probability, and results
 states of the whole group.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,7 +21,9 @@ from ldjax.inference.seen_alleles import MergedAlleles
 from ldjax.model.graphs import TooLargeError, ragged
 from ldjax.model.model import Dag, Model
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Float, Int, Shaped, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int, Shaped, UInt32
 
 # Costs, in units of one row of a tree run for one lane.
 _TREE_COST, _LOCUS_COST, _ROW_COST = 2**19, 2**14, 32

@@ -5,8 +5,11 @@ all the alleles that it never counted alike, as parents and as children. So thos
 either can share one code in exact inference, and its probability is divided among them afterwards.
 """
 
+from __future__ import annotations
+
 from dataclasses import replace
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +18,9 @@ from ldjax.model.graphs import ragged
 from ldjax.model.model import Dag
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
-from ldjax.shapes import Bool, Float, Int, Int8, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int, Int8, UInt32
 
 _CODES = 128
 _FEW_ALLELES = 4

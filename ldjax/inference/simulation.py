@@ -4,9 +4,12 @@ Every allele has its own place in one random stream. So the result depends neith
 loci are drawn nor on how many are drawn at once.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,14 +17,16 @@ from ldjax.model.graphs import ancestral_order, parent_lists
 from ldjax.model.model import Model
 from ldjax.model.smoothing import Conditionals, in_batches
 from ldjax.model.stored import StoredModel
-from ldjax.shapes import Int, Int8, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Int, Int8, UInt32
 
 _BLOCK = 2**21
 """Alleles in a block."""
 _STRETCH = 2**13
 """Loci whose tables are read at a time."""
 
-Alleles = Int8[np.ndarray, "some haplotypes"]
+type Alleles = Int8[np.ndarray, "some haplotypes"]
 
 
 def simulate(

@@ -1,15 +1,19 @@
 """Choosing blocks among overlapping candidates that come a window at a time, as if all came at once."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from itertools import pairwise, starmap
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.runtime.windows import Window
-from ldjax.shapes import Bool, Int
 
-Members = list[Int[np.ndarray, " members"]]
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int
+
+type Members = list[Int[np.ndarray, " members"]]
 """The loci of each block, in map order."""
 
 

@@ -1,12 +1,17 @@
 """Runs of loci that are in strong LD on the whole."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.ld.pairs import d_prime
-from ldjax.shapes import Float, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int, Int8
 
 STRONG = 0.8
 """The D' that Haploview's spine calls strong."""

@@ -1,6 +1,9 @@
 """The 90% interval of D' of Gabriel et al., on Haploview's grid of 101 points."""
 
+from __future__ import annotations
+
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +13,9 @@ from jax import Array
 from ldjax.ld.markers import Counts
 from ldjax.ld.statistics import FLOOR, estimate
 from ldjax.runtime.devices import ONE_CORE
-from ldjax.shapes import Bool, Float, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int8
 
 UNDEFINED = -128
 """Both bounds of a pair in which a locus does not vary."""

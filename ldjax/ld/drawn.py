@@ -1,13 +1,18 @@
 """Haplotypes drawn from a model, which stand for it in statistics of many loci."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.inference.simulation import simulate
 from ldjax.ld.markers import Markers, from_haplotypes
 from ldjax.model.model import Model
-from ldjax.shapes import Bool, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int, Int8
 
 DRAWS = 2**14
 """The standard error of r is then about 0.008."""

@@ -1,8 +1,11 @@
 """The stretches that pass the test of Gabriel et al., as Haploview applies it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from itertools import count, pairwise, starmap
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +15,9 @@ from ldjax.ld.markers import Markers, window_stops
 from ldjax.ld.statistics import rounded
 from ldjax.runtime.devices import spread, threads
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Bool, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int8
 
 _TILE = 96
 _COMMON = 0.05

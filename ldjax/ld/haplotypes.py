@@ -1,10 +1,12 @@
 """The haplotypes of blocks, and their frequencies."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain, islice, pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,7 +15,9 @@ from ldjax.model.graphs import ragged
 from ldjax.model.model import Model
 from ldjax.panel import ABSENT, MISSING, Genotypes
 from ldjax.runtime.devices import spread
-from ldjax.shapes import Float, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int8
 
 _LEAST = 5e-5
 """Rarer haplotypes are not listed."""

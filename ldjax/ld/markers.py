@@ -1,20 +1,24 @@
 """Loci as two-allele markers, and the haplotype counts of their pairs."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
 from ldjax.runtime.devices import stream
 from ldjax.scores.cells import packed_words
-from ldjax.shapes import Bool, Float, Int, Int8, UInt64
 
-Index = Int[np.ndarray, " chosen"]
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int, Int8, UInt64
+
+type Index = Int[np.ndarray, " chosen"]
 Rows = slice | Index
-Words = UInt64[np.ndarray, "loci words"]
+type Words = UInt64[np.ndarray, "loci words"]
 _TILE = 128
 _WORDS_AT_ONCE = 2**16
 

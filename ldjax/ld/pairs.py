@@ -1,8 +1,13 @@
 """Linkage disequilibrium between pairs of loci, from phased haplotypes."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from ldjax.shapes import Float, Int8
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int8
 
 
 def d_prime(

@@ -1,8 +1,10 @@
 """Haploview's four-gamete and solid spine rules, on one window."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,9 @@ from ldjax.ld.blocks import STRONG
 from ldjax.ld.markers import Markers, window_stops
 from ldjax.ld.statistics import estimate, rounded
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 RULES = "gabriel", "spine", "four-gamete"
 _TILE = 96

@@ -1,11 +1,15 @@
 """Two-locus haplotype frequencies, and the measures of LD that come from them."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.ld.markers import Counts
-from ldjax.shapes import Float
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
 
 FLOOR = 1e-10
 """The least frequency whose logarithm is taken, as in Haploview."""

@@ -1,17 +1,21 @@
 """Tag SNPs that stand for others one at a time."""
 
+from __future__ import annotations
+
 import heapq
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.ld.markers import Markers, tiles, window_stops
 from ldjax.ld.statistics import estimate
 from ldjax.runtime.devices import spread
-from ldjax.shapes import Bool, Float, Int
 
-Mask = Bool[np.ndarray, " loci"]
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int
+
+type Mask = Bool[np.ndarray, " loci"]
 SLACK = 1e-9
 """So that a pair exactly at a threshold passes it."""
 _GROUP = 64

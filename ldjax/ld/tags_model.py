@@ -1,6 +1,9 @@
 """Tag SNPs from which a model imputes the others, all tags together."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +14,9 @@ from ldjax.model.model import Model
 from ldjax.panel import ABSENT, MISSING, Genotypes
 from ldjax.panel.arrays import from_haplotypes
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 _DRAWS = 2048
 _NEAR = 128

@@ -1,12 +1,17 @@
 """Small sets as bit masks, on the last axis of an array."""
 
+from __future__ import annotations
+
 from functools import partial
+from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ldjax.shapes import Bool, Int32, UInt32
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int32, UInt32
+
 
 BIT = np.uint32(1) << np.arange(32, dtype=np.uint32)
 

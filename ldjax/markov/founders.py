@@ -6,14 +6,19 @@ founders apart, and each locus gets that set as its parents. Every new set lies 
 graph is an interval graph. If the set always fits into a clique, the founders keep their frequencies.
 """
 
+from __future__ import annotations
+
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.panel import Panel
 from ldjax.scores.families import MAX_PLANES
 from ldjax.scores.likelihood import locus_scores
-from ldjax.shapes import Bool, Int, Int8, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int, Int8, Int32
 
 _LEAST_COPIES = 3
 """Of a founder. A haplotype with fewer could be one person's own, and the graph must not hold that."""

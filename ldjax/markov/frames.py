@@ -1,15 +1,19 @@
 """What a window's search must keep of its neighbours' graphs, so that all of them make one graph."""
 
+from __future__ import annotations
+
 import heapq
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.markov.search_setup import Graph
 from ldjax.markov.splice import hosts
 from ldjax.model.graphs import ancestral_order, parent_lists
-from ldjax.shapes import Bool, Float64, Int, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float64, Int, Int32
 
 
 class Side(NamedTuple):
@@ -41,7 +45,7 @@ class Held(NamedTuple):
     """The fixed locus on which a fixed one hangs, perhaps by way of loci beyond the window; else -1."""
     right: Bool[np.ndarray, " loci"]
 
-    def among(self, kept: Int[np.ndarray, " kept"], index: Int32[np.ndarray, " loci+1"]) -> "Held":
+    def among(self, kept: Int[np.ndarray, " kept"], index: Int32[np.ndarray, " loci+1"]) -> Held:
         return Held(index[self.parents[kept]], self.fixed[kept], index[self.anchor[kept]], self.right[kept])
 
 

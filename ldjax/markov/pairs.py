@@ -1,7 +1,10 @@
 """What pairs of loci tell the search: how far to look, whom to propose, and where to start."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
@@ -10,7 +13,9 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from ldjax.runtime.devices import spread
 from ldjax.scores.counting import Packed
 from ldjax.scores.families import biallelic_gains, family_scores
-from ldjax.shapes import Bool, Float32, Int, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float32, Int, Int32
 
 MIN_REACH, MAX_REACH = 64, 4096
 """Bounds on the default reach. Pairs further apart than the upper one are never screened."""

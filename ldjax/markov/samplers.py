@@ -1,8 +1,10 @@
 """The six samplers as kernels. To add a move, write its function and name it in `MOVES`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,9 +24,11 @@ from ldjax.panel import Panel
 from ldjax.runtime.errors import InputError
 from ldjax.scores.counting import pack, relabel
 from ldjax.scores.likelihood import locus_scores
-from ldjax.shapes import Float32, Int
 
-Edges = Int[np.ndarray, "edges 2"]
+if TYPE_CHECKING:
+    from jaxtyping import Float32, Int
+
+type Edges = Int[np.ndarray, "edges 2"]
 
 PARTNER_REACH = 256
 MAX_LOCI = 2**19

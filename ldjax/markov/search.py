@@ -1,7 +1,10 @@
 """One entry to the three searches."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,7 +19,9 @@ from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
 from ldjax.runtime.progress import Progress, silent
 from ldjax.scores.likelihood import locus_scores
-from ldjax.shapes import Bool, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int32
 
 EXACT_REACH = {"fast": 4, "default": 6, "thorough": 8}
 EXACT_CLIQUE = 6

@@ -1,8 +1,11 @@
 """A search's data and settings, with every default worked out from the data."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +16,11 @@ from ldjax.runtime.devices import on_cpu
 from ldjax.runtime.errors import InputError
 from ldjax.scores.counting import Packed, pack, relabel
 from ldjax.scores.likelihood import locus_scores
-from ldjax.shapes import Bool, Float64, Int, Int8, Int32
 
-Graph = Int32[np.ndarray, "loci slots"]
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float64, Int, Int8, Int32
+
+type Graph = Int32[np.ndarray, "loci slots"]
 """Each locus's parents, then -1."""
 
 SWEEPS = {

@@ -5,11 +5,16 @@ joined to the other part of the other, and the scores add. Cuts are matched by 6
 labels.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.shapes import Float, Int, UInt64
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int, UInt64
+
 
 SPLICED = 16
 """The best this many chains are combined; the work is on the host, and more add little."""

@@ -1,12 +1,16 @@
 """What a sampler's step reports."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
 from ldjax.chains.batching import steady_sum
-from ldjax.shapes import Float32, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Float32, Int32
 
 
 class Tally(NamedTuple):

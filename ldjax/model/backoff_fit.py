@@ -4,7 +4,10 @@ Leaving one out at a time would not do. The graph was chosen for having few exce
 haplotypes, and the weight `w` comes out less than half of what new ones need.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +17,9 @@ from jax import Array, lax
 
 from ldjax.model.model import Dag
 from ldjax.model.smoothing import DEFAULT_BACKOFF, backed_off, dense_counts, neighbours, small_tables
-from ldjax.shapes import Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 _STATES = 2**14
 """Parent states that the fit looks at: plenty for two weights."""

@@ -1,14 +1,18 @@
 """Orders in which to visit a graph's loci, and the graphs of the baselines."""
 
+from __future__ import annotations
+
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from ldjax.panel import Loci
 from ldjax.runtime.errors import InputError
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 MAX_BITS = 22
 """A table of exact inference has at most 2 to this power cells."""

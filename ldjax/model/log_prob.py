@@ -1,9 +1,11 @@
 """A model's log-probability as a JAX function. Importing this module also makes a `Model` a pytree."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +13,9 @@ from jax import Array
 
 from ldjax.model.model import Dag, Model
 from ldjax.model.stored import LazyModel
-from ldjax.shapes import Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 
 def log_prob(model: Model) -> Callable[[Int[Array, " loci"]], Float[Array, ""]]:

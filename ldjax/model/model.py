@@ -1,13 +1,17 @@
 """The object in which every search ends."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ldjax.panel import Loci
-from ldjax.shapes import Float, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int, Int8
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +53,7 @@ class Dag:
         return np.stack([self.parents[child, slot], child], axis=1)
 
     @property
-    def unsmoothed(self) -> "Dag":
+    def unsmoothed(self) -> Dag:
         """The same graph with the observed frequencies as its tables."""
         return replace(self, prior_weight=0.0)
 

@@ -1,5 +1,9 @@
 """Where men are haploid among a model's loci."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ldjax.model.stored import StoredModel
@@ -7,7 +11,9 @@ from ldjax.panel.ploidy import Contig, haploid_stretches
 from ldjax.panel.ploidy_inference import best_run
 from ldjax.panel.store import Store
 from ldjax.panel.variants.contigs import contig_kind, is_numbered
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 _EXTRA = "haploid"
 

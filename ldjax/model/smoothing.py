@@ -1,5 +1,7 @@
 """From counts to conditional probabilities, by the formulas in `Dag`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import pairwise
 from math import prod
@@ -9,10 +11,10 @@ import numpy as np
 
 from ldjax.model.graphs import ragged
 from ldjax.model.model import Dag
-from ldjax.shapes import Bool, Float, Int, Int8
 
 if TYPE_CHECKING:
     import jax
+    from jaxtyping import Bool, Float, Int, Int8
 
 DEFAULT_BACKOFF = (0.7, 0.6)
 """Where the fit of the weights starts, and what it falls back on when there is little data."""

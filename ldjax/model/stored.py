@@ -1,5 +1,7 @@
 """Models of which any stretch can be fetched."""
 
+from __future__ import annotations
+
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -7,7 +9,7 @@ from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import fields
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +17,9 @@ from ldjax.model.model import Dag, Model, Summary, graph_fields, graph_names
 from ldjax.model.segments import closed, cut, part_of_extra
 from ldjax.panel import Loci
 from ldjax.panel.variants.locus_map import LocusMap
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 
 class StoredModel(LocusMap):
@@ -30,10 +34,10 @@ class StoredModel(LocusMap):
     """In what `observed` returns, the graph that stands alone."""
 
     @staticmethod
-    def of(model: Model) -> "StoredModel":
+    def of(model: Model) -> StoredModel:
         return _InMemory(model)
 
-    def observed(self) -> "StoredModel":
+    def observed(self) -> StoredModel:
         """The model as a description of its population: its richest graph alone, without smoothing."""
         view = copy(self)
         view._observed = "population" if self.has_population else self._graphs(1)[-1]
@@ -117,7 +121,7 @@ class LazyModel(Model):
     """`None` in a copy by `dataclasses.replace`, which has its arrays."""
 
     @classmethod
-    def of(cls, opener: Opener, summary: Summary, settings: Mapping[str, Any]) -> "LazyModel":
+    def of(cls, opener: Opener, summary: Summary, settings: Mapping[str, Any]) -> LazyModel:
         model = object.__new__(cls)
         vars(model).update(opener=opener, summary=summary, settings=settings)
         vars(model).update(num_haplotypes=summary.haplotypes, score=summary.score)

@@ -1,6 +1,9 @@
 """The sparse tables of a graph."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,7 +11,9 @@ from ldjax.model.model import Dag
 from ldjax.panel import Panel
 from ldjax.scores.cells import Cells, seen_cells
 from ldjax.scores.likelihood import cell_scores
-from ldjax.shapes import Bool, Float64, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float64, Int
 
 
 def count_tables(

@@ -5,7 +5,9 @@ The tiles of all chains are spread over the cores or devices. Each has its own d
 passes, so they are mapped as separate calls and not run as chains of one kernel.
 """
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import numpy as np
@@ -18,7 +20,9 @@ from ldjax.network.settings import Effort
 from ldjax.network.strengths import score_networks
 from ldjax.network.tiles import Rounds, band_of, lay_out, one_pass
 from ldjax.runtime.progress import Progress
-from ldjax.shapes import Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 # Several orderings that share a pool are stuck less often, which pays on a segment.
 _SEGMENT, _ORDERINGS_ON_SEGMENT = 128, 4

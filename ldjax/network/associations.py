@@ -1,16 +1,21 @@
 """The paper's pairwise associations and association blocks."""
 
+from __future__ import annotations
+
 import heapq
 from collections.abc import Iterator
 from functools import reduce
 from itertools import pairwise
 from operator import and_
+from typing import TYPE_CHECKING
 
 import networkx as nx
 import numpy as np
 
 from ldjax.network.pdag import Pdag
-from ldjax.shapes import Bool, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int
 
 
 def _origins(pdag: Pdag) -> Iterator[tuple[int, int]]:

@@ -1,5 +1,9 @@
 """The best network of all, by dynamic programming over sets of loci (Silander and Myllymaki 2006)."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +14,9 @@ from ldjax.runtime.devices import spread
 from ldjax.runtime.progress import Progress
 from ldjax.scores.bde import IMPOSSIBLE, Scorer, set_scores
 from ldjax.scores.partitions import partition, refine, sum_by_cell
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 MAX_LOCI = 22
 """Polymorphic loci on one contig. Time and memory double with each; 22 take under 1 GB."""

@@ -1,7 +1,9 @@
 """K2GA (Larranaga et al. 1996): a genetic algorithm over orderings, whose fitness is K2's score."""
 
+from __future__ import annotations
+
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +15,9 @@ from ldjax.network.problem import Problem
 from ldjax.network.settings import Settings
 from ldjax.runtime.progress import Progress
 from ldjax.scores.bde import UNIT
-from ldjax.shapes import Bool, Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int
 
 
 class Population(NamedTuple):

@@ -4,8 +4,10 @@ The gains of every possible next parent depend on the locus and its parents so f
 and orderings ask for the same ones again and again. They are computed once and kept in a hash table.
 """
 
+from __future__ import annotations
+
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +18,9 @@ from ldjax.network.problem import Problem
 from ldjax.network.settings import MIN_GAIN
 from ldjax.scores.bde import IMPOSSIBLE, UNIT, Scorer, score_additions
 from ldjax.scores.counting import take
-from ldjax.shapes import Bool, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int
 
 MAX_LOCI = 256
 _TIE_BITS = 9

@@ -1,6 +1,9 @@
 """Gibbs sampling of orderings over the pools: take a locus out, and draw its new place from all of them."""
 
+from __future__ import annotations
+
 from functools import partial, reduce
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +12,9 @@ from jax import Array
 from ldjax import noise
 from ldjax.network.pool import Band, Pool
 from ldjax.scores.counting import take
-from ldjax.shapes import Bool, Float, Int, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int, UInt32
 
 
 def _count_late(band: Band, pool: Pool, keys: Float[Array, " window"]) -> Int[Array, "loci sets"]:

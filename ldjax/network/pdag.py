@@ -1,12 +1,17 @@
 """Groups of networks as partially directed graphs (PDAGs)."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.model.graphs import ancestral_order, parent_lists
-from ldjax.shapes import Bool, Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int
 
 
 @dataclass(frozen=True, eq=False)

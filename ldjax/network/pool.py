@@ -4,8 +4,10 @@ Under an ordering a locus takes the best set of its pool whose members all come 
 can be searched without counting anything. `discover` finds the sets that nearby orderings would want.
 """
 
+from __future__ import annotations
+
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +16,9 @@ from jax import Array
 from ldjax.network.settings import MIN_GAIN
 from ldjax.scores.bde import UNIT, Scorer, score_additions
 from ldjax.scores.counting import take
-from ldjax.shapes import Bool, Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int
 
 _STEPS = 4
 NUM_DRAWS = 5 + _STEPS

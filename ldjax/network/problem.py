@@ -1,7 +1,10 @@
 """What every search starts from."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +12,9 @@ from ldjax.panel import Panel
 from ldjax.scores.bde import Scorer, make_scorer
 from ldjax.scores.counting import relabel
 from ldjax.scores.partitions import distinct_haplotypes
-from ldjax.shapes import Bool, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int, Int8
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,11 +13,15 @@ window keeps ends among them or before, so both windows' orderings are parts of 
 an odd window's left come before those on its right, so no line of ancestors runs right across it.
 """
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ldjax.shapes import Bool, Float, Int
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int
+
 
 SETS = 64
 """In a locus's pool."""

@@ -1,6 +1,9 @@
 """One entry to the searches over Bayesian networks."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +18,9 @@ from ldjax.network.tiles import lay_out
 from ldjax.panel import Panel
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Bool, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int
 
 MAX_PARENTS = 8
 """The default, since large tables single people out. Only the paper's own search has no limit."""

@@ -1,8 +1,10 @@
 """What a model keeps of a network search, beside its one graph."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -10,7 +12,9 @@ from ldjax.model.model import Model
 from ldjax.model.stored import StoredModel
 from ldjax.network.pdag import Pdag, group
 from ldjax.runtime.errors import InputError
-from ldjax.shapes import Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 Classes = Literal["superimposed", "markov"]
 

@@ -1,13 +1,18 @@
 """The reported BDe score and edge strengths, in float64."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.model.tables import count_tables
 from ldjax.panel import Panel
 from ldjax.scores.counting import relabel
-from ldjax.shapes import Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 # Gains closer than this are a tie.
 _ROUNDING = 1e-8

@@ -4,7 +4,9 @@ A tile sees the loci just outside it, and moves only those whose neighbours are 
 are worked on side by side never disagree.
 """
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import numpy as np
@@ -14,7 +16,9 @@ from ldjax.network.ordering import best_sets, sweep
 from ldjax.network.pool import Band, Pool, discover
 from ldjax.network.problem import Problem
 from ldjax.scores.bde import Scorer
-from ldjax.shapes import Bool, Float, Int, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int, UInt32
 
 _BANDS_PER_TILE = 4
 

@@ -1,6 +1,9 @@
 """Data from users' arrays, in which rows are haplotypes or people and columns are loci."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +13,9 @@ from ldjax.panel.store import block_loci
 from ldjax.panel.variants.loci import MAX_ALLELES, Loci
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Int8
 
 FEWEST_COLUMNS = 64
 """Taking fewer from each row would waste most of what the processor fetches."""

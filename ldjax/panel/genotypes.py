@@ -1,7 +1,10 @@
 """Genotypes as users hold them: partly phased, incomplete, of mixed ploidy."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -9,7 +12,9 @@ import numpy as np
 from ldjax.panel.haplotypes import Panel
 from ldjax.panel.variants.loci import Loci
 from ldjax.runtime.errors import InputError
-from ldjax.shapes import Bool, Int, Int8, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int, Int8, Int32
 
 MISSING = -1
 """An allele that was not called."""
@@ -53,13 +58,13 @@ class Genotypes:
         """Who has two alleles at some locus."""
         return (self.calls[:, :, 1] != ABSENT).any(axis=0)
 
-    def take(self, index: Int[np.ndarray, " kept"] | slice) -> "Genotypes":
+    def take(self, index: Int[np.ndarray, " kept"] | slice) -> Genotypes:
         """The same people at some of the loci."""
         sets = None if self.phase_sets is None else self.phase_sets[index]
         return Genotypes(self.loci.take(index), self.samples, self.calls[index], self.phased[index], sets)
 
     @classmethod
-    def joined(cls, pieces: Sequence["Genotypes"]) -> "Genotypes":
+    def joined(cls, pieces: Sequence[Genotypes]) -> Genotypes:
         """The same people at consecutive stretches of one map."""
         sets = None
         if any(piece.phase_sets is not None for piece in pieces):
@@ -69,7 +74,7 @@ class Genotypes:
         calls, phased = np.concatenate([p.calls for p in pieces]), np.concatenate([p.phased for p in pieces])
         return cls(Loci.joined([piece.loci for piece in pieces]), pieces[0].samples, calls, phased, sets)
 
-    def take_people(self, index: Int[np.ndarray, " kept"] | slice) -> "Genotypes":
+    def take_people(self, index: Int[np.ndarray, " kept"] | slice) -> Genotypes:
         """Some of the people, at the same loci."""
         sets = None if self.phase_sets is None else self.phase_sets[:, index]
         samples = (

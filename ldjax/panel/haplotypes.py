@@ -1,11 +1,16 @@
 """Complete, phased haplotypes."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.panel.variants.loci import Loci
-from ldjax.shapes import Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Int, Int8
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +25,6 @@ class Panel:
     def num_haplotypes(self) -> int:
         return self.alleles.shape[1]
 
-    def take(self, index: Int[np.ndarray, " kept"] | slice) -> "Panel":
+    def take(self, index: Int[np.ndarray, " kept"] | slice) -> Panel:
         """The same haplotypes at some of the loci."""
         return Panel(self.loci.take(index), self.alleles[index])

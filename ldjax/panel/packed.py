@@ -1,13 +1,17 @@
 """Calls in as few bits as they need."""
 
+from __future__ import annotations
+
 import zlib
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.panel.genotypes import ABSENT, Genotypes
 from ldjax.runtime.scratch import Index
-from ldjax.shapes import Bool, Int8, Int32, UInt8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int8, Int32, UInt8
 
 
 class Packed(NamedTuple):
@@ -22,7 +26,7 @@ class Packed(NamedTuple):
     sets: bytes | None
 
     @classmethod
-    def of(cls, genotypes: Genotypes) -> "Packed":
+    def of(cls, genotypes: Genotypes) -> Packed:
         calls, flags, sets = genotypes.calls, genotypes.phased, genotypes.phase_sets
         ploidy = 1 if (calls[0, :, 1] == ABSENT).all() and (calls[:, :, 1] == ABSENT).all() else 2
         alleles = np.ascontiguousarray(calls[:, :, :ploidy], np.int8).reshape(len(calls), -1)

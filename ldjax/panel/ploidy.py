@@ -1,8 +1,10 @@
 """How many copies each person has of each stretch of a map, and where X, Y and MT lie."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,7 +12,9 @@ from ldjax.panel.genotypes import ABSENT, Genotypes
 from ldjax.panel.store import Store
 from ldjax.panel.variants.contigs import Kind, contig_kind, is_numbered
 from ldjax.panel.variants.locus_map import LocusMap
-from ldjax.shapes import Bool, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int, Int8
 
 PAR1_ENDS = (2_709_521, 2_699_520, 2_781_479)
 """On the human X in NCBI 36, GRCh37 and GRCh38, like `PAR2_STARTS` (`plink2 --help split-par`)."""
@@ -33,13 +37,13 @@ class Ploidy(NamedTuple):
     copies: Int8[np.ndarray, "stretches people"]
 
     @classmethod
-    def uniform(cls, copies: int, people: int) -> "Ploidy":
+    def uniform(cls, copies: int, people: int) -> Ploidy:
         return cls(np.zeros(1, int), np.full((1, people), copies, np.int8))
 
     @classmethod
     def by_sex(
         cls, haploid: Sequence[Contig], male: Bool[np.ndarray, " people"], has_y: Bool[np.ndarray, " people"]
-    ) -> "Ploidy":
+    ) -> Ploidy:
         """Two copies, except in the `haploid` stretches of X, Y and MT."""
         two = np.full(len(male), 2)
         rows = {0: two}
@@ -51,7 +55,7 @@ class Ploidy(NamedTuple):
     def at(self, locus: int) -> Int8[np.ndarray, " people"]:
         return self.copies[np.searchsorted(self.starts, locus, "right") - 1]
 
-    def take(self, span: slice, people: slice = slice(None)) -> "Ploidy":
+    def take(self, span: slice, people: slice = slice(None)) -> Ploidy:
         """For the loci from `span.start` to `span.stop`, counted from the first of them."""
         low, high = np.searchsorted(self.starts, [span.start + 1, span.stop]).tolist()
         return Ploidy(

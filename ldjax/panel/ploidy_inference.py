@@ -1,8 +1,10 @@
 """Deciding ploidy from calls, for a person and a stretch, and mending the calls that disagree with it."""
 
+from __future__ import annotations
+
 from collections import Counter
 from functools import cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,9 @@ from ldjax.panel.ploidy import PAR1_ENDS, PAR2_STARTS, Contig, Ploidy, contigs_o
 from ldjax.panel.store import Store
 from ldjax.panel.variants.contigs import is_numbered
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Bool, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int, Int8
 
 _LEAST_LOCI = 10
 """In a stretch of other ploidy, unless it is one of the three parts of X."""

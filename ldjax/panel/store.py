@@ -1,10 +1,13 @@
 """Genotypes of which any stretch can be fetched."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property, reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +17,9 @@ from ldjax.panel.variants.loci import Loci
 from ldjax.panel.variants.locus_map import LocusMap
 from ldjax.panel.variants.spooled_loci import BLOCK_LOCI, SpooledLoci
 from ldjax.runtime.scratch import Shelf
-from ldjax.shapes import Bool, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int
 
 BLOCK_CALLS = 2**19
 
@@ -33,7 +38,7 @@ class Store(LocusMap):
     """For a VCF, which of the region's records each locus came from, counted from 0."""
 
     @staticmethod
-    def of(genotypes: Genotypes) -> "Store":
+    def of(genotypes: Genotypes) -> Store:
         return _InMemory(genotypes)
 
     @abstractmethod

@@ -1,5 +1,9 @@
 """A model's graph, drawn along the chromosome."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -7,7 +11,9 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from ldjax.panel import Loci
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 _CLOSE_UP = 60
 

@@ -1,6 +1,9 @@
 """The LD triangle of a locus. Loci are evenly spaced, and lines tie them to their positions."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,7 +15,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ldjax.panel import Loci
-from ldjax.shapes import Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 Spans = Sequence[tuple[int, int]]
 

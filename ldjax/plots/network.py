@@ -1,6 +1,9 @@
 """Pictures of a short Bayesian network. Loci are numbered from 1 in map order, as Haploview does."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,7 +14,9 @@ from matplotlib.ticker import MaxNLocator
 
 from ldjax.network.pdag import Pdag
 from ldjax.panel import Loci
-from ldjax.shapes import Bool, Float
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float
 
 _BEND = 0.3
 

@@ -1,5 +1,7 @@
 """Private room for what is too large to keep in memory."""
 
+from __future__ import annotations
+
 import pickle
 import subprocess
 import tempfile
@@ -9,12 +11,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.runtime.errors import InputError
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 MEMORY_BYTES = 2**24
 """What a scratch file holds before it moves to disk."""
@@ -22,7 +26,7 @@ MEMORY_BYTES = 2**24
 _SWEEP = 'trap "" HUP INT TERM; read _; command -p rm -rf -- "$0"'
 """Waits for a line, or the end of its input. Schedulers and terminals signal every process of a job."""
 
-Index = slice | Int[np.ndarray, " rows"]
+type Index = slice | Int[np.ndarray, " rows"]
 
 
 def scratch_file() -> IO[bytes]:

@@ -9,10 +9,13 @@ table made in float64. It then depends on the set alone, so equivalent networks 
 needs `jax.enable_x64`; `family_bde` does not, and computes in floats.
 """
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +25,9 @@ from jax.scipy.special import gammaln
 
 from ldjax.scores.counting import take
 from ldjax.scores.partitions import partition, refine, sum_by_cell
-from ldjax.shapes import Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 UNIT = 2**28
 """Device scores count in 1 / UNIT of a nat."""

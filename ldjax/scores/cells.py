@@ -1,19 +1,23 @@
 """The cells that a panel shows for each locus and its parents, counted exactly on the host."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.scores.packed import count_planes, packed_words
-from ldjax.shapes import Bool, Int, Int8, UInt64
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int, Int8, UInt64
 
 _CHUNK = 2**18
 """Alleles sorted at a time, or a quarter as many words: few enough to stay in the cache."""
 _PACKED_WIDTH = 8
 """Up to this many biallelic loci, counting all cells in packed words beats sorting the haplotypes."""
 
-_Found = tuple[Int[np.ndarray, " cells"], Int8[np.ndarray, "cells members"], Int[np.ndarray, " cells"]]
+type _Found = tuple[Int[np.ndarray, " cells"], Int8[np.ndarray, "cells members"], Int[np.ndarray, " cells"]]
 
 
 class Cells(NamedTuple):

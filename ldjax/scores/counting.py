@@ -3,7 +3,10 @@
 A locus with `r` alleles is `ceil(log2 r)` bit planes, so one kernel counts any table.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +14,9 @@ import numpy as np
 from jax import Array, lax
 
 from ldjax.scores.packed import count_planes
-from ldjax.shapes import Float32, Int, Int8, Int32, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Float32, Int, Int8, Int32, UInt32
 
 WORD = 32
 # XLA's CPU compiler splits a longer sum into passes through memory, which is several times slower.

@@ -4,8 +4,11 @@ The score of a locus `v` with parents `P` is `h(P + v) - h(P)`: a clique less it
 decomposable graph's score is the sum of these over its loci, in any perfect order.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +18,9 @@ from jax.custom_batching import custom_vmap
 
 from ldjax.runtime.devices import ONE_CORE, on_cpu
 from ldjax.scores.counting import Packed, count_both, count_cells, count_ones, take
-from ldjax.shapes import Bool, Float32, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float32, Int32
 
 MAX_PLANES = 14
 """A clique's table has at most 2**14 cells, with each locus's alleles rounded up to a power of two."""

@@ -1,10 +1,16 @@
 """The penalised likelihood that is reported, in float64 on the host."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ldjax.panel import Panel
 from ldjax.scores.cells import Cells, seen_cells
-from ldjax.shapes import Float64, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Float64, Int, Int8
 
 
 def graph_score(panel: Panel, parents: Int[np.ndarray, "loci slots"], alpha: float) -> float:

@@ -5,13 +5,16 @@ of each plane or its complement, and the cell's count is the number of bits left
 every plane, so large sets of loci are counted sparsely instead.
 """
 
+from __future__ import annotations
+
 from functools import reduce
 from operator import and_
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ldjax.shapes import Shaped, UInt64
+if TYPE_CHECKING:
+    from jaxtyping import Shaped, UInt64
 
 
 def packed_words(alleles: Shaped[np.ndarray, "loci haplotypes"]) -> UInt64[np.ndarray, "loci words"]:

@@ -4,7 +4,10 @@ A set of loci splits the haplotypes into cells: those that agree at every member
 cells than haplotypes, however large the set, so each haplotype carries the number of its cell.
 """
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +15,9 @@ import numpy as np
 from jax import Array
 
 from ldjax.scores.counting import take
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 # Loci are folded in a few at a time, while their joint code stays below this.
 _CODES_AT_ONCE = 16

@@ -1,7 +1,10 @@
 """The commonest haplotypes over some loci."""
 
+from __future__ import annotations
+
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,8 +20,10 @@ from ldjax.panel.matching.layout import gather
 from ldjax.runtime.checks import check_whole
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Float, Int, Int8
 from ldjax.tasks.running import running
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int, Int8
 
 MAX_SNPS = 100_000
 

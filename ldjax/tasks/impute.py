@@ -1,8 +1,10 @@
 """Genotypes and dosages at loci that were not typed."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import chain, islice, product
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -23,8 +25,10 @@ from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.notices import notice
 from ldjax.runtime.progress import Progress, silent
 from ldjax.runtime.windows import Window
-from ldjax.shapes import Bool
 from ldjax.tasks.running import running
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool
 
 _Form = Literal["arrays", "records", "cells"]
 

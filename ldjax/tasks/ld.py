@@ -1,10 +1,12 @@
 """LD between pairs of loci."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -23,10 +25,12 @@ from ldjax.runtime.checks import check_choice, check_number, check_seed
 from ldjax.runtime.notices import notice
 from ldjax.runtime.progress import Progress, silent
 from ldjax.runtime.windows import Window
-from ldjax.shapes import Int
 from ldjax.tasks.running import running
 
-Index = Int[np.ndarray, " pairs"]
+if TYPE_CHECKING:
+    from jaxtyping import Int
+
+type Index = Int[np.ndarray, " pairs"]
 
 
 @dataclass(frozen=True, eq=False)

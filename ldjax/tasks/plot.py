@@ -1,5 +1,7 @@
 """The figure of a locus."""
 
+from __future__ import annotations
+
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -18,11 +20,11 @@ from ldjax.panel.matching.links import pair
 from ldjax.runtime.checks import check_choice
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Int
 from ldjax.tasks.blocks import find_blocks
 from ldjax.tasks.running import running
 
 if TYPE_CHECKING:
+    from jaxtyping import Int
     from matplotlib.figure import Figure
 
 MAX_LOCI = 5000

@@ -1,7 +1,10 @@
 """How likely new data is under a model."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,8 +20,10 @@ from ldjax.runtime.checks import check_window
 from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.progress import Progress, silent
 from ldjax.runtime.windows import Window, overlapping
-from ldjax.shapes import Float, Int
 from ldjax.tasks.running import running
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 
 @dataclass(frozen=True, eq=False)

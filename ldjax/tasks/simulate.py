@@ -1,7 +1,9 @@
 """New people drawn from a model."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
@@ -18,8 +20,10 @@ from ldjax.panel.ploidy import Ploidy
 from ldjax.panel.variants.locus_map import SCAN_LOCI
 from ldjax.runtime.checks import check_seed, check_whole
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Int8
 from ldjax.tasks.running import running
+
+if TYPE_CHECKING:
+    from jaxtyping import Int8
 
 MAX_PEOPLE = 1_000_000
 

@@ -1,7 +1,9 @@
 """Tag SNPs."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -19,8 +21,10 @@ from ldjax.panel.variants.lookup import find_loci
 from ldjax.runtime.checks import check_choice, check_number, check_whole
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Float, Int
 from ldjax.tasks.running import running
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 DEFAULT_R2 = 0.8
 

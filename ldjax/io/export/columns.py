@@ -3,13 +3,17 @@
 Each cell is made of a few phrases, which are spelt once and then copied into place by array indexing.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ldjax.shapes import Float, Int, UInt8
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int, UInt8
+
 
 _SPILL = 16
 """The most bytes that are read or written past the end of a phrase."""

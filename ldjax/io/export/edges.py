@@ -1,12 +1,17 @@
 """A graph as a table of its edges."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.io.output import table_lines
 from ldjax.model.stored import StoredModel
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 
 def edge_lines(model: StoredModel) -> Iterator[str]:

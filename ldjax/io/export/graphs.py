@@ -1,13 +1,18 @@
 """A graph as DOT or GraphML."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.model.model import Model
 from ldjax.network.stored import networks_of
 from ldjax.panel import Loci
-from ldjax.shapes import Bool, Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int
 
 
 def dot_lines(model: Model) -> Iterator[str]:

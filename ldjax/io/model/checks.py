@@ -3,8 +3,11 @@
 Each check raises `ValueError` for the first thing that is wrong.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import h5py
 import numpy as np
@@ -12,7 +15,9 @@ import numpy as np
 from ldjax.io.hdf5 import check_contents
 from ldjax.model.model import Dag, Model
 from ldjax.panel.variants.loci import MAX_ALLELES, Loci
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 _BYTES_PER_LOCUS = 2**11
 """More than a monomorphic locus takes in all the graphs of a model. Only such loci compress very well."""

@@ -1,11 +1,13 @@
 """Reading a model file by the stretch. Whatever is read is checked."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import h5py
 import numpy as np
@@ -25,7 +27,9 @@ from ldjax.model.segments import part_of_extra
 from ldjax.model.stored import StoredModel
 from ldjax.panel import Loci
 from ldjax.runtime.errors import InputError
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 FORMAT = "ldjax model"
 FORMAT_VERSION = 1

@@ -1,7 +1,10 @@
 """Haploid calls in formats that write them as homozygotes, as PLINK's and SHAPEIT's do."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +13,9 @@ from ldjax.panel.ploidy import PAR1_ENDS, PAR2_STARTS
 from ldjax.panel.store import Spool
 from ldjax.panel.variants.contigs import contig_kind, is_numbered
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Bool, Float, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int
 
 _LONGEST_MT = 20_000
 """The human mitochondrion has 16,569 bases."""

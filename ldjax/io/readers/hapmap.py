@@ -1,9 +1,12 @@
 """HapMap's phased files and genotype dumps, the latter also as TASSEL writes them."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, starmap
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +18,9 @@ from ldjax.io.text import Line, open_text, parse_position, read_lines
 from ldjax.panel import ABSENT, Genotypes, Loci
 from ldjax.panel.store import Spool, block_loci
 from ldjax.runtime.notices import notice
-from ldjax.shapes import UInt
+
+if TYPE_CHECKING:
+    from jaxtyping import UInt
 
 _UNCALLED = {"N", "?", "."}
 _IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-", "NA": "NN"}

@@ -1,8 +1,11 @@
 """A line for each person or haplotype: ped, with a map or an info file, and Haploview's haps."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,7 +19,9 @@ from ldjax.panel import MISSING, Loci
 from ldjax.panel.store import Spool
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Int8, UInt
+
+if TYPE_CHECKING:
+    from jaxtyping import Int8, UInt
 
 MAX_ALLELES_HELD = 500_000_000
 """These files are read whole, since their last line has a part in every locus."""

@@ -1,10 +1,15 @@
 """Genetic files that have rows and columns, but are not tables of categorical variables."""
 
+from __future__ import annotations
+
 import re
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.shapes import UInt
+if TYPE_CHECKING:
+    from jaxtyping import UInt
+
 
 CONVERT = "if the file holds genotypes, convert it to VCF or bed (for 23andMe's, with plink --23file)"
 _ROWS_SEEN = 1000

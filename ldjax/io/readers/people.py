@@ -1,10 +1,12 @@
 """People as pedigree files describe them."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,7 +17,9 @@ from ldjax.panel.filters import EVERYONE, find_samples
 from ldjax.panel.store import Spool
 from ldjax.runtime.errors import InputError, listed
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Bool, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int, Int8
 
 _NOBODY = {"0", "0.0", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", ".", "-9"}
 # Taken for alleles, 0.0 would no longer mean a missing one, and a comma would break a VCF.

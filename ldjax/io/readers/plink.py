@@ -1,5 +1,7 @@
 """PLINK's binary files, bed and pgen, through pgenlib."""
 
+from __future__ import annotations
+
 import os
 import re
 from array import array
@@ -7,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from operator import itemgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pgenlib
@@ -25,7 +27,9 @@ from ldjax.panel.variants.contigs import contig_kind, is_numbered
 from ldjax.panel.variants.loci import MAX_ALLELES
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Bool, Int8, UInt
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int8, UInt
 
 _MAGIC = b"\x6c\x1b"
 _NO_ALLELE = frozenset({"0", "."})

@@ -1,6 +1,9 @@
 """From alleles that are spelt out to numbers within each locus."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +12,9 @@ from ldjax.panel import MISSING
 from ldjax.panel.variants.loci import MAX_ALLELES, natural_key
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Int8, UInt
+
+if TYPE_CHECKING:
+    from jaxtyping import Int8, UInt
 
 _BLANKS = bytes(range(33))
 _BLOCK_CELLS = 2**17

@@ -1,11 +1,14 @@
 """A CSV or TSV table with a column for each categorical variable and a row for each observation."""
 
+from __future__ import annotations
+
 import csv
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +23,9 @@ from ldjax.panel.variants.loci import VARIABLES_CONTIG, natural_key
 from ldjax.panel.variants.region import loci_in_region
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
-from ldjax.shapes import UInt
+
+if TYPE_CHECKING:
+    from jaxtyping import UInt
 
 MAX_CELLS = 100_000_000
 """A table is read whole."""

@@ -1,8 +1,10 @@
 """The GT, PS and PSL fields of many records at once."""
 
+from __future__ import annotations
+
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,7 +12,9 @@ from ldjax.io.vcf.records import Batch, Record, VcfFile
 from ldjax.panel import ABSENT, MISSING
 from ldjax.panel.variants.loci import MAX_ALLELES
 from ldjax.runtime.errors import InputError
-from ldjax.shapes import Bool, Int8, Int32, UInt8, UInt16, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int8, Int32, UInt8, UInt16, UInt32
 
 # VCF 4.4 allows a phase mark before the first allele too. If either allele is phased, so is the other.
 _CALL = re.compile(rb"([|/])?(\d+|\.)(?:([|/])(\d+|\.))?")

@@ -3,12 +3,17 @@
 Each field of a cell is looked up in a table of equally wide strings, padded with NUL where they differ.
 """
 
+from __future__ import annotations
+
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.panel import ABSENT, MISSING
-from ldjax.shapes import Bool, Float, Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float, Int, Int8
 
 
 def format_cells(

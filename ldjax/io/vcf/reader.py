@@ -1,8 +1,11 @@
 """From VCF or BCF to a store of genotypes."""
 
+from __future__ import annotations
+
 from array import array
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,7 +25,9 @@ from ldjax.panel.variants.alleles import is_unspecified
 from ldjax.panel.variants.loci import MAX_ALLELES
 from ldjax.panel.variants.region import Region
 from ldjax.runtime.errors import InputError
-from ldjax.shapes import Int, Int8, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Int, Int8, Int32
 
 
 def spool_vcf(vcf: VcfFile, region: Region | None, maf: float, into: Spool) -> None:

@@ -1,11 +1,14 @@
 """A copy of a VCF in which only the phase has changed, and the counts of people who are left out."""
 
+from __future__ import annotations
+
 import re
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import lru_cache, partial
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +23,9 @@ from ldjax.panel.store import Store
 from ldjax.panel.variants.region import Region
 from ldjax.runtime.progress import Progress, silent
 from ldjax.runtime.scratch import Shelf
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 _LINES_PER_PIECE = 2**11
 _PHASE_KEYS = (b"PS", b"PSL", b"PSO", b"PSQ")

@@ -1,10 +1,12 @@
 """Writing VCF as a stream, with formatting and compression spread over threads."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,7 +21,9 @@ from ldjax.panel.variants.locus_map import LocusMap
 from ldjax.runtime.devices import stream
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Bool, Float
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float
 
 Piece = Callable[[], bytes]
 """Makes some whole lines of the file, in whichever thread calls it."""

@@ -5,7 +5,9 @@ no path joins them outside `S` (Giudici and Green). If `S` has a member, the *hi
 settled among its neighbours. If not, the edge is a bridge, and labels of the components settle them.
 """
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +16,9 @@ from jax import Array, lax
 from ldjax.chains.batching import batch_max
 from ldjax.markov.bits import BIT, along, size_of, to_flags, to_mask
 from ldjax.scores.counting import take
-from ldjax.shapes import Bool, Int32, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int32, UInt32
 
 MAX_DEGREE = 32
 """A locus's neighbours fit one word."""

@@ -10,8 +10,10 @@ so no move needs a test of chordality, and one table prices it:
   edge, but brings other edges within reach of the first move.
 """
 
+from __future__ import annotations
+
 from functools import reduce
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -20,7 +22,9 @@ from jax import Array, lax
 from ldjax import noise
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
-from ldjax.shapes import Bool, Float32, Int32, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float32, Int32, UInt32
 
 # Shares of 256: of hosts proposed, and of loci that offer to trade places.
 PARTNER, SIBLING, TRADE = 64, 32, 96

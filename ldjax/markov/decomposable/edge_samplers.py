@@ -1,6 +1,8 @@
 """Two samplers of decomposable graphs, with probability proportional to `exp(score / T)`."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +17,9 @@ from ldjax.markov.decomposable.chordal import MAX_DEGREE, Graph
 from ldjax.markov.tally import Tally, tally
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
-from ldjax.shapes import Bool, Float32, Int32, UInt32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float32, Int32, UInt32
 
 BRIDGE_EVERY = 4
 

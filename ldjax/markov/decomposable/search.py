@@ -1,6 +1,8 @@
 """The search over decomposable graphs: from the Chow-Liu forest, by annealing, to the spliced chains."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from jax.tree_util import Partial
@@ -15,9 +17,11 @@ from ldjax.markov.splice import SPLICED, hosts, splice_trees
 from ldjax.runtime.progress import Progress
 from ldjax.scores.counting import pack
 from ldjax.scores.likelihood import locus_scores
-from ldjax.shapes import Bool, Float64, Int
 
-Partners = Int[np.ndarray, "loci partners"]
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float64, Int
+
+type Partners = Int[np.ndarray, "loci partners"]
 
 
 class Trees(NamedTuple):

@@ -5,10 +5,12 @@ may open. The state is the set of open intervals. With `g(S)` the score of `S` a
 scores of its loci alone, opening `v` over `B` adds `g(B + v) - g(B)`, and closing adds nothing.
 """
 
+from __future__ import annotations
+
 import math
 from functools import partial
 from itertools import combinations, pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +24,9 @@ from ldjax.runtime.errors import InputError
 from ldjax.runtime.progress import Progress
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
-from ldjax.shapes import Float32, Int8, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Float32, Int8, Int32
 
 MAX_REACH = 30
 MAX_STATES = 2**19

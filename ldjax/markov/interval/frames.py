@@ -4,11 +4,17 @@ The line is cut once in each neighbour. The window redraws the ends that lie bet
 beyond a cut is infinite, and an interval that lies wholly beyond one is not a number.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ldjax.markov.frames import Frame
 from ldjax.markov.interval.intervals import Intervals
-from ldjax.shapes import Bool, Float64
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float64
 
 
 def framed(guide: Intervals, frame: Frame | None) -> Intervals:

@@ -1,12 +1,18 @@
 """Sets of intervals on the host, and their form on the device."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ldjax.markov.interval.moves import CLOSE, KINDS, OPEN, PASS, State
 from ldjax.scores.counting import padded_size
-from ldjax.shapes import Float64, Int, Int32
 
-Intervals = Float64[np.ndarray, "loci 2"]
+if TYPE_CHECKING:
+    from jaxtyping import Float64, Int, Int32
+
+type Intervals = Float64[np.ndarray, "loci 2"]
 """Each locus's two ends; equal for an isolated locus. In the constrained class, locus `v` lies at `v`."""
 WIDTH = 128
 """Events in a window: how far an end can jump in one move."""

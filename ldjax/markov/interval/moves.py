@@ -7,7 +7,9 @@ the row. So a step cuts the row into windows and redraws one interval in each fr
 the windows cannot affect each other (Thomas's equation 9).
 """
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -17,7 +19,9 @@ from ldjax import noise
 from ldjax.markov.bits import along
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
-from ldjax.shapes import Bool, Float32, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float32, Int32
 
 OPEN, CLOSE, PASS = range(3)
 KINDS = 4

@@ -6,7 +6,9 @@ any overlap makes an edge, and one that is too short turns inside out and meets 
 the prior's density is `exp(-(right - left) / mean)` wherever an interval is allowed.
 """
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +20,9 @@ from ldjax.markov.bits import along, first_set
 from ldjax.markov.tally import Tally, tally
 from ldjax.scores.counting import Packed, take
 from ldjax.scores.families import family_scores
-from ldjax.shapes import Bool, Float32, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float32, Int32
 
 NEARBY = 64
 """Intervals that a move can take into account."""
@@ -27,8 +31,8 @@ REACH = NEARBY // 4 - 1
 CROSSED = {"general": 16, "constrained": 8, "redraw": 20}
 """Left ends of other intervals that one move may take in or give up."""
 
-Ends = Int32[Array, "2 loci"]
-Proposal = tuple[Int32[Array, ""], Int32[Array, "2"], Float32[Array, ""]]
+type Ends = Int32[Array, "2 loci"]
+type Proposal = tuple[Int32[Array, ""], Int32[Array, "2"], Float32[Array, ""]]
 """A locus, its new ends, and the gain in score that the move needs to be accepted."""
 
 

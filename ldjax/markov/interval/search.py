@@ -1,5 +1,9 @@
 """The search over general and constrained interval graphs: rounds of annealing and splicing."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from jax.tree_util import Partial
 
@@ -15,7 +19,9 @@ from ldjax.markov.splice import SPLICED, labels, splice_rows
 from ldjax.runtime.devices import spread
 from ldjax.runtime.progress import Progress
 from ldjax.scores.likelihood import locus_scores
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 # Each round's share of the sweeps, and of the starting temperature. Every chain starts a round from
 # the splice of the round before, so the score never falls.

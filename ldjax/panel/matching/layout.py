@@ -1,7 +1,9 @@
 """Laying people's genotypes on a model's loci."""
 
+from __future__ import annotations
+
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -9,7 +11,9 @@ from ldjax.panel.genotypes import MISSING, Genotypes
 from ldjax.panel.ploidy import Ploidy
 from ldjax.panel.store import Store, block_loci
 from ldjax.panel.variants.loci import Loci
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 
 def gather(store: Store, sites: Int[np.ndarray, " sites"], people: slice = slice(None)) -> Genotypes:

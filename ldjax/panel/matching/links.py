@@ -1,8 +1,10 @@
 """Matching the sites of people's genotypes to a model's loci."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,7 +23,9 @@ from ldjax.panel.variants.region import Region
 from ldjax.runtime.checks import check_number
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Bool, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int
 
 MIN_OVERLAP = 0.25
 _STRETCH = 2**15

@@ -1,8 +1,10 @@
 """People's calls at the loci of a model, however their file spreads them over sites."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,7 +14,9 @@ from ldjax.panel.matching.site_match import Coding
 from ldjax.panel.store import Store
 from ldjax.panel.variants.loci import MAX_ALLELES, Loci
 from ldjax.panel.variants.locus_map import LocusMap
-from ldjax.shapes import Bool, Int, Int8, Int32
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int, Int8, Int32
 
 
 class Links(NamedTuple):

@@ -1,8 +1,11 @@
 """Taking phase that was found in a model's terms back to the genotypes as they were given."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +14,11 @@ from ldjax.panel.matching.matched_calls import MatchedCalls
 from ldjax.panel.store import Store, block_loci
 from ldjax.panel.variants.loci import MAX_ALLELES, Loci
 from ldjax.runtime.scratch import Shelf
-from ldjax.shapes import Bool, Int, UInt8
 
-Marks = UInt8[np.ndarray, "sites 2 bytes"]
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int, UInt8
+
+type Marks = UInt8[np.ndarray, "sites 2 bytes"]
 """Packed along the people: which calls the model saw, and which of them it turned."""
 
 

@@ -1,7 +1,10 @@
 """The sites of some data and the loci of a model, on one map."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +15,9 @@ from ldjax.panel.variants.locus_map import LocusMap
 from ldjax.panel.variants.region import Region
 from ldjax.runtime.errors import InputError, listed
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 _POSITION_BITS = 37
 

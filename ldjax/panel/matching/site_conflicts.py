@@ -1,10 +1,12 @@
 """Which sites call which loci, where several of either lie close together."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, count
 from operator import eq, itemgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,7 +14,9 @@ from ldjax.panel.genotypes import MISSING
 from ldjax.panel.matching.site_match import Coding, Match, Verdict, match_site
 from ldjax.panel.variants.alleles import MAX_PADDING, Alleles, reach
 from ldjax.panel.variants.loci import Loci
-from ldjax.shapes import Bool, Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int
 
 
 class Claim(NamedTuple):

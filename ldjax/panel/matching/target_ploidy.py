@@ -1,7 +1,10 @@
 """People's ploidy at a model's loci, typed or not."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +13,9 @@ from ldjax.panel.matching.layout import gather
 from ldjax.panel.ploidy import Contig, Ploidy, called_on_y, contigs_of
 from ldjax.panel.store import Store, block_loci
 from ldjax.panel.variants.locus_map import LocusMap
-from ldjax.shapes import Int, Int8
+
+if TYPE_CHECKING:
+    from jaxtyping import Int, Int8
 
 
 def target_ploidy(

@@ -1,15 +1,20 @@
 """The loci that data and models describe."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.shapes import Int
+if TYPE_CHECKING:
+    from jaxtyping import Int
+
 
 MAX_ALLELES = 127
 """Alleles are held as int8."""
@@ -35,12 +40,12 @@ class Loci:
     """Whether the source says which allele is REF. If not, their order means nothing."""
 
     @classmethod
-    def evenly_spaced(cls, num_alleles: Sequence[int]) -> "Loci":
+    def evenly_spaced(cls, num_alleles: Sequence[int]) -> Loci:
         """Loci at positions 1, 2, ... of one contig."""
         return cls.numbered(num_alleles, np.arange(1, len(num_alleles) + 1))
 
     @classmethod
-    def numbered(cls, num_alleles: Sequence[int], position: Int[np.ndarray, " loci"]) -> "Loci":
+    def numbered(cls, num_alleles: Sequence[int], position: Int[np.ndarray, " loci"]) -> Loci:
         """Loci of one contig whose alleles are named 0, 1, ..."""
         count = len(num_alleles)
         return cls(
@@ -82,7 +87,7 @@ class Loci:
             (self.contig_names[self.contig[locus]], str(self.position[locus]), *self.alleles[locus])
         )
 
-    def take(self, index: Int[np.ndarray, " kept"] | slice) -> "Loci":
+    def take(self, index: Int[np.ndarray, " kept"] | slice) -> Loci:
         if isinstance(index, slice):
             ids, alleles = self.ids[index], self.alleles[index]
         else:
@@ -91,7 +96,7 @@ class Loci:
         return Loci(self.contig_names, self.contig[index], self.position[index], ids, alleles, self.has_ref)
 
     @classmethod
-    def joined(cls, pieces: Sequence["Loci"]) -> "Loci":
+    def joined(cls, pieces: Sequence[Loci]) -> Loci:
         """Consecutive stretches of one map."""
         return cls(
             pieces[0].contig_names,

@@ -1,9 +1,12 @@
 """Where loci lie, for data and models that are too large to hold at once."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +15,9 @@ from ldjax.panel.variants.loci import VARIABLES_CONTIG, Loci, contig_runs
 from ldjax.panel.variants.lookup import Candidates, find_loci
 from ldjax.panel.variants.region import Region
 from ldjax.runtime.errors import InputError
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 SCAN_LOCI = 2**15
 """How many loci a scan of the whole map holds at a time."""

@@ -1,8 +1,11 @@
 """Finding loci by the names that users give them."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +13,9 @@ from ldjax.panel.variants.alleles import without_lengths
 from ldjax.panel.variants.contigs import usual_names
 from ldjax.panel.variants.loci import Loci
 from ldjax.runtime.errors import InputError
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 
 class Candidates:

@@ -1,5 +1,7 @@
 """Stretches of a contig, as users name them."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,9 +14,10 @@ from ldjax.panel.variants.contigs import find_contig, same_contigs
 from ldjax.panel.variants.loci import Loci
 from ldjax.runtime.errors import InputError, listed
 from ldjax.runtime.notices import notice
-from ldjax.shapes import Int
 
 if TYPE_CHECKING:
+    from jaxtyping import Int
+
     from ldjax.panel.variants.locus_map import LocusMap
 
 _END = 2**62
@@ -38,7 +41,7 @@ class Region:
         return (self.contig, *self.also)
 
     @classmethod
-    def parse(cls, text: str, contigs: Collection[str]) -> "Region":
+    def parse(cls, text: str, contigs: Collection[str]) -> Region:
         """Read CONTIG, CONTIG:POS, CONTIG:START- or CONTIG:START-END, as bcftools does."""
         if isinstance(text, ModelRegion) and (wide := text.in_data(list(contigs))):
             return wide
@@ -81,7 +84,7 @@ class Region:
         on_contig = np.isin(loci.contig, list(map(loci.contig_names.index, self.contigs)))
         return np.flatnonzero(on_contig & (loci.position >= self.start) & (loci.position <= self.end))
 
-    def span(self, loci: "LocusMap") -> slice:
+    def span(self, loci: LocusMap) -> slice:
         """The shortest stretch with all loci inside, and if `overlapping` all that may reach in."""
         numbers = list(map(loci.contig_names.index, self.contigs))
         start = loci.first_from(min(numbers), 0 if self.overlapping else self.start)
@@ -96,7 +99,7 @@ class ModelRegion(str):
     """The model's."""
 
     @classmethod
-    def of(cls, text: str, contigs: tuple[str, ...]) -> "ModelRegion":
+    def of(cls, text: str, contigs: tuple[str, ...]) -> ModelRegion:
         found = cls(text)
         found.region, found.contigs = Region._parse(text, contigs)[0], contigs
         return found

@@ -1,8 +1,11 @@
 """Loci whose IDs and alleles are kept in a scratch file."""
 
+from __future__ import annotations
+
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +13,9 @@ from ldjax.panel.variants.alleles import block_length
 from ldjax.panel.variants.loci import Loci, natural_key
 from ldjax.panel.variants.locus_map import LocusMap
 from ldjax.runtime.scratch import Shelf
-from ldjax.shapes import Int
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 BLOCK_LOCI = 1024
 """The most in a block, all of which is read for the sake of any one."""

@@ -1,7 +1,10 @@
 """What the optimal networks say together: PDAGs, associations, blocks and tags."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +18,9 @@ from ldjax.network.stored import Classes, Networks, networks_of, pdags_of
 from ldjax.panel import Loci
 from ldjax.runtime.checks import check_choice, check_whole
 from ldjax.runtime.errors import InputError
-from ldjax.shapes import Bool
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool
 
 MAX_PAIRED = 2000
 """The most loci whose pairs are listed."""

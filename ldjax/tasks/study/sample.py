@@ -1,8 +1,10 @@
 """Draws from chains of any kernel, and whether those chains have converged."""
 
+from __future__ import annotations
+
 import time
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -13,8 +15,10 @@ from ldjax.diagnostics.convergence import WARM_UP, Convergence, judge
 from ldjax.diagnostics.edge_counts import EdgeCounts
 from ldjax.runtime.checks import check_seed, check_whole
 from ldjax.runtime.progress import Progress, silent
-from ldjax.shapes import Float64
 from ldjax.tasks.study.run import EdgeWatch
+
+if TYPE_CHECKING:
+    from jaxtyping import Float64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
