@@ -22,7 +22,19 @@ from ldjax.runtime.scratch import discard, temporary_disk
 
 
 def save_model(model: Model, path: PathLike) -> None:
-    """Write the model. A file already at `path` stays as it is until the new one is complete."""
+    """Write a model to an HDF5 file, which `load_model` and the commands read.
+
+    Args:
+        model: A fitted or loaded model.
+        path: Where to write. A file already there stays as it is until the new one is complete.
+
+    Raises:
+        InputError: If the file cannot be written.
+
+    Example:
+        >>> model = ldjax.fit("panel.vcf.gz")
+        >>> ldjax.save_model(model, "model.h5")
+    """
     write_pieces([model], path)
 
 
@@ -53,6 +65,7 @@ def write_pieces(pieces: Iterable[Model], output: PathLike | None) -> Model:
 
 @contextmanager
 def open_model_file(path: PathLike) -> Iterator[StoredModel]:
+    """Open a model file, from which any segment can then be read."""
     with input_file(path) as source:
         if not h5py.is_hdf5(source.path):
             raise InputError(f"{source.name} is not an ldjax model; `ldjax fit` makes one")
@@ -61,6 +74,22 @@ def open_model_file(path: PathLike) -> Iterator[StoredModel]:
 
 
 def load_model(path: PathLike) -> Model:
-    """Read a model, and check that it is whole and consistent."""
+    """Read a whole model file into memory, and check that it is consistent.
+
+    Functions that take a model also take its path, and then read only the loci that they need.
+
+    Args:
+        path: A file written by `save_model` or `ldjax fit`.
+
+    Returns:
+        The model, with its loci, graphs, counts and the settings that it was fitted with.
+
+    Raises:
+        InputError: If the file is absent, damaged, not a model, or in a newer format.
+
+    Example:
+        >>> model = ldjax.load_model("model.h5")
+        >>> first_ids = model.loci.labels[:3]
+    """
     with open_model_file(path) as stored:
         return stored.take(slice(None))

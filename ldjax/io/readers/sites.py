@@ -84,7 +84,8 @@ def choose_sites(sites: Iterable[Site], region: str | None, file: InputFile) -> 
             if chosen.contig_names == (UNNAMED_CONTIG,) and (name := Region.contig_in(region)):
                 chosen.contig_names = (name,)
                 notice(f"{file.name} names no contig; taking it to be {name}")
-            chosen.keep(Region.parse(region, chosen.contig_names).select(chosen))
+            inside = Region.parse(region, chosen.contig_names)
+            chosen.keep(inside.select(chosen.contig_names, chosen.contig, chosen.position))
             where = f"that region of {where}"
         # PLINK marks an unplaced site with 0, and one to be skipped with a minus sign.
         placed = np.flatnonzero(chosen.position > 0)

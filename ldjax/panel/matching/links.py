@@ -18,7 +18,7 @@ from ldjax.panel.matching.target_ploidy import target_ploidy
 from ldjax.panel.store import Store
 from ldjax.panel.variants.alleles import block_length
 from ldjax.panel.variants.loci import Loci
-from ldjax.panel.variants.locus_map import LocusMap
+from ldjax.panel.variants.locus_map import LociInMemory, LocusMap
 from ldjax.panel.variants.region import Region
 from ldjax.runtime.checks import check_number
 from ldjax.runtime.errors import InputError
@@ -32,15 +32,6 @@ _STRETCH = 2**15
 """Sites, and loci, whose alleles are held at once."""
 _MOST_OTHER_REF = 0.1
 """Past this share of sites that disagree on REF, a gVCF block's REF is not taken for the model's."""
-
-
-class _Held(LocusMap):
-    def __init__(self, loci: Loci):
-        self.contig_names, self.contig, self.position = loci.contig_names, loci.contig, loci.position
-        self.has_ref, self._loci = loci.has_ref, loci
-
-    def take_loci(self, span: slice) -> Loci:
-        return self._loci.take(span)
 
 
 class Pairs(NamedTuple):
@@ -62,7 +53,7 @@ def match(target: Genotypes, loci: Loci, min_overlap: float = MIN_OVERLAP) -> Ma
     if target.loci is loci:
         check_overlap(min_overlap)
         return Matched(target, np.arange(len(loci)), np.arange(len(loci)))
-    store, held = Store.of(target), _Held(loci)
+    store, held = Store.of(target), LociInMemory(loci)
     calls = MatchedCalls(store, held, link(store, held, min_overlap))
     typed = Typed(
         calls.take(slice(None)), calls.locus, target_ploidy(store, held, (), calls.site, calls.locus)

@@ -49,7 +49,7 @@ class SharedMap:
         """The sites that the tally is of, besides those that are used."""
         self.within = slice(0, len(loci))
         if region is not None:
-            self.within = region.span(loci)
+            self.within = loci.span_of(region)
             self.counted[sites] = (target.position[sites] >= region.start) & (
                 target.position[sites] <= region.end
             )

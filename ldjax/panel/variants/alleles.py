@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 
 Alleles = tuple[str, ...]
-"""Those of one site, REF first."""
+"""The alleles of one site, REF first."""
 Variant = tuple[int, str, str]
 """An offset from a position, the bases there, and what replaces them."""
 
@@ -27,7 +27,7 @@ def is_symbolic(allele: str) -> bool:
 
 
 def is_unspecified(allele: str) -> bool:
-    """Whether it stands for any allele that the record does not list, as in a gVCF."""
+    """Whether an allele stands for any that its record does not list, as a gVCF's <NON_REF> does."""
     return split_length(allele)[0] in _UNSPECIFIED
 
 
@@ -77,7 +77,7 @@ def length_fields(alleles: Alleles, position: int) -> list[str]:
 
 
 def variant(ref: str, alt: str, offset: int = 0) -> Variant:
-    """The change from `ref` to `alt` without the bases that pad both, which joining and splitting alter."""
+    """The change from `ref` to `alt`, trimmed of shared bases, which vary with how a site is split."""
     if is_symbolic(alt) or alt == "*":
         return offset, "", alt
     if _BASES.fullmatch(ref) and _BASES.fullmatch(alt):

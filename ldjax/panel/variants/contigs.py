@@ -1,4 +1,4 @@
-"""The usual names of a contig."""
+"""The usual names of a contig: 20 and chr20; X, chrX and PLINK's 23."""
 
 from collections.abc import Collection, Sequence
 from itertools import islice
@@ -18,7 +18,7 @@ _PREFIXES = ("", "chr", "Chr", "CHR")
 
 
 def contig_kind(name: str) -> Kind | None:
-    """What a name stands for in humans, with or without `chr` and in any case. None for an autosome."""
+    """Which special human contig a name stands for, in any of its spellings. None for an autosome."""
     stem = _without_chr(name).upper()
     return "PAR" if stem in ("PAR1", "PAR2") else _KINDS.get(stem)
 
@@ -42,7 +42,7 @@ def usual_names(name: str) -> list[str]:
 
 
 def same_contigs(ours: Sequence[str], theirs: Sequence[str]) -> list[tuple[str, str]]:
-    """Each of our contigs with each of theirs that may hold the same sites.
+    """The pairs of contigs, one from each list, that may hold the same sites.
 
     One side may keep the pseudoautosomal parts in X and the other apart, so those can have several partners.
     """

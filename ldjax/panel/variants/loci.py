@@ -24,29 +24,44 @@ VARIABLES_CONTIG = "variables"
 """The one contig of a table, whose columns have names but no positions."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Loci:
-    """Loci in map order: grouped by contig, and by position within one."""
+    """The loci of a data set or a model, in map order: grouped by contig, and by position within one.
+
+    A locus is a variant site, or a column of a table. Elsewhere it is known by its index here, and an allele
+    by its index in `alleles`.
+
+    Attributes:
+        contig_names: The names of the chromosomes or contigs.
+        contig: For each locus, an index into `contig_names`. It never decreases.
+        position: Each locus's position, counted from 1.
+        ids: Each locus's ID as the source gives it: `.` for none, and perhaps repeated. `labels` are unique.
+        alleles: For each locus, every allele that the source declares, REF first.
+        has_ref: Whether the source says which allele is REF. If not, the order of alleles means nothing.
+
+    Example:
+        >>> loci = ldjax.Loci.evenly_spaced([2, 2, 3])
+        >>> loci.labels
+        ('1:1:0:1', '1:2:0:1', '1:3:0:1:2')
+        >>> loci.take(slice(1, 3)).num_alleles.tolist()
+        [2, 3]
+    """
 
     contig_names: tuple[str, ...]
     contig: Int[np.ndarray, " loci"]
-    """Index into `contig_names`; never decreases."""
     position: Int[np.ndarray, " loci"]
-    """1-based."""
     ids: tuple[str, ...]
     alleles: tuple[tuple[str, ...], ...]
-    """Every allele that the source declares, REF first."""
     has_ref: bool = True
-    """Whether the source says which allele is REF. If not, their order means nothing."""
 
     @classmethod
     def evenly_spaced(cls, num_alleles: Sequence[int]) -> Loci:
-        """Loci at positions 1, 2, ... of one contig."""
+        """Loci at positions 1, 2, ... of contig 1, each with its `num_alleles` alleles named 0, 1, ..."""
         return cls.numbered(num_alleles, np.arange(1, len(num_alleles) + 1))
 
     @classmethod
     def numbered(cls, num_alleles: Sequence[int], position: Int[np.ndarray, " loci"]) -> Loci:
-        """Loci of one contig whose alleles are named 0, 1, ..."""
+        """Loci at the given positions of contig 1, each with its `num_alleles` alleles named 0, 1, ..."""
         count = len(num_alleles)
         return cls(
             contig_names=("1",),
@@ -59,13 +74,34 @@ class Loci:
     def __len__(self) -> int:
         return len(self.position)
 
+    def __repr__(self) -> str:
+        """The size and extent of the map, and its first and last loci."""
+        count, runs = len(self), self.contig_slices()
+        head = f"Loci: {count:,} {'locus' if count == 1 else 'loci'}"
+        if not self.has_positions:
+            head = f"Loci: {count:,} {'variable' if count == 1 else 'variables'}"
+        elif len(runs) == 1:
+            head += f" on {self.contig_names[self.contig[0]]}:{self.position[0]}-{self.position[-1]}"
+        elif runs:
+            head += f" on {len(runs):,} contigs"
+
+        def line(v: int) -> str:
+            place = f"{self.contig_names[self.contig[v]]}:{self.position[v]}  " if self.has_positions else ""
+            text = f"  {v}  {place}{self.ids[v]}  {'/'.join(self.alleles[v])}"
+            return text if len(text) <= 80 else f"{text[:77]}..."
+
+        if count <= 5:
+            return "\n".join([head, *map(line, range(count))])
+        return "\n".join([head, *map(line, range(3)), "  ...", line(count - 1)])
+
     @cached_property
     def num_alleles(self) -> Int[np.ndarray, " loci"]:
-        """Declared alleles, whether or not any haplotype carries them."""
+        """How many alleles each locus declares, whether or not any haplotype carries them."""
         return np.fromiter(map(len, self.alleles), np.int32, len(self))
 
     @property
     def has_positions(self) -> bool:
+        """False for the columns of a table."""
         return self.contig_names != (VARIABLES_CONTIG,)
 
     def contig_slices(self) -> list[slice]:
@@ -82,12 +118,13 @@ class Loci:
         return tuple(made_unique(names))
 
     def describe(self, locus: int) -> str:
-        """contig:position:REF:ALT, with a colon between ALT alleles too."""
+        """One locus as contig:position:REF:ALT, with a colon between ALT alleles too."""
         return ":".join(
             (self.contig_names[self.contig[locus]], str(self.position[locus]), *self.alleles[locus])
         )
 
     def take(self, index: Int[np.ndarray, " kept"] | slice) -> Loci:
+        """The loci at some indices, or in a slice."""
         if isinstance(index, slice):
             ids, alleles = self.ids[index], self.alleles[index]
         else:
@@ -97,7 +134,7 @@ class Loci:
 
     @classmethod
     def joined(cls, pieces: Sequence[Loci]) -> Loci:
-        """Consecutive stretches of one map."""
+        """Join consecutive segments of one map."""
         return cls(
             pieces[0].contig_names,
             np.concatenate([piece.contig for piece in pieces]),
@@ -109,7 +146,7 @@ class Loci:
 
 
 def made_unique(names: Iterable[str]) -> Iterator[str]:
-    """The second of one name gets #2, and so on."""
+    """The names in order, with #2, #3, ... added to those that repeat."""
     taken: set[str] = set()
     copies: Counter[str] = Counter()
     for name in names:
@@ -122,11 +159,12 @@ def made_unique(names: Iterable[str]) -> Iterator[str]:
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
-    """Puts chr2 before chr10."""
+    """A sort key that puts chr2 before chr10."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]{1,18})", name))], name
 
 
 def contig_runs(contig: Int[np.ndarray, " loci"]) -> list[slice]:
+    """The runs of loci that share a contig number."""
     bounds = [0, *(np.flatnonzero(np.diff(contig)) + 1).tolist(), len(contig)]
     return [slice(start, stop) for start, stop in pairwise(bounds) if stop > start]
 

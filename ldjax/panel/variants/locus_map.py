@@ -1,4 +1,4 @@
-"""Where loci lie, for data and models that are too large to hold at once."""
+"""A map of loci that is fetched in segments, for data and models too large to hold at once."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ SCAN_LOCI = 2**15
 
 
 class LocusMap(ABC):
-    """Loci in map order, whose IDs and alleles are fetched by the stretch."""
+    """Loci in map order, whose IDs and alleles are fetched a segment at a time.
+
+    A subclass sets the four fields below and defines `take_loci`.
+    """
 
     contig_names: tuple[str, ...]
     contig: Int[np.ndarray, " loci"]
@@ -34,13 +37,14 @@ class LocusMap(ABC):
     """False if no site is a gVCF block, which spares a search for them."""
 
     @abstractmethod
-    def take_loci(self, span: slice) -> Loci: ...
+    def take_loci(self, span: slice) -> Loci:
+        """The loci of a segment, in memory."""
 
     def take_ids(self, span: slice) -> Sequence[str]:
         return self.take_loci(span).ids
 
     def loci_at(self, index: Int[np.ndarray, " chosen"]) -> Loci:
-        """Some loci in any order, however far apart."""
+        """The loci at some indices, which may be in any order and far apart."""
         ascending = (np.diff(index) > 0).all()
         distinct, back = (index, None) if ascending else np.unique(index, return_inverse=True)
         runs = np.split(distinct, np.flatnonzero(np.diff(distinct // SCAN_LOCI)) + 1)
@@ -53,19 +57,19 @@ class LocusMap(ABC):
         return found if back is None else found.take(back)
 
     def labels(self, span: slice) -> tuple[str, ...]:
-        """Unique in the whole map, unlike those of `take_loci`. The first call reads every ID."""
-        return self._labels.of(span)
+        """Names for a segment's loci that are unique in the whole map. The first call reads every ID."""
+        return self._labels.between(*self.bounds(span))
 
     @cached_property
     def _labels(self) -> Labels:
-        return Labels(self)
+        return Labels(list(self.spans()), self.take_ids, self.take_loci)
 
     def place(self, locus: int) -> tuple[int, int]:
-        """Its contig's number and its position."""
+        """The contig number and the position of one locus."""
         return int(self.contig[locus]), int(self.position[locus])
 
     def places(self, span: slice) -> tuple[Int[np.ndarray, " loci"], Int[np.ndarray, " loci"]]:
-        """The contigs and positions of a stretch."""
+        """The contigs and positions of a segment."""
         return self.contig[span], self.position[span]
 
     def __len__(self) -> int:
@@ -80,19 +84,26 @@ class LocusMap(ABC):
         return contig_runs(self.contig)
 
     def spans(self, size: int | None = None, within: slice = slice(None)) -> Iterator[slice]:
-        """The loci `within` a stretch, `size` at a time."""
+        """Consecutive segments of at most `size` loci that cover `within`."""
         (low, high), size = self.bounds(within), size or SCAN_LOCI
         return (slice(start, min(start + size, high)) for start in range(low, high, size))
 
     def bounds(self, span: slice) -> tuple[int, int]:
+        """The start and stop of a slice, clipped to the map."""
         start, stop, step = span.indices(len(self))
         if step != 1:
-            raise ValueError("a stretch is a slice without a step")
+            raise ValueError("a segment is a slice without a step")
         return start, max(start, stop)
 
     def first_from(self, contig: int, position: int = 0) -> int:
-        """The first locus at or past a place, by bisection."""
+        """The first locus at or past a position of a contig, by bisection."""
         return bisect_left(range(len(self)), (contig, position), key=self.place)
+
+    def span_of(self, region: Region) -> slice:
+        """The shortest segment with all loci in a region, and any gVCF blocks that may reach into it."""
+        numbers = list(map(self.contig_names.index, region.contigs))
+        start = self.first_from(min(numbers), 0 if region.overlapping else region.start)
+        return slice(start, self.first_from(max(numbers), region.end + 1))
 
     def around(self, where: str | slice | None, flank: int = 0) -> slice:
         """The loci of a region or slice (`None` for all), and up to `flank` more each side on its contig."""
@@ -118,7 +129,18 @@ class LocusMap(ABC):
         return np.concatenate(index)[find_loci(Loci.joined(pieces), wanted)]
 
     def _region(self, text: str) -> tuple[int, int]:
-        start, stop = self.bounds(Region.parse(text, self.contig_names).span(self))
+        start, stop = self.bounds(self.span_of(Region.parse(text, self.contig_names)))
         if start >= stop:
             raise InputError(f"there are no loci in region {text}")
         return start, stop
+
+
+class LociInMemory(LocusMap):
+    """`Loci`, for code that takes a `LocusMap`."""
+
+    def __init__(self, loci: Loci):
+        self.contig_names, self.contig, self.position = loci.contig_names, loci.contig, loci.position
+        self.has_ref, self._loci = loci.has_ref, loci
+
+    def take_loci(self, span: slice) -> Loci:
+        return self._loci.take(span)

@@ -32,6 +32,7 @@ class Candidates:
         }
 
     def among(self, ids: Sequence[str]) -> Int[np.ndarray, " found"]:
+        """The indices of the IDs that one of the names could mean."""
         if self._ids.isdisjoint(ids) and ";" not in "".join(ids):
             return np.zeros(0, int)
         return np.flatnonzero(
@@ -65,6 +66,6 @@ def find_loci(loci: Loci, names: Iterable[str]) -> Int[np.ndarray, " chosen"]:
 
 
 def _spellings(name: str) -> list[str]:
-    """A name that starts with its contig has the contig's other names too."""
+    """The name under each usual name of its contig, if it starts with one."""
     contig, colon, rest = name.partition(":")
     return [f"{other}:{rest}" for other in usual_names(contig)] if colon else [name]

@@ -1,9 +1,9 @@
-"""Stretches of a contig, as users name them."""
+"""Regions of a contig, as users write them: `20`, `20:1,000-2,000`."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,8 +17,6 @@ from ldjax.runtime.notices import notice
 
 if TYPE_CHECKING:
     from jaxtyping import Int
-
-    from ldjax.panel.variants.locus_map import LocusMap
 
 _END = 2**62
 _SPAN = re.compile(r"(?P<contig>.+):(?P<start>\d[\d,]*)(?P<dash>-(?P<end>\d[\d,]*)?)?")
@@ -51,7 +49,7 @@ class Region:
         return region
 
     @classmethod
-    def _parse(cls, text: str, contigs: Collection[str]) -> "tuple[Region, str]":
+    def _parse(cls, text: str, contigs: Collection[str]) -> tuple[Region, str]:
         """The region, and its contig as the text names it."""
         text = str(text).strip()
         name, start, end = text, 0, _END
@@ -75,24 +73,24 @@ class Region:
         return name if re.fullmatch(r"[^\s:,]+", name) and not re.fullmatch(r"\d+-\d*", name) else None
 
     def holds(self, contig: str, position: int, alleles: Alleles) -> bool:
+        """Whether a record lies in the region."""
         if position > self.end or (contig != self.contig and contig not in self.also):
             return False
         return position >= self.start or (self.overlapping and position + block_length(alleles) >= self.start)
 
-    def select(self, loci: "Loci | LocusMap") -> Int[np.ndarray, " kept"]:
-        """The loci inside."""
-        on_contig = np.isin(loci.contig, list(map(loci.contig_names.index, self.contigs)))
-        return np.flatnonzero(on_contig & (loci.position >= self.start) & (loci.position <= self.end))
-
-    def span(self, loci: LocusMap) -> slice:
-        """The shortest stretch with all loci inside, and if `overlapping` all that may reach in."""
-        numbers = list(map(loci.contig_names.index, self.contigs))
-        start = loci.first_from(min(numbers), 0 if self.overlapping else self.start)
-        return slice(start, loci.first_from(max(numbers), self.end + 1))
+    def select(
+        self,
+        contig_names: Sequence[str],
+        contig: Int[np.ndarray, " loci"],
+        position: Int[np.ndarray, " loci"],
+    ) -> Int[np.ndarray, " kept"]:
+        """The indices of the loci that lie in the region. They need not be in map order."""
+        on_contig = np.isin(contig, list(map(contig_names.index, self.contigs)))
+        return np.flatnonzero(on_contig & (position >= self.start) & (position <= self.end))
 
 
 class ModelRegion(str):
-    """The text of a region of a model. In data it stands for every site that may call a locus there."""
+    """A region of a model, as text. A reader takes it for every site that may call a locus in the region."""
 
     region: Region
     contigs: tuple[str, ...]
@@ -105,6 +103,7 @@ class ModelRegion(str):
         return found
 
     def in_data(self, contigs: list[str]) -> Region | None:
+        """The region on the data's `contigs`, widened to take in padded records and gVCF blocks."""
         own = self.region
         names = [name for name, other in same_contigs(contigs, self.contigs) if other == own.contig]
         start, end = max(own.start - MAX_PADDING, 0), min(own.end + MAX_PADDING, _END)
@@ -113,7 +112,7 @@ class ModelRegion(str):
 
 def loci_in_region(loci: Loci, text: str) -> Int[np.ndarray, " kept"]:
     """The loci in the region that `text` names; an error if there are none."""
-    index = Region.parse(text, loci.contig_names).select(loci)
+    index = Region.parse(text, loci.contig_names).select(loci.contig_names, loci.contig, loci.position)
     if not len(index):
         raise InputError(f"there are no loci in region {text}")
     return index

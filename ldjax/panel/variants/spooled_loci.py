@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from jaxtyping import Int
 
 BLOCK_LOCI = 1024
-"""The most in a block, all of which is read for the sake of any one."""
+"""The most loci in a block of the scratch file. A block is read whole to fetch any one of them."""
 
 
 class SpooledLoci(LocusMap):
-    """They are in the order of their arrival until they are sorted."""
+    """A map that a reader fills. Its loci are in the order of their arrival until `sort` is called."""
 
     arrival: Int[np.ndarray, " loci"]
     """How many loci arrived before each."""
@@ -31,7 +31,7 @@ class SpooledLoci(LocusMap):
         self._names: Shelf[tuple[Sequence[str], Sequence[tuple[str, ...]]]] = Shelf()
 
     def fill_loci(self, pieces: Iterable[Loci]) -> None:
-        """Each piece may have its own list of contigs."""
+        """Store all of the loci. Each piece may have its own list of contigs."""
         numbers: dict[str, int] = {}
         contig, position, names = array("i"), array("q"), None
         self.has_ref, self.may_have_blocks = True, False
@@ -54,13 +54,13 @@ class SpooledLoci(LocusMap):
         return Loci(self.contig_names, self.contig[span], self.position[span], ids, alleles, self.has_ref)
 
     def keep(self, index: Int[np.ndarray, " kept"]) -> None:
-        """Only these loci, in this order."""
+        """Keep only these loci, in this order."""
         self.contig = self.contig[index]
         self.position = self.position[index]
         self.arrival = self.arrival[index]
 
     def sort(self, declared: Sequence[str] = ()) -> None:
-        """In a way that the order of arrival cannot affect: contigs as declared, then by name."""
+        """Sort the loci, in a way that their arrival cannot affect: contigs as `declared`, then by name."""
         counts = np.bincount(self.contig, minlength=len(self.contig_names))
         used = {name for name, count in zip(self.contig_names, counts, strict=True) if count}
         names = (*filter(used.__contains__, declared), *sorted(used.difference(declared), key=natural_key))
@@ -73,7 +73,7 @@ class SpooledLoci(LocusMap):
         self._names.close()
 
     def _ties_broken(self, order: Int[np.ndarray, " loci"]) -> Int[np.ndarray, " loci"]:
-        """Loci at one position go by their alleles, then by their IDs."""
+        """`order`, with the loci at one position sorted by their alleles and then by their IDs."""
         same = (np.diff(self.contig[order]) == 0) & (np.diff(self.position[order]) == 0)
         follows = np.concatenate([[False], same])
         tied = np.flatnonzero(follows | np.concatenate([same, [False]]))
