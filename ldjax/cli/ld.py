@@ -107,11 +107,7 @@ def tags(
         found = ldjax.tags(**options.given(context), progress=progress)
     if output is None:
         found.write()
-    summary = f"{len(found.tags):,} tags for {len(found.loci):,} loci"
-    for name, values in ("r2", found.r2), ("test r2", found.test_r2):
-        if values is not None and len(known := values[values >= 0]):
-            summary += f"; {name}: mean {known.mean():.3f}, least {known.min():.3f}"
-    notice(summary)
+    notice(found.summary())
 
 
 @commands.command()

@@ -5,7 +5,15 @@ from itertools import islice
 
 
 class InputError(ValueError):
-    """A file, array or option that ldjax cannot use. The message names the cause."""
+    """A file, array or option that ldjax cannot use. The message names the cause.
+
+    Example:
+        >>> try:
+        ...     ldjax.simulate("model.h5", 0)
+        ... except ldjax.InputError as error:
+        ...     print(error)
+        the number of people must be a whole number from 1 to 1,000,000, not 0
+    """
 
 
 def listed(names: Collection[str], most: int = 30) -> str:

@@ -29,14 +29,27 @@ Rule = Literal["gabriel", "spine", "four-gamete", "network"]
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """`loci` and `haplotypes` are `None` when they were streamed to files."""
+    """Blocks of LD, as `blocks` gives them.
+
+    Attributes:
+        num_loci: How many loci were searched.
+        members: The loci of each block, as indices in map order.
+        loci: All the loci, or `None` if the blocks were streamed to files.
+        haplotypes: Each block's haplotypes, commonest first, or likewise `None`.
+
+    Example:
+        >>> ldjax.blocks("segment.vcf.gz", rule="spine")
+        Blocks(... blocks hold ... of 48 loci)
+    """
 
     num_loci: int
     members: Members
-    """The loci of each block, as indices in map order."""
     loci: Loci | None = None
     haplotypes: list[Haplotypes] | None = None
-    """Of each block, commonest first."""
+
+    def __repr__(self) -> str:
+        inside = sum(map(len, self.members))
+        return f"Blocks({len(self.members):,} blocks hold {inside:,} of {self.num_loci:,} loci)"
 
 
 def blocks(
@@ -59,11 +72,38 @@ def blocks(
     checkpoint: PathLike | None = None,
     progress: Progress = silent,
 ) -> Blocks:
-    """Find blocks and their haplotypes, and stream them to files named after the prefix `output`.
+    """Find blocks of LD and their haplotypes.
 
     The network rule learns a network, unless `data` is one already, and cuts where the D' that it implies
-    is weak. With `prune`, a quantile of edge strength, it gives the paper's association blocks instead.
-    The other rules give the same blocks whatever the `window`.
+    is weak. The other rules give the same blocks whatever the `window`.
+
+    Args:
+        data: A file of genotypes, an array of haplotypes x loci, `Genotypes`, a `Model`, or a model file.
+        output: The prefix of the files to stream the blocks to.
+        rule: `gabriel`, `spine`, `four-gamete` or `network`.
+        region: `CONTIG` or `CONTIG:START-END`, to use only that part.
+        samples: The people to use: names, one comma-separated string of them, or a file of them.
+        maf: Leave out sites with a lower minor allele frequency.
+        ignore_phase: Treat every call as unphased.
+        max_kb: Compare only loci within this many kilobases.
+        prune: With the network rule, give Villanueva and Maciel's association blocks instead, after dropping
+            the edges below this quantile of strength.
+        effort: How long to search for a network: `fast`, `default` or `thorough`.
+        seed: The same seed repeats a run exactly.
+        window: How many loci to work on at a time; by default it comes from the data.
+        device: `auto`, `cpu` or `gpu`.
+        workers: Share the windows among this many local Dask workers.
+        scheduler: Share the windows among the workers of the Dask scheduler at this address.
+        checkpoint: The folder that keeps finished windows until the end; by default beside `output`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        The blocks, and without `output` their loci and haplotypes too.
+
+    Example:
+        >>> found = ldjax.blocks("segment.vcf.gz", rule="spine")
+        >>> min(len(block) for block in found.members) >= 2
+        True
     """
     check_choice("rule", rule, [*RULES, "network"])
     span, settings = max_bp(max_kb), Settings(effort=effort, seed=seed)

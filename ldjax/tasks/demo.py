@@ -18,7 +18,21 @@ EXAMPLES = Path(__file__).parents[1] / "data"
 def demo(
     folder: PathLike = "ldjax-demo", *, seed: int = 0, device: str = "auto", progress: Progress = silent
 ) -> str:
-    """Fit the 1000 Genomes example, write the model and a picture into `folder`, and say what it found."""
+    """Fit the 1000 Genomes example that ships with ldjax, and draw its graph.
+
+    Args:
+        folder: Where to write `model.h5` and `graph.png`.
+        seed: The same seed repeats a run exactly.
+        device: `auto`, `cpu` or `gpu`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        A report of what the model found, as text.
+
+    Example:
+        >>> print(ldjax.demo("ldjax-demo"))
+        Fitted 1,000 SNPs on chr20...
+    """
     with running(device=device), making_folder(Path(folder)):
         return _demo(folder, seed, progress)
 

@@ -20,7 +20,16 @@ The edges are streamed. The other formats get the whole model.
 
 
 def export(model: ModelSource, output: PathLike | None = None, *, format: str = "edges") -> None:
-    """Write the best-scoring graph, or for `ld.par` the distribution, to `output`, or else print it."""
+    """Write a model's best-scoring graph in a format that other tools read.
+
+    Args:
+        model: A `Model`, or the path of one.
+        output: Where to write; by default standard output.
+        format: `edges`, `dot`, `graphml`, or with the probabilities `bif` or `ld.par`.
+
+    Example:
+        >>> ldjax.export("model.h5", "graph.dot", format="dot")
+    """
     check_choice("format", format, FORMATS)
     check_output(output, model)
     lines_of = resolve_name(FORMATS[format])

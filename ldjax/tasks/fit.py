@@ -37,11 +37,41 @@ def fit(
     checkpoint: PathLike | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Fit a model of LD to haplotypes or genotypes, and write it to `output` if that is given.
+    """Fit a graphical model of LD to haplotypes or genotypes.
 
-    `data` is a file of genotypes, an array of haplotypes x loci, or `Genotypes`. Settings left as
-    `None` come from the data and the effort. The same data, settings and seed give the same model.
-    A model of several windows that went to `output` loads its arrays when they are first used.
+    The search looks for the graph with the best penalised likelihood. Unphased or incomplete genotypes are
+    phased along the way. Settings left as `None` come from the data and the effort.
+
+    Args:
+        data: A file of genotypes, an array of haplotypes x loci, or `Genotypes`.
+        output: Where to save the model.
+        region: `CONTIG` or `CONTIG:START-END`, to use only that part.
+        samples: The people to use: names, one comma-separated string of them, or a file of them.
+        maf: Leave out sites with a lower minor allele frequency.
+        graph: The class of graphs: `decomposable`, `interval` or `constrained`.
+        method: `anneal`, or `exact` for constrained graphs of short reach.
+        effort: How long to search: `fast`, `default` or `thorough`.
+        penalty: The price of a parameter: `bic`, `aic` or a number.
+        reach: How many loci apart an edge's ends may be.
+        max_clique: The most loci in a clique.
+        chains: The number of independent annealing chains.
+        sweeps: The length of a chain, in moves for each locus.
+        temperature: Where annealing starts.
+        seed: The same seed repeats a run exactly.
+        window: How many loci to work on at a time; by default it comes from the data.
+        device: `auto`, `cpu` or `gpu`.
+        workers: Share the windows among this many local Dask workers.
+        scheduler: Share the windows among the workers of the Dask scheduler at this address.
+        checkpoint: The folder that keeps finished windows until the end; by default beside `output`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        The model. If several windows went to `output`, its arrays load when they are first used.
+
+    Example:
+        >>> model = ldjax.fit("segment.vcf.gz", effort="fast")
+        >>> len(model.loci)
+        48
     """
     settings = Settings(
         graph=graph,
@@ -80,9 +110,26 @@ def baseline(
     checkpoint: PathLike | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """A Markov chain in which each locus depends on the `order` before it; 0 is linkage equilibrium.
+    """Fit a Markov chain along the loci, to compare other models with.
 
-    The seed and the checkpoints matter only if the data has to be phased.
+    Args:
+        data: A file of genotypes, an array of haplotypes x loci, or `Genotypes`.
+        output: Where to save the model.
+        order: How many earlier loci each depends on; 0 is linkage equilibrium.
+        region: `CONTIG` or `CONTIG:START-END`, to use only that part.
+        samples: The people to use: names, one comma-separated string of them, or a file of them.
+        maf: Leave out sites with a lower minor allele frequency.
+        seed: For the phasing, if the data needs it.
+        device: `auto`, `cpu` or `gpu`.
+        checkpoint: The folder that keeps finished windows until the end; by default beside `output`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        The model.
+
+    Example:
+        >>> ldjax.baseline("segment.vcf.gz", order=0).best.edges.shape
+        (0, 2)
     """
     check_whole("order", order, 0, 10**9)
     check_seed(seed)

@@ -18,7 +18,7 @@ from ldjax.model.stored import StoredModel
 from ldjax.panel import ABSENT, Loci
 from ldjax.panel.matching.layout import gather
 from ldjax.runtime.checks import check_whole
-from ldjax.runtime.errors import InputError
+from ldjax.runtime.errors import InputError, listed
 from ldjax.runtime.notices import notice
 from ldjax.tasks.running import running
 
@@ -30,17 +30,34 @@ MAX_SNPS = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Frequencies:
-    """Haplotypes, commonest first."""
+    """Haplotypes and their frequencies, commonest first, as `freq` gives them.
+
+    Attributes:
+        snps: The names of the SNPs.
+        alleles: The alleles of each SNP, REF first.
+        haplotypes: Haplotypes x SNPs, as indices into `alleles`.
+        log_frequency: The natural logarithm of each haplotype's frequency.
+        observed: How often the data shows each haplotype, if data was given.
+        num_observed: How many haplotypes of the data were counted.
+
+    Example:
+        >>> ldjax.freq("model.h5", snps=["rs4816142", "rs2207321"], top=2)
+        Frequencies(2 haplotypes over 2 SNPs, with frequencies 0..., 0...)
+    """
 
     snps: tuple[str, ...]
     alleles: tuple[tuple[str, ...], ...]
-    """The alleles of each SNP, REF first."""
     haplotypes: Int8[np.ndarray, "found snps"]
-    """Index into `alleles`."""
     log_frequency: Float[np.ndarray, " found"]
     observed: Int[np.ndarray, " found"] | None = None
-    """How often the data shows each, among `num_observed` haplotypes."""
     num_observed: int = 0
+
+    def __repr__(self) -> str:
+        first = listed([f"{value:.3g}" for value in self.frequency], 5)
+        return (
+            f"Frequencies({len(self.haplotypes):,} haplotypes over {len(self.snps):,} SNPs, "
+            f"with frequencies {first})"
+        )
 
     @property
     def frequency(self) -> Float[np.ndarray, " found"]:
@@ -81,9 +98,24 @@ def freq(
     data: Source | None = None,
     samples: Names | None = None,
 ) -> Frequencies:
-    """The `top` commonest haplotypes over a region, over some SNPs, or else over all the loci.
+    """List a model's commonest haplotypes over a region, over some SNPs, or over all its loci.
 
-    With `data`, each comes with the number of times that it is seen there.
+    Args:
+        model: A `Model`, or the path of one.
+        output: Where to write them as a table.
+        region: `CONTIG` or `CONTIG:START-END`, to use only that part.
+        snps: IDs or `CONTIG:POS`, or a file of them, in place of a region.
+        top: How many haplotypes to list.
+        data: Genotypes in which to count each haplotype too.
+        samples: The people of `data` to count.
+
+    Returns:
+        The haplotypes and their frequencies, commonest first.
+
+    Example:
+        >>> found = ldjax.freq("model.h5", snps=["rs4816142", "rs2207321"], top=2)
+        >>> found.haplotypes.shape
+        (2, 2)
     """
     if region is not None and snps is not None:
         raise InputError("give a region or SNPs, not both")

@@ -53,10 +53,32 @@ def impute(  # type: ignore[misc]
     checkpoint: PathLike | None = None,
     progress: Progress = silent,
 ) -> Imputed | Written:
-    """Fill in every locus of the model, or of its `region`, and stream them to `output` as a VCF.
+    """Give genotypes and dosages at every locus of a model, from those that were typed.
 
-    Without `output`, give them as arrays. An array as `data` has a column for each of the model's loci, with
-    -1 where the allele is unknown.
+    Args:
+        model: A `Model`, or the path of one.
+        data: A file of genotypes, `Genotypes`, or an array of haplotypes x the model's loci, with -1 for
+            unknown.
+        output: A VCF to stream GT and DS to.
+        region: `CONTIG` or `CONTIG:START-END`, to impute only those of the model's loci.
+        samples: The people to use: names, one comma-separated string of them, or a file of them.
+        maf: Leave out sites with a lower minor allele frequency.
+        min_overlap: Refuse the data if a smaller share of its sites matches the model's loci.
+        window: How many loci to work on at a time; by default it comes from the data.
+        device: `auto`, `cpu` or `gpu`.
+        workers: Share the windows among this many local Dask workers.
+        scheduler: Share the windows among the workers of the Dask scheduler at this address.
+        checkpoint: The folder that keeps finished windows until the end; by default beside `output`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        `Imputed` arrays, or with `output` the numbers of people and loci written.
+
+    Example:
+        >>> haplotypes = ldjax.simulate("model.h5", 5)
+        >>> haplotypes[:, 1::2] = -1  # hide every other locus
+        >>> ldjax.impute("model.h5", haplotypes).dosage.shape
+        (1000, 10)
     """
     check_window(window)
     check_vcf_output(output, model, data, samples)

@@ -9,7 +9,19 @@ from ldjax.io.inputs import ModelSource, open_model
 
 
 def info(model: ModelSource) -> dict[str, Any]:
-    """Figures of the best-scoring graph, and the settings of the search, as JSON values."""
+    """Describe a model: its score, the size of its best graph, and the settings of the search.
+
+    Args:
+        model: A `Model`, or the path of one.
+
+    Returns:
+        A dictionary of JSON values, with `score`, `loci`, `haplotypes`, `edges` and `settings` among its
+        keys.
+
+    Example:
+        >>> ldjax.info("model.h5")["loci"]
+        1000
+    """
     with open_model(model) as stored:
         lengths: Counter[int] = Counter()
         joined, most_parents = np.zeros(len(stored), bool), 0

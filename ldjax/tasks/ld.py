@@ -35,11 +35,32 @@ type Index = Int[np.ndarray, " pairs"]
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """An entry for each pair, in map order. Statistics are NaN where a locus does not vary."""
+    """LD between pairs of loci in map order, as `pair_ld` gives it.
+
+    Statistics are NaN where a locus does not vary.
+
+    Attributes:
+        loci: The loci that `first` and `second` index.
+        counted: For each locus, the allele that the signs of `d` and `r` refer to.
+        first: Each pair's earlier locus.
+        second: Its later locus.
+        haplotypes: How many haplotypes have both loci.
+        d: The coefficient of disequilibrium.
+        d_prime: |D'|.
+        low: The lower end of the 90% interval of D'.
+        high: Its upper end.
+        r: The signed correlation.
+        r2: Its square.
+        lod: The log10 likelihood ratio against equilibrium.
+        method: Where the haplotype frequencies are from: `counts`, `em` or `model`.
+
+    Example:
+        >>> ldjax.pair_ld("segment.vcf.gz")
+        Pairs(1,128 pairs of 48 loci, ... with r2 of at least 0.8)
+    """
 
     loci: Loci
     counted: np.ndarray
-    """For each locus, the allele that the signs of `d` and `r` refer to."""
     first: np.ndarray
     second: np.ndarray
     haplotypes: np.ndarray
@@ -51,7 +72,10 @@ class Pairs:
     r2: np.ndarray
     lod: np.ndarray
     method: np.ndarray
-    """`counts`, `em` or `model`."""
+
+    def __repr__(self) -> str:
+        strong = np.count_nonzero(self.r2 >= 0.8)
+        return f"Pairs({len(self.r2):,} pairs of {len(self.loci):,} loci, {strong:,} with r2 of at least 0.8)"
 
 
 def pair_ld(
@@ -69,7 +93,30 @@ def pair_ld(
     device: str = "auto",
     progress: Progress = silent,
 ) -> Pairs | None:
-    """D, D' with its 90% interval, r and r2 within `max_kb`: streamed to `output`, or else returned."""
+    """Give D, D' with its 90% interval, r and r2 for the pairs of loci within `max_kb`.
+
+    Args:
+        data: A file of genotypes, an array of haplotypes x loci, `Genotypes`, a `Model`, or a model file.
+        output: A table to stream the pairs to.
+        region: `CONTIG` or `CONTIG:START-END`, to use only that part.
+        samples: The people to use: names, one comma-separated string of them, or a file of them.
+        maf: Leave out sites with a lower minor allele frequency.
+        ignore_phase: Treat every call as unphased.
+        max_kb: Compare only loci within this many kilobases.
+        min_r2: Leave out pairs with a lower r2.
+        format: The layout of the table: `tsv` or `plink`.
+        seed: For the haplotypes that are drawn from a model.
+        device: `auto`, `cpu` or `gpu`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        The pairs, or `None` if they went to `output`.
+
+    Example:
+        >>> pairs = ldjax.pair_ld("segment.vcf.gz", min_r2=0.8)
+        >>> bool(pairs.r2.min() >= 0.8)
+        True
+    """
     span = max_bp(max_kb)
     check_number("min_r2", min_r2, 0, 1)
     check_choice("format", format, LAYOUTS)

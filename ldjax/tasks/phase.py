@@ -53,11 +53,34 @@ def phase(  # type: ignore[misc]
     checkpoint: PathLike | None = None,
     progress: Progress = silent,
 ) -> Genotypes | Written:
-    """Phase genotypes with a model, or else with one learned from them at the given `effort`.
+    """Phase genotypes with a model, or else with one learned from them.
 
-    Only the order of alleles within calls changes. Known phase is kept, missing alleles stay missing,
-    and sites that the model lacks gain no phase. The result is streamed to `output`, which keeps a VCF's
-    other fields, or else returned.
+    Only the order of alleles within calls changes. Known phase is kept, missing alleles stay missing, and
+    sites that the model lacks gain no phase.
+
+    Args:
+        data: A file of genotypes, or `Genotypes`.
+        output: A VCF to stream the result to. It keeps the other fields of a VCF that was read.
+        model: A `Model`, or the path of one.
+        region: `CONTIG` or `CONTIG:START-END`, to use only that part.
+        samples: The people to use: names, one comma-separated string of them, or a file of them.
+        maf: Leave out sites with a lower minor allele frequency.
+        min_overlap: Refuse the data if a smaller share of its sites matches the model's loci.
+        effort: How long to learn when there is no `model`: `fast`, `default` or `thorough`.
+        seed: The same seed repeats a run exactly.
+        window: How many loci to work on at a time; by default it comes from the data.
+        device: `auto`, `cpu` or `gpu`.
+        workers: Share the windows among this many local Dask workers.
+        scheduler: Share the windows among the workers of the Dask scheduler at this address.
+        checkpoint: The folder that keeps finished windows until the end; by default beside `output`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        The phased `Genotypes`, or with `output` the numbers of people and loci written.
+
+    Example:
+        >>> ldjax.phase("target.vcf.gz", "phased.vcf.gz", model="model.h5").num_people
+        202
     """
     settings = Settings(effort=effort, seed=seed)
     check_maf(maf)

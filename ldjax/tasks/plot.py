@@ -47,9 +47,30 @@ def plot(
     device: str = "auto",
     progress: Progress = silent,
 ) -> Figure:
-    """Draw the LD triangle, blocks, and a model's intervals or edges; `output` is PNG, SVG or PDF.
+    """Draw a locus: its LD triangle, its blocks, and a model's intervals or edges.
 
-    `rule` is a comma-separated list, or `none`. By default it is `gabriel`, or none for a model alone.
+    Args:
+        data: A file of genotypes, an array of haplotypes x loci, `Genotypes`, a `Model`, or a model file.
+        output: A PNG, SVG or PDF file to save it as.
+        model: A `Model`, or the path of one, to draw above genotypes.
+        rule: A comma-separated list of the rules of `blocks`, or `none`. By default it is `gabriel`, or none
+            for a model alone.
+        statistic: What the colours show: `r2` or `dprime`.
+        title: Text above the figure.
+        region: `CONTIG` or `CONTIG:START-END`, to use only that part.
+        samples: The people to use: names, one comma-separated string of them, or a file of them.
+        maf: Leave out sites with a lower minor allele frequency.
+        ignore_phase: Treat every call as unphased.
+        max_kb: Compare only loci within this many kilobases.
+        seed: The same seed repeats a run exactly.
+        device: `auto`, `cpu` or `gpu`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        The matplotlib figure.
+
+    Example:
+        >>> figure = ldjax.plot("segment.vcf.gz", "locus.png", model="model.h5", rule="spine")
     """
     span, settings = inputs.max_bp(max_kb), Settings(seed=seed)
     check_choice("statistic", statistic, ["r2", "dprime"])

@@ -28,14 +28,29 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Log-likelihoods, in nats."""
+    """Log-likelihoods in nats, as `score` gives them.
+
+    Attributes:
+        samples: The people's names.
+        log_likelihood: Of each person's calls, summed over whatever phase and alleles are unknown.
+        ploidy: How many haplotypes each person has.
+        num_loci: How many of the model's loci the data has.
+
+    Example:
+        >>> ldjax.score("model.h5", "target.vcf.gz")
+        Scores(202 people at 1,000 loci, mean log-likelihood -... per haplotype)
+    """
 
     samples: tuple[str, ...]
     log_likelihood: Float[np.ndarray, " people"]
-    """Of each person's calls, summed over whatever phase and alleles are unknown."""
     ploidy: Int[np.ndarray, " people"]
     num_loci: int
-    """How many of the model's loci the data has."""
+
+    def __repr__(self) -> str:
+        return (
+            f"Scores({len(self.samples):,} people at {self.num_loci:,} loci, "
+            f"mean log-likelihood {self.mean_log_likelihood:,.2f} per haplotype)"
+        )
 
     @property
     def mean_log_likelihood(self) -> float:
@@ -62,7 +77,31 @@ def score(
     device: str = "auto",
     progress: Progress = silent,
 ) -> Scores:
-    """The log-likelihood of each person in `data`, or of each row if it is an array of haplotypes."""
+    """Give the log-likelihood of new haplotypes or genotypes under a model.
+
+    Unknown alleles and unknown phase are summed over.
+
+    Args:
+        model: A `Model`, or the path of one.
+        data: A file of genotypes, `Genotypes`, or an array of haplotypes x the model's loci, with -1 for
+            unknown.
+        output: Where to write a table with a line for each person.
+        region: `CONTIG` or `CONTIG:START-END`, to use only that part.
+        samples: The people to use: names, one comma-separated string of them, or a file of them.
+        maf: Leave out sites with a lower minor allele frequency.
+        min_overlap: Refuse the data if a smaller share of its sites matches the model's loci.
+        window: How many loci to work on at a time; by default it comes from the data.
+        device: `auto`, `cpu` or `gpu`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        A log-likelihood for each person, or for each row of an array.
+
+    Example:
+        >>> scores = ldjax.score("model.h5", "target.vcf.gz")
+        >>> scores.mean_log_likelihood < 0
+        True
+    """
     check_output(output, model, data, samples)
     check_window(window)
     with (

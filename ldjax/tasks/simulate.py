@@ -51,10 +51,25 @@ def simulate(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Int8[np.ndarray, "haplotypes loci"] | None:
-    """Draw people, and stream them to `output` as a phased VCF. On X and Y they are in turn men and women.
+    """Draw new people from a model.
 
-    Without `output`, give complete haplotypes as an array in which rows 2i and 2i + 1 are person i.
-    A model of a table gives one row for each person, and writes a table.
+    In a VCF, the people are in turn men and women on X and Y. A model of a table gives one row for each
+    person, and writes a table.
+
+    Args:
+        model: A `Model`, or the path of one.
+        people: How many people to draw.
+        output: A phased VCF to stream them to.
+        region: `CONTIG` or `CONTIG:START-END`, to use only that part.
+        seed: The same seed repeats a run exactly.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        Without `output`, complete haplotypes x loci, in which rows 2i and 2i + 1 are person i.
+
+    Example:
+        >>> ldjax.simulate("model.h5", 10, seed=1).shape
+        (20, 1000)
     """
     check_whole("the number of people", people, 1, MAX_PEOPLE)
     check_seed(seed)

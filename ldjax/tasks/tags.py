@@ -31,16 +31,38 @@ DEFAULT_R2 = 0.8
 
 @dataclass(frozen=True, eq=False)
 class Tags:
-    """Indices refer to `loci`. An r2 is NaN at a locus that does not vary."""
+    """Tag SNPs, as `tags` gives them. An r2 is NaN at a locus that does not vary.
+
+    Attributes:
+        loci: The loci that `tags` and `best_tag` index.
+        tags: The chosen loci.
+        r2: What each locus reached: with its best tag, or by imputing the model's draws from all tags.
+        best_tag: Each locus's best single tag, or -1 if none is within `max_kb`.
+        best_tag_r2: The r2 with that tag.
+        test_r2: The r2 of imputation in the `test` people, if any were given.
+
+    Example:
+        >>> ldjax.tags("segment.vcf.gz", budget=5)
+        Tags(5 tags for 48 loci; r2: mean 0..., least 0...)
+    """
 
     loci: Loci
     tags: Int[np.ndarray, " tags"]
     r2: Float[np.ndarray, " loci"]
-    """What the method reached: with the best tag, or by imputing the model's draws from all tags."""
     best_tag: Int[np.ndarray, " loci"]
-    """-1 if no tag is within the window."""
     best_tag_r2: Float[np.ndarray, " loci"]
     test_r2: Float[np.ndarray, " loci"] | None = None
+
+    def __repr__(self) -> str:
+        return f"Tags({self.summary()})"
+
+        def summary(self) -> str:
+            """One line with the number of tags, and the mean and least r2."""
+            text = f"{len(self.tags):,} tags for {len(self.loci):,} loci"
+            for name, values in ("r2", self.r2), ("test r2", self.test_r2):
+                if values is not None and len(known := values[values >= 0]):
+                    text += f"; {name}: mean {known.mean():.3f}, least {known.min():.3f}"
+            return text
 
     def write(self, path: PathLike | None = None) -> None:
         """A line for every locus."""
@@ -76,10 +98,36 @@ def tags(
     device: str = "auto",
     progress: Progress = silent,
 ) -> Tags:
-    """Choose tags until every locus reaches `r2` (0.8) or `budget` is spent; write `output`.tags(.tsv).
+    """Choose tag SNPs until every locus reaches `r2` or the `budget` is spent.
 
-    Given a budget and no `r2`, the model method raises the mean r2 instead. `test` is other people, who are
-    imputed from the tags alone. Where a model is needed and `data` is not one, it is fitted.
+    Where a model is needed and `data` is not one, it is fitted.
+
+    Args:
+        data: A file of genotypes, an array of haplotypes x loci, `Genotypes`, a `Model`, or a model file.
+        output: The prefix of the files `.tags` and `.tags.tsv`.
+        method: `pairwise` predicts a locus from its best tag, and `model` imputes it from all tags.
+        r2: What every locus should reach; by default 0.8. Given a budget and no `r2`, the model method raises
+            the mean r2 instead.
+        budget: The most tags.
+        force: SNPs that must be tags.
+        exclude: SNPs that may not be tags.
+        test: Genotypes of other people, who are imputed from the tags alone.
+        region: `CONTIG` or `CONTIG:START-END`, to use only that part.
+        samples: The people to use: names, one comma-separated string of them, or a file of them.
+        maf: Leave out sites with a lower minor allele frequency.
+        ignore_phase: Treat every call as unphased.
+        max_kb: Compare only loci within this many kilobases.
+        effort: How long to search if a model is fitted: `fast`, `default` or `thorough`.
+        seed: The same seed repeats a run exactly.
+        device: `auto`, `cpu` or `gpu`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        The tags, and the r2 that every locus reaches.
+
+    Example:
+        >>> len(ldjax.tags("segment.vcf.gz", budget=5).tags)
+        5
     """
     check_choice("method", method, ["pairwise", "model"])
     threshold = DEFAULT_R2 if r2 is None else r2

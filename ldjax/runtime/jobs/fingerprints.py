@@ -23,7 +23,7 @@ def fingerprint(value: Any) -> str:
 @cache
 def source_fingerprint() -> str:
     """Of ldjax's own code, since an install from git can change under one version number."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     return fingerprint([path.read_text("utf-8") for path in sorted(package.rglob("*.py"))])
 
 

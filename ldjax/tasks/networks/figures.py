@@ -27,9 +27,25 @@ def network_figures(
     device: str = "auto",
     progress: Progress = silent,
 ) -> list[Path]:
-    """Write pdag.png, ld.png, associations.png and, for K2GA, fitness.png into the folder `output`.
+    """Draw a short network beside the D' of its data, as Villanueva and Maciel do.
 
-    `data`, after the filters, must have the model's loci. It gives the D' that the model is set beside.
+    Args:
+        model: A network from `fit_network`, or the path of one.
+        data: The genotypes that it was learned from. After the filters they must have the model's loci.
+        output: The folder for the pictures.
+        region: `CONTIG` or `CONTIG:START-END`, to use only that part.
+        samples: The people to use: names, one comma-separated string of them, or a file of them.
+        maf: Leave out sites with a lower minor allele frequency.
+        device: `auto`, `cpu` or `gpu`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        The paths of `pdag.png`, `ld.png`, `associations.png` and, for K2GA, `fitness.png`.
+
+    Example:
+        >>> network = ldjax.fit_network("segment.vcf.gz", search="k2")
+        >>> ldjax.network_figures(network, "segment.vcf.gz", "figures")[0].name
+        'pdag.png'
     """
     with open_model(model) as stored:
         if len(stored) > MAX_LOCI:

@@ -43,11 +43,44 @@ def fit_network(
     checkpoint: PathLike | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Learn a Bayesian network under the BDe score, and write it to `output` if that is given.
+    """Learn a Bayesian network of LD under the BDe score.
 
-    `search="k2ga"` is the genetic algorithm of Villanueva and Maciel, which alone uses `population` and
-    the five settings after it. The default is exact up to 20 polymorphic loci, and anneals past that.
-    Unphased or incomplete genotypes are phased first. The annealing holds `window` loci at a time.
+    Unphased or incomplete genotypes are phased first.
+
+    Args:
+        data: A file of genotypes, an array of haplotypes x loci, or `Genotypes`.
+        output: Where to save the model.
+        region: `CONTIG` or `CONTIG:START-END`, to use only that part.
+        samples: The people to use: names, one comma-separated string of them, or a file of them.
+        maf: Leave out sites with a lower minor allele frequency.
+        search: `exact`, `anneal`, `k2ga` (the genetic algorithm of Villanueva and Maciel) or `k2` (in map
+            order). `auto` is exact up to 20 polymorphic loci, and anneals past that.
+        effort: How long to search: `fast`, `default` or `thorough`.
+        sample_size: BDe's equivalent sample size.
+        max_parents: The most parents of a locus; by default 8, and no limit for K2GA.
+        reach: How many loci away a parent may be.
+        chains: Independent runs of the annealing or of K2GA.
+        population: K2GA's orderings in a generation.
+        couples: K2GA's couples in the mating pool.
+        crossover_rate: The share of those couples that are crossed.
+        mutation_rate: The share of their children that are mutated.
+        replacements: The most orderings that K2GA replaces in a generation.
+        generations: How many generations K2GA runs.
+        seed: The same seed repeats a run exactly.
+        window: How many loci the annealing holds at a time.
+        device: `auto`, `cpu` or `gpu`.
+        workers: Share the windows among this many local Dask workers.
+        scheduler: Share the windows among the workers of the Dask scheduler at this address.
+        checkpoint: The folder that keeps finished windows until the end; by default beside `output`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        The model.
+
+    Example:
+        >>> network = ldjax.fit_network("segment.vcf.gz", search="k2")
+        >>> ldjax.info(network)["graph"]
+        'network'
     """
     settings = Settings(
         search=search,

@@ -28,14 +28,30 @@ MAX_PAIRED = 2000
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """The PDAGs of a network model, and one of them to look at."""
+    """The PDAGs of a network model, as `pdag` gives them.
+
+    Attributes:
+        loci: The model's loci.
+        networks: The optimal networks that the search found.
+        pdags: All the PDAGs, from the one with the most networks down.
+        chosen: The PDAG that the methods describe, after pruning.
+
+    Example:
+        >>> network = ldjax.fit_network("segment.vcf.gz", search="k2")
+        >>> ldjax.pdag(network)
+        Structure(48 loci, PDAGs: 1; the chosen one has ... edges, ... of them directed)
+    """
 
     loci: Loci
     networks: Networks
     pdags: list[Pdag]
-    """All of them, from the one with the most networks down."""
     chosen: Pdag
-    """After pruning."""
+
+    def __repr__(self) -> str:
+        return (
+            f"Structure({len(self.loci):,} loci, PDAGs: {len(self.pdags):,}; the chosen one has "
+            f"{len(self.chosen.edges):,} edges, {self.chosen.directed.sum():,} of them directed)"
+        )
 
     def associations(self) -> Bool[np.ndarray, "loci loci"]:
         """Which pairs have a directed path or a common ancestor."""
@@ -67,10 +83,23 @@ def pdag(
     number: int = 1,
     prune: float = 0.0,
 ) -> Structure:
-    """Group a model's optimal networks into PDAGs, and write one view of them to `output` if that is given.
+    """Group a model's optimal networks into partially directed acyclic graphs (PDAGs).
 
-    `classes` is the paper's superposition for a K2GA model, which has many networks to superimpose, and
-    otherwise the Markov equivalence class. `number` picks a PDAG, from 1; `prune` is a quantile of strength.
+    Args:
+        model: A network from `fit_network`, or the path of one.
+        output: Where to write one view.
+        show: That view: `edges`, `pdags`, `pairs`, `blocks`, `tags`, `fitness` or `dot`.
+        classes: `superimposed` networks as in Villanueva and Maciel, which is the default for a K2GA model,
+            or else `markov` equivalence classes.
+        number: Which PDAG to choose, from 1.
+        prune: Drop its edges below this quantile of strength.
+
+    Returns:
+        The PDAGs, with one chosen for its associations, blocks and tags.
+
+    Example:
+        >>> network = ldjax.fit_network("segment.vcf.gz", search="k2")
+        >>> blocks = ldjax.pdag(network, prune=0.5).blocks()
     """
     if classes not in (None, "superimposed", "markov"):
         raise InputError(f"classes must be superimposed or markov, not {classes!r}")
