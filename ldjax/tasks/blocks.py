@@ -1,15 +1,14 @@
 """Blocks of linkage disequilibrium."""
 
-import os
-from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
-from ldjax.genome.block_windows import classical_blocks, haplotypes_of, in_windows, network_blocks
-from ldjax.genome.ld_source import Input, max_bp, open_input
+from ldjax.genome.block_windows import haplotypes_of, in_windows
+from ldjax.genome.ld_source import max_bp, open_input
+from ldjax.genome.queries.blocks import find_blocks
 from ldjax.io.export.blocks import Batch, block_paths, write_blocks
-from ldjax.io.inputs import Names, Source, open_model
+from ldjax.io.inputs import Names, Source
 from ldjax.io.output import PathLike, check_outputs
 from ldjax.ld.block_selection import Members
 from ldjax.ld.haplotypes import Haplotypes
@@ -17,10 +16,8 @@ from ldjax.ld.rules import RULES
 from ldjax.model.model import Model
 from ldjax.network.settings import Effort, Settings, check_quantile
 from ldjax.panel import Loci
-from ldjax.panel.store import Store, spooled
 from ldjax.runtime.checks import check_choice, check_window
 from ldjax.runtime.errors import InputError
-from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.progress import Progress, silent
 from ldjax.tasks.running import running
 
@@ -117,14 +114,7 @@ def blocks(
 
     progress("reading", 0.0)
     with (
-        running(
-            paths[0] if paths else None,
-            device=device,
-            workers=workers,
-            scheduler=scheduler,
-            checkpoint=checkpoint,
-            progress=progress,
-        ) as runner,
+        running(paths[0] if paths else None, device, workers, scheduler, checkpoint, progress) as runner,
         open_input(data, region, samples, maf, ignore_phase) as source,
     ):
         members = find_blocks(source, rule, span, settings, runner, window, prune)
@@ -138,28 +128,3 @@ def blocks(
         )
         write_blocks(output, batches)
         return Blocks(len(source), members)
-
-
-def find_blocks(
-    source: Input,
-    rule: str,
-    span: float,
-    settings: Settings,
-    runner: Runner,
-    window: int | None = None,
-    prune: float | None = None,
-) -> Members:
-    if rule in RULES:
-        return classical_blocks(source, rule, span, window, runner)
-    store = source.stored
-    if not isinstance(store, Store):
-        return network_blocks(source, span, prune, settings.seed, window, runner)
-    from ldjax.tasks.networks.fit_network import learn_network
-
-    with ExitStack() as stack:
-        if source.ignore_phase:
-            store = stack.enter_context(spooled(map(source.genotypes, store.spans(source.window_size()))))
-        # A long model that is written anywhere stays on disk, in a nameless file.
-        network = learn_network(store, settings, runner, window, os.devnull)
-        stored = stack.enter_context(open_model(network))
-        return network_blocks(Input.of(stored), span, prune, settings.seed, window, runner)

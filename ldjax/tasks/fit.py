@@ -87,9 +87,7 @@ def fit(
     )
     check_window(window, MIN_WINDOW)
     check_output(output, data, samples)
-    with running(
-        output, device=device, workers=workers, scheduler=scheduler, checkpoint=checkpoint, progress=progress
-    ) as runner:
+    with running(output, device, workers, scheduler, checkpoint, progress) as runner:
         progress("reading", 0.0)
         with open_genotypes(data, region=region, samples=samples, maf=maf) as store:
             from ldjax.genome.fit_windows import fit_pieces  # Only now: bad input need not wait for JAX.

@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.genome.query_windows import WINDOW, Target, flanked, open_target
+from ldjax.genome.queries.frequencies import count_haplotypes, model_around
+from ldjax.genome.query_windows import open_target
 from ldjax.inference.frequencies import MAX_TOP, commonest
 from ldjax.io.inputs import ModelSource, Names, Source, as_names, open_model
 from ldjax.io.output import PathLike, check_output, write_table
-from ldjax.model.model import Model
-from ldjax.model.segments import joined
-from ldjax.model.stored import StoredModel
-from ldjax.panel import ABSENT, Loci
-from ldjax.panel.matching.layout import gather
 from ldjax.runtime.checks import check_whole
 from ldjax.runtime.errors import InputError, listed
-from ldjax.runtime.notices import notice
 from ldjax.tasks.running import running
 
 if TYPE_CHECKING:
@@ -75,7 +69,7 @@ class Frequencies:
         ]
 
     def write(self, output: PathLike | None = None) -> None:
-        """A table with a column for each SNP, and a last line for all other haplotypes."""
+        """Write a table with a column for each SNP, and a last line for all other haplotypes."""
         columns: dict[str, list] = {
             "rank": [*range(1, len(self.haplotypes) + 1), "other"],
             "frequency": [f"{value:.6g}" for value in (*self.frequency, self.remainder)],
@@ -132,11 +126,11 @@ def freq(
             raise InputError(
                 f"haplotypes are listed over at most {MAX_SNPS:,} SNPs, not {len(chosen):,}; choose a region"
             )
-        local, index = _around(stored.observed(), chosen)
+        local, index = model_around(stored.observed(), chosen)
         loci, seen = local.loci, None
         if data is not None:
             with open_target(stored, data, None, samples, 0.0, 0.0) as target:
-                seen = _count(target, loci.take(index), chosen)
+                seen = count_haplotypes(target, loci.take(index), chosen)
 
     found = commonest(local, index, top)
     rows = found.haplotypes.astype(np.int8)
@@ -151,51 +145,3 @@ def freq(
     if output is not None:
         result.write(output)
     return result
-
-
-def _around(
-    stored: StoredModel, chosen: Int[np.ndarray, " chosen"]
-) -> tuple[Model, Int[np.ndarray, " chosen"]]:
-    """The stretches of the model around the chosen loci, side by side, and where those loci are in them."""
-    loci = np.sort(chosen)
-    spans: list[slice] = []
-    for run in np.split(loci, np.flatnonzero(np.diff(loci) > WINDOW) + 1):
-        span = flanked(stored, slice(run.item(0), run.item(-1) + 1))
-        while spans and spans[-1].stop > span.start:
-            span = slice(min(span.start, (last := spans.pop()).start), max(span.stop, last.stop))
-        spans.append(span)
-    pieces, index, offset = [], np.empty_like(chosen), 0
-    for span in spans:
-        piece = stored.take(span)
-        dag = piece.best
-        dag = replace(dag, parents=np.where(dag.parents >= 0, dag.parents + offset, -1))
-        pieces.append(replace(piece, best=dag, extras={}))
-        inside = (chosen >= span.start) & (chosen < span.stop)
-        index[inside] = chosen[inside] - span.start + offset
-        offset += len(piece.loci)
-    return joined(pieces), index
-
-
-def _count(target: Target, loci: Loci, chosen: Int[np.ndarray, " chosen"]) -> Counter[bytes]:
-    """The haplotypes of people whose calls at the chosen loci leave no doubt about them."""
-    used = target.calls.locus
-    if absent := [loci.labels[v] for v in np.flatnonzero(~np.isin(chosen, used))]:
-        raise InputError(f"these SNPs are not in the data: {', '.join(absent)}")
-    genotypes = gather(target.calls, np.searchsorted(used, chosen))
-    calls = genotypes.calls
-    haploid = (calls[:, :, 1] == ABSENT).all(axis=0)
-    complete = (calls[:, :, 0] >= 0).all(axis=0) & (haploid | (calls[:, :, 1] >= 0).all(axis=0))
-    heterozygous = (calls[:, :, 0] != calls[:, :, 1]) & ~haploid
-    sets = 0 if genotypes.phase_sets is None else genotypes.phase_sets
-    block = np.broadcast_to((loci.contig[:, None].astype(np.int64) << 32) + sets, heterozygous.shape)
-    first_block = block[heterozygous.argmax(axis=0), np.arange(genotypes.num_people)]
-    in_phase = (genotypes.phased & (block == first_block)).all(axis=0, where=heterozygous)
-    counted = complete & (in_phase | (heterozygous.sum(axis=0) == 1))
-    present = target.ploidy.at(chosen.item(0)) > 0
-    if left_out := np.count_nonzero(present & ~counted):
-        notice(
-            f"the observed counts leave out {left_out:,} of {present.sum():,} people, "
-            "whose alleles or phase are unknown at these SNPs; that favours homozygotes"
-        )
-    haplotypes = np.concatenate([calls[:, counted, 0].T, calls[:, counted & ~haploid, 1].T])
-    return Counter(row.tobytes() for row in haplotypes)

@@ -1,36 +1,21 @@
 """LD between pairs of loci."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
-from ldjax.genome.ld_source import Input, max_bp, open_input
-from ldjax.io.export.ld_tables import LAYOUTS, Batch, Stretch
+from ldjax.genome.ld_source import max_bp, open_input
+from ldjax.genome.queries.pair_ld import PairScan, origin_of_counts
+from ldjax.io.export.ld_tables import LAYOUTS
 from ldjax.io.inputs import Names, Source
-from ldjax.io.output import PathLike, check_output, replacing
-from ldjax.ld.drawn import DRAWS
-from ldjax.ld.markers import Counts, Markers, tiles
-from ldjax.ld.statistics import Estimate, estimate, lod
-from ldjax.ld.tags import SLACK
+from ldjax.io.output import PathLike, check_output
 from ldjax.model.model import Model
 from ldjax.panel import Loci
-from ldjax.panel.store import Store
 from ldjax.runtime.checks import check_choice, check_number, check_seed
 from ldjax.runtime.notices import notice
 from ldjax.runtime.progress import Progress, silent
-from ldjax.runtime.windows import Window
 from ldjax.tasks.running import running
-
-if TYPE_CHECKING:
-    from jaxtyping import Int
-
-type Index = Int[np.ndarray, " pairs"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,76 +109,9 @@ def pair_ld(
     check_output(output, data, samples)
     progress("reading", 0.0)
     with running(device=device), open_input(data, region, samples, maf, ignore_phase) as source:
-        notice(f"LD is from {_origin(source)}")
-        windows, layout = source.windows(None, ahead=span), LAYOUTS[format]
-
-        def batches[Result](
-            window: Window, markers: Markers, then: Callable[[Batch], Result]
-        ) -> Iterator[Result]:
-            statistics = partial(
-                _statistics, markers, min_r2, source.is_model, output is None or layout.complete
-            )
-            count = window.core.stop
-            found = markers.window(lambda *pairs: then(statistics(*pairs)), span, count, min_r2)
-            for rows, result in zip(tiles(count), found, strict=True):
-                progress("comparing pairs", (window.start + rows[-1]) / len(source))
-                yield result
-
-        stretches = ((window, source.markers(window.span, seed)) for window in windows)
-        if output is not None:
-            with replacing(output) as aside, aside.open("ab") as file:
-                file.write(f"{layout.header}\n".encode())
-                for window, markers in stretches:
-                    encode = layout.encoder(
-                        Stretch(markers.loci, source.labels(window.span), markers.counted)
-                    )
-                    file.writelines(chain.from_iterable(batches(window, markers, encode)))
-            return None
-        counted, whole = [], []
-        for window, markers in stretches:
-            counted.append(markers.counted[window.core])
-            for batch in batches(window, markers, dict):
-                whole.append(batch | {name: batch[name] + window.start for name in ("first", "second")})
-        columns = {name: np.concatenate([batch[name] for batch in whole]) for name in whole[0]}
-        return Pairs(source.loci(), np.concatenate(counted), **columns)
-
-
-def _origin(source: Input) -> str:
-    if not isinstance(source.stored, Store):
-        return f"{DRAWS:,} haplotypes drawn from the model"
-    if source.stored.is_haplotypes and not source.ignore_phase:
-        return "phased haplotype counts"
-    return "genotypes, by two-locus EM where phase is unknown"
-
-
-def _statistics(
-    markers: Markers, min_r2: float, drawn: bool, complete: bool, first: Index, second: Index, counts: Counts
-) -> Batch:
-    found = estimate(counts)
-    if min_r2:
-        kept = found.r**2 >= min_r2 - SLACK
-        first, second, counts = first[kept], second[kept], counts.at(kept)
-        found = Estimate(*(column[kept] for column in found))
-    r = found.r
-    batch = {"first": first, "second": second, "d_prime": found.d_prime.round(14), "r2": (r**2).round(14)}
-    if not complete:
-        return batch
-
-    flipped = markers.counts_major[first], markers.counts_major[second]
-    signs = np.where(flipped[0] == flipped[1], 1, -1)
-    # The number of draws says nothing of how sure the model's data was.
-    low = high = evidence = np.full(len(first), np.nan)
-    if not drawn:
-        from ldjax.ld.confidence import UNDEFINED, remembered  # It imports JAX.
-
-        bounds = remembered()(counts, *flipped)
-        (low, high), evidence = np.where(bounds == UNDEFINED, np.nan, bounds / 100).T, lod(counts, found)
-    return batch | {
-        "haplotypes": counts.total.astype(int),
-        "d": (signs * found.d).round(14) + 0,
-        "low": low,
-        "high": high,
-        "r": (signs * r).round(14) + 0,
-        "lod": evidence.round(9),
-        "method": np.where(counts.unresolved > 0, "em", "model" if drawn else "counts"),
-    }
+        notice(f"LD is from {origin_of_counts(source)}")
+        scan = PairScan(source, span, min_r2, seed, progress)
+        if output is None:
+            return Pairs(source.loci(), **scan.columns())
+        scan.write(output, format)
+        return None

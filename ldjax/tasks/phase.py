@@ -1,16 +1,12 @@
 """Putting genotypes in phase."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import product
 from typing import Any, overload
 
 import numpy as np
 
-from ldjax.genome.cohort_phase import cohort_turns, window_seed
-from ldjax.genome.ligation import Ligation, Turns
-from ldjax.genome.query_windows import Target, Tile, Written, open_target
-from ldjax.inference import phase_votes as inference
+from ldjax.genome.queries.phasing import marks_from_cohort, marks_from_model
+from ldjax.genome.query_windows import Written, open_target
 from ldjax.io.inputs import ModelSource, Names, Source, as_names, held_open, open_genotypes, open_model
 from ldjax.io.output import PathLike
 from ldjax.io.source import InputFile
@@ -21,13 +17,10 @@ from ldjax.markov.settings import Effort, Settings
 from ldjax.panel import Genotypes
 from ldjax.panel.filters import check_maf
 from ldjax.panel.matching.links import MIN_OVERLAP
-from ldjax.panel.matching.phase_transfer import Marks, marks_of, marks_of_links, rephased
-from ldjax.panel.store import Store
+from ldjax.panel.matching.phase_transfer import marks_of_links, rephased
 from ldjax.runtime.checks import check_window
 from ldjax.runtime.errors import InputError
-from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.progress import Progress, silent
-from ldjax.runtime.windows import Window
 from ldjax.tasks.running import running
 
 
@@ -88,29 +81,19 @@ def phase(  # type: ignore[misc]
     check_vcf_output(output, model, data, samples)
     with ExitStack() as stack:
         enter = stack.enter_context
-        runner = enter(
-            running(
-                output,
-                device=device,
-                workers=workers,
-                scheduler=scheduler,
-                checkpoint=checkpoint,
-                progress=progress,
-            )
-        )
+        runner = enter(running(output, device, workers, scheduler, checkpoint, progress))
         stored = None if model is None else enter(open_model(model))
         names = None if samples is None else as_names(samples)
         progress("reading", 0.0)
         source = enter(held_open(data))
         if stored is None:
             store = enter(open_genotypes(source, region=region, samples=names, maf=maf))
-            sites, marks = np.arange(len(store)), _alone(store, settings, runner, window)
+            sites, marks = np.arange(len(store)), marks_from_cohort(store, settings, runner, window)
         else:
             target = enter(open_target(stored, source, region, names, maf, min_overlap, region_of_data=True))
             store, sites = target.store, target.calls.links.site
-            marks = marks_of_links(
-                target.calls, _with_model(target, region is not None, seed, runner, window)
-            )
+            at_loci = marks_from_model(target, region is not None, seed, runner, window)
+            marks = marks_of_links(target.calls, at_loci)
         if not store.has_positions:
             raise InputError("a table has one value in each cell, so there is nothing to phase")
         result = enter(rephased(store, sites, marks))
@@ -124,42 +107,3 @@ def phase(  # type: ignore[misc]
             meta = meta_lines(result, phase_sets=result.has_phase_sets)
             write_stream(output, meta, result.samples, result.pieces(), len(result), progress)
         return Written(result.num_people, len(result))
-
-
-def _alone(store: Store, settings: Settings, runner: Runner, size: int | None) -> Iterator[Marks]:
-    ligation = Ligation()
-    for window, turns in cohort_turns(store, settings, runner, size):
-        yield _ligated(ligation, turns, window)
-
-
-def _with_model(
-    target: Target, in_region: bool, seed: int, runner: Runner, size: int | None
-) -> Iterator[Marks]:
-    typed = target.pairs.loci
-    span = slice(int(typed[0]), int(typed[-1]) + 1) if in_region else slice(0, len(target.stored))
-    windows = [w for w in target.windows(span, size) if len(typed[target.matched(w.start, w.stop)])]
-    blocks = target.blocks(windows)
-    tiles = zip(target.tiles(windows, blocks), product(windows, blocks), strict=True)
-    jobs = ((tile, w.low, window_seed(seed, w.start + people.start)) for tile, (w, people) in tiles)
-    count, memory = len(windows) * len(blocks), target.memory(windows, blocks)
-    found = runner.map(_phase, jobs, stage="phasing", count=count, memory=memory)
-    ligations, marks = [Ligation() for _ in blocks], []
-    for (window, ligation), turns in zip(product(windows, ligations), found, strict=True):
-        marks.append(_ligated(ligation, turns, window))
-        if len(marks) == len(blocks):
-            yield np.concatenate(marks, axis=2)
-            marks = []
-
-
-def _phase(tile: Tile, low: int, seed: int, progress: Progress = silent) -> Turns:
-    before = tile.genotypes()
-    after = inference.phase(tile.model, before, seed=seed, neighbours=True, progress=progress)
-    rows = tile.typed.row
-    return Turns.between(before.take(rows), after.calls[rows], low + rows)
-
-
-def _ligated(ligation: Ligation, turns: Turns, window: Window) -> Marks:
-    core = slice(*np.searchsorted(turns.locus, [window.start, window.stop]))
-    return marks_of(
-        turns.called[core], turns.turned[core] ^ ligation.exchanges(turns, window.start, window.stop)
-    )

@@ -8,23 +8,20 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from ldjax.genome import ld_source as inputs
+from ldjax.genome.ld_source import max_bp, open_input
+from ldjax.genome.queries.blocks import find_blocks
+from ldjax.genome.queries.locus_view import ShownModel, block_ends, pair_values
 from ldjax.io.inputs import ModelSource, Names, Source, open_model
 from ldjax.io.output import PathLike, check_output, replacing
 from ldjax.ld.rules import RULES
-from ldjax.ld.statistics import estimate
 from ldjax.model.model import Model
-from ldjax.model.stored import StoredModel
 from ldjax.network.settings import Settings
-from ldjax.panel.matching.links import pair
 from ldjax.runtime.checks import check_choice
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.progress import Progress, silent
-from ldjax.tasks.blocks import find_blocks
 from ldjax.tasks.running import running
 
 if TYPE_CHECKING:
-    from jaxtyping import Int
     from matplotlib.figure import Figure
 
 MAX_LOCI = 5000
@@ -72,7 +69,7 @@ def plot(
     Example:
         >>> figure = ldjax.plot("segment.vcf.gz", "locus.png", model="model.h5", rule="spine")
     """
-    span, settings = inputs.max_bp(max_kb), Settings(seed=seed)
+    span, settings = max_bp(max_kb), Settings(seed=seed)
     check_choice("statistic", statistic, ["r2", "dprime"])
     rules = [] if rule in (None, "none") else [name.strip() for name in str(rule).split(",")]
     for name in rules:
@@ -83,50 +80,35 @@ def plot(
     progress("reading", 0.0)
     with ExitStack() as stack:
         runner = stack.enter_context(running(device=device, progress=progress))
-        source = stack.enter_context(inputs.open_input(data, region, samples, maf, ignore_phase))
+        source = stack.enter_context(open_input(data, region, samples, maf, ignore_phase))
         contigs = len(np.unique(source.places()[0]))
         if len(source) > MAX_LOCI or contigs > 1:
             raise InputError(
                 f"a figure shows one contig and at most {MAX_LOCI:,} loci, but this has {len(source):,} loci"
                 f" on {contigs:,}; choose some with --region or --maf"
             )
-        # `shown` gives each locus of the fitted model its place in the figure, or -1.
-        fitted, place = None, np.arange(len(source))
+        shown = None
         if source.is_model:
             if model is not None:
                 raise InputError("the input is a model already; give genotypes, or leave out --model")
-            fitted, shown = source, place
+            shown = ShownModel(source, np.arange(len(source)))
         else:
             rules = ["gabriel"] if rule is None else rules
             if model is not None:
-                fitted, shown = _matched(source, stack.enter_context(open_model(model)))
-        graph = None if fitted is None else fitted.graph()
-
+                shown = ShownModel.over(source, stack.enter_context(open_model(model)))
         blocks = {}
         for name in rules:
-            stored = name == "network" and graph is not None and graph.settings["graph"] == "network"
-            origin, where = (fitted, shown) if stored and fitted else (source, place)
-            members = (where[block] for block in find_blocks(origin, name, span, settings, runner))
-            blocks[name] = [(int(b[b >= 0].min()), int(b.max())) for b in members if (b >= 0).sum() > 1]
+            if name == "network" and shown and shown.graph_class == "network":
+                members = find_blocks(shown.source, name, span, settings, runner)
+                blocks[name] = block_ends(shown.place[block] for block in members)
+            else:
+                blocks[name] = block_ends(find_blocks(source, name, span, settings, runner))
         markers = source.markers(slice(None), seed)
-    values = np.full((len(markers), len(markers)), -1, np.float32)
-    for first, second, counts in markers.window(lambda *batch: batch, span):
-        found = estimate(counts)
-        values[first, second] = found.r**2 if statistic == "r2" else found.d_prime
 
     from ldjax.plots.locus import draw_locus
 
-    edges = intervals = None
-    if fitted is not None and graph is not None:
-        edges = shown[graph.best.edges]
-        edges = edges[(edges >= 0).all(axis=1)]
-        ends, here = (
-            np.asarray(graph.extras.get("intervals", ())) - fitted.region.start,
-            np.flatnonzero(shown >= 0),
-        )
-        # Only a constrained graph's intervals lie on the map.
-        if graph.settings["graph"] == "constrained" and ends.shape == (len(shown), 2):
-            edges, intervals = None, np.interp(np.column_stack([ends[here], here]), here, shown[here])
+    edges, intervals = shown.edges_or_intervals() if shown else (None, None)
+    values = pair_values(markers, statistic, span)
     figure = draw_locus(markers.loci, values, statistic, blocks, edges, intervals, title)
     if output is not None:
         from matplotlib import rc_context
@@ -134,11 +116,3 @@ def plot(
         with replacing(output) as aside, rc_context({"pdf.fonttype": 42}):  # Journals refuse Type 3 fonts.
             figure.savefig(aside, dpi=300, bbox_inches="tight")
     return figure
-
-
-def _matched(source: inputs.Input, stored: StoredModel) -> tuple[inputs.Input, Int[np.ndarray, " loci"]]:
-    """The stretch of the model that the figure's sites lie in, and each of its loci's site, or -1."""
-    sites, loci = pair(source.stored, stored)
-    shown = np.full(loci[-1] + 1 - loci[0], -1)
-    shown[loci - loci[0]] = sites
-    return inputs.Input(stored, slice(int(loci[0]), int(loci[-1]) + 1)), shown

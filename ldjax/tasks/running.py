@@ -27,7 +27,6 @@ _NESTED = ContextVar("nested", default=False)
 @contextmanager
 def running(
     output: PathLike | None = None,
-    *,
     device: str = "auto",
     workers: int | None = None,
     scheduler: str | None = None,

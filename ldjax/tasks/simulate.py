@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from ldjax.genome.queries.simulation import as_genotypes
 from ldjax.genome.query_windows import flanked
-from ldjax.inference import simulation as sampler
+from ldjax.inference import simulation
 from ldjax.io.export.observations import is_table_output, write_observations
 from ldjax.io.inputs import ModelSource, open_model
 from ldjax.io.output import PathLike
 from ldjax.io.vcf.writer import check_vcf_output, meta_lines, write_stream
-from ldjax.model.ploidy import model_haploid_stretches
-from ldjax.model.stored import StoredModel
-from ldjax.panel import Genotypes
-from ldjax.panel.ploidy import Ploidy
-from ldjax.panel.variants.locus_map import SCAN_LOCI
 from ldjax.runtime.checks import check_seed, check_whole
 from ldjax.runtime.progress import Progress, silent
 from ldjax.tasks.running import running
@@ -30,19 +25,11 @@ MAX_PEOPLE = 1_000_000
 
 @overload
 def simulate(
-    model: ModelSource, people: int, *, region: str | None = ..., seed: int = ..., progress: Progress = ...
+    model: ModelSource, people: int, output: None = None, **options: Any
 ) -> Int8[np.ndarray, "haplotypes loci"]: ...
 @overload
-def simulate(
-    model: ModelSource,
-    people: int,
-    output: PathLike,
-    *,
-    region: str | None = ...,
-    seed: int = ...,
-    progress: Progress = ...,
-) -> None: ...
-def simulate(
+def simulate(model: ModelSource, people: int, output: PathLike, **options: Any) -> None: ...
+def simulate(  # type: ignore[misc]
     model: ModelSource,
     people: int,
     output: PathLike | None = None,
@@ -77,37 +64,13 @@ def simulate(
     with running(), open_model(model) as stored:
         span = stored.around(region)
         samples = tuple(f"sim{person + 1}" for person in range(people))
-        drawn = sampler.simulate(stored, 2 * people, seed, span, flanked(stored.observed(), span))
+        drawn = simulation.simulate(stored, 2 * people, seed, span, flanked(stored.observed(), span))
         if output is None:
             alleles = np.concatenate(list(drawn))
             return alleles.T if stored.has_positions else alleles[:, ::2].T
-        blocks = _blocks(stored, samples, span.start, drawn)
+        blocks = as_genotypes(stored, samples, span.start, drawn)
         if not stored.has_positions and is_table_output(output, loci := stored.take_loci(span)):
             write_observations(output, loci, blocks)
         else:
             write_stream(output, meta_lines(stored), samples, blocks, span.stop - span.start, progress)
     return None
-
-
-def _ploidy(stored: StoredModel, people: int) -> Ploidy:
-    if not stored.has_positions:
-        return Ploidy.uniform(1, people)
-    haploid = model_haploid_stretches(stored)
-    # A woman would have no call at all.
-    only_y = sum(span.stop - span.start for _, kind, span in haploid if kind == "Y") == len(stored)
-    male = (np.arange(people) % 2 == 0) | only_y
-    return Ploidy.by_sex(haploid, male, male)
-
-
-def _blocks(
-    stored: StoredModel, samples: tuple[str, ...], start: int, drawn: Iterable[sampler.Alleles]
-) -> Iterator[Genotypes]:
-    first, loci, ploidy = start, stored.take_loci(slice(start, start)), _ploidy(stored, len(samples))
-    for alleles in drawn:
-        if start + len(alleles) > first + len(loci):
-            first, loci = start, stored.take_loci(slice(start, start + max(len(alleles), SCAN_LOCI)))
-        calls = alleles.reshape(len(alleles), -1, 2)
-        own = loci.take(slice(start - first, start - first + len(calls)))
-        block = Genotypes(own, samples, calls, np.broadcast_to(True, calls.shape[:2]))
-        yield ploidy.take(slice(start, start + len(calls))).marked(block)
-        start += len(calls)

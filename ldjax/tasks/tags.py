@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from ldjax.genome import ld_source as inputs
-from ldjax.io.inputs import Names, Source, as_names, is_array, read_genotypes
+from ldjax.genome.ld_source import max_bp, open_input
+from ldjax.genome.queries.tagging import TagProblem
+from ldjax.io.inputs import Names, Source, is_array, read_genotypes
 from ldjax.io.output import PathLike, check_outputs, replacing, with_endings, write_table, write_text
-from ldjax.ld.drawn import drawn_markers
-from ldjax.ld.markers import from_genotypes
-from ldjax.ld.tags import best_tags, pairwise_tags, strong_links
 from ldjax.markov.settings import Effort, Settings
 from ldjax.model.model import Model
 from ldjax.panel import Loci
 from ldjax.panel.matching.links import match
-from ldjax.panel.variants.lookup import find_loci
 from ldjax.runtime.checks import check_choice, check_number, check_whole
-from ldjax.runtime.errors import InputError
 from ldjax.runtime.progress import Progress, silent
 from ldjax.tasks.running import running
 
@@ -56,16 +53,16 @@ class Tags:
     def __repr__(self) -> str:
         return f"Tags({self.summary()})"
 
-        def summary(self) -> str:
-            """One line with the number of tags, and the mean and least r2."""
-            text = f"{len(self.tags):,} tags for {len(self.loci):,} loci"
-            for name, values in ("r2", self.r2), ("test r2", self.test_r2):
-                if values is not None and len(known := values[values >= 0]):
-                    text += f"; {name}: mean {known.mean():.3f}, least {known.min():.3f}"
-            return text
+    def summary(self) -> str:
+        """One line with the number of tags, and the mean and least r2."""
+        text = f"{len(self.tags):,} tags for {len(self.loci):,} loci"
+        for name, values in ("r2", self.r2), ("test r2", self.test_r2):
+            if values is not None and len(known := values[values >= 0]):
+                text += f"; {name}: mean {known.mean():.3f}, least {known.min():.3f}"
+        return text
 
     def write(self, path: PathLike | None = None) -> None:
-        """A line for every locus."""
+        """Write a table with a line for every locus, to `path` or else to standard output."""
         loci, taken = self.loci, set(self.tags.tolist())
         figures = {"r2": self.r2, "best_tag_r2": self.best_tag_r2}
         figures |= {} if self.test_r2 is None else {"test_r2": self.test_r2}
@@ -134,58 +131,35 @@ def tags(
     check_number("r2", threshold, 0, 1)
     if budget is not None:
         check_whole("budget", budget, 1, 10**9)
-    span, settings = inputs.max_bp(max_kb), Settings(effort=effort, seed=seed)
+    span, settings = max_bp(max_kb), Settings(effort=effort, seed=seed)
     paths = [] if output is None else with_endings(output, ".tags", ".tags.tsv")
     check_outputs(paths, data, samples, force, exclude, test)
 
     progress("reading", 0.0)
-    with running(device=device), inputs.open_input(data, region, samples, maf, ignore_phase) as opened:
-        source, own = opened.model(whole=True) if opened.is_model else (opened.genotypes(), slice(None))
-        index = np.arange(len(source.loci))[own]
-        markers = drawn_markers(source, index, seed) if isinstance(source, Model) else from_genotypes(source)
-        loci, most = markers.loci, budget or len(index)
-        forced, excluded = (_named(loci, names) for names in (force, exclude))
-        if both := [loci.labels[v] for v in np.flatnonzero(forced & excluded)]:
-            raise InputError(f"these SNPs are both forced and excluded: {', '.join(both)}")
-        if forced.sum() > most:
-            raise InputError(f"the budget of {most:,} is less than the {forced.sum():,} forced tags")
+    with running(device=device), open_input(data, region, samples, maf, ignore_phase) as source:
+        problem = TagProblem(source, budget, force, exclude, seed)
         others = None
         if test is not None:
-            columns = opened.stored.take_loci(slice(None)) if is_array(test) else None
-            others = match(read_genotypes(test, region=region, loci=columns), source.loci).genotypes
+            columns = source.stored.take_loci(slice(None)) if is_array(test) else None
+            others = match(read_genotypes(test, region=region, loci=columns), problem.data.loci).genotypes
 
-        def widened(mask: np.ndarray) -> np.ndarray:
-            return np.isin(np.arange(len(source.loci)), index[mask])
+        @cache
+        def model() -> Model:
+            from ldjax.tasks.fit import fit  # The pairwise method need not wait for this import.
 
-        if method == "model" or others is not None:
-            from ldjax.ld.tags_model import imputation_r2, model_tags
-            from ldjax.tasks.fit import fit
+            if isinstance(problem.data, Model):
+                return problem.data
+            return fit(problem.data, effort=settings.effort, seed=seed, device=device, progress=progress)
 
-            model = (
-                source
-                if isinstance(source, Model)
-                else fit(source, effort=settings.effort, seed=seed, device=device, progress=progress)
-            )
         if method == "model":
-            aim, masks = r2 if budget else threshold, map(widened, (forced, ~excluded))
-            found = model_tags(
-                model, widened(markers.maf > 0), aim, most, next(masks), next(masks), seed, progress
-            )
-            (taken, reached), links = (each[index] for each in found), None
+            tagging = problem.by_model(model(), r2 if budget else threshold, span, progress)
         else:
-            links = strong_links(markers, span, threshold)
-            taken, reached = pairwise_tags(links, most, forced, ~excluded), None
-        best, best_r2 = best_tags(markers, span, taken, links)
-        result = Tags(loci, np.flatnonzero(taken), best_r2 if reached is None else reached, best, best_r2)
-        if others is not None:
-            result = replace(result, test_r2=imputation_r2(model, others, widened(taken))[index])
+            tagging = problem.by_pairs(threshold, span)
+        test_r2 = None if others is None else problem.test_r2(model(), others, tagging)
+        result = Tags(problem.loci, *tagging, test_r2)
     if paths:
         # Neither takes the place of an older file until both are complete.
         with replacing(paths[0]) as listing, replacing(paths[1]) as table:
-            write_text(listing, (loci.labels[v] for v in result.tags))
+            write_text(listing, (result.loci.labels[v] for v in result.tags))
             result.write(table)
     return result
-
-
-def _named(loci: Loci, names: Names | None) -> np.ndarray:
-    return np.isin(np.arange(len(loci)), [] if names is None else find_loci(loci, as_names(names)))

@@ -9,6 +9,7 @@ from small_models import genotypes_of, model_of, random_genotypes
 
 import ldjax
 from ldjax.genome import query_windows as use_windows
+from ldjax.genome.queries import imputation
 from ldjax.inference import simulation as sampler
 from ldjax.inference.dosages import _fill
 from ldjax.inference.likelihood import log_likelihood
@@ -17,7 +18,6 @@ from ldjax.model.stored import StoredModel
 from ldjax.panel import ABSENT, MISSING, Loci, Panel
 from ldjax.panel.matching import links as matching
 from ldjax.runtime import devices
-from ldjax.tasks import impute as impute_task
 
 COUNT, FIRST = 90, 60
 """Loci, and those on the first contig."""
@@ -122,8 +122,8 @@ def test_blocks_of_people_give_the_same_records(model, monkeypatch, tmp_path, bc
 
 def test_a_stopped_run_resumes_to_the_same_file(model, people, monkeypatch, tmp_path):
     ldjax.impute(model, people, tmp_path / "whole.vcf.gz", window=15)
-    computed, posterior = [], impute_task.posterior
-    monkeypatch.setattr(impute_task, "posterior", lambda *a, **k: computed.append(1) or posterior(*a, **k))
+    computed, posterior = [], imputation.posterior
+    monkeypatch.setattr(imputation, "posterior", lambda *a, **k: computed.append(1) or posterior(*a, **k))
 
     def stop(stage, done):
         if stage == "imputing" and done >= 0.5:
@@ -214,7 +214,7 @@ def test_simulation_does_not_depend_on_the_stretch_that_is_read(monkeypatch, lef
 
 
 def test_a_query_reads_only_its_part_of_the_model(model, people, monkeypatch):
-    monkeypatch.setattr("ldjax.tasks.freq.WINDOW", 5)
+    monkeypatch.setattr("ldjax.genome.queries.frequencies.WINDOW", 5)
     take, read = StoredModel.take, set()
     monkeypatch.setattr(
         StoredModel, "take", lambda self, span, **k: read.update(range(COUNT)[span]) or take(self, span, **k)

@@ -1,17 +1,11 @@
 """Learning a Bayesian network."""
 
-import numpy as np
-
-from ldjax.genome.cohort_phase import phased
-from ldjax.genome.ploidy_parts import announce_parts
+from ldjax.genome.learn_network import learn_network
 from ldjax.io.inputs import Names, Source, open_genotypes
-from ldjax.io.model.file import write_pieces
 from ldjax.io.output import PathLike, check_output
 from ldjax.model.model import Model
 from ldjax.network.settings import Effort, Search, Settings
-from ldjax.panel.store import Store
 from ldjax.runtime.checks import check_window
-from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.progress import Progress, silent
 from ldjax.tasks.running import running
 
@@ -101,43 +95,7 @@ def fit_network(
     check_output(output, data, samples)
     progress("reading", 0.0)
     with (
-        running(
-            output,
-            device=device,
-            workers=workers,
-            scheduler=scheduler,
-            checkpoint=checkpoint,
-            progress=progress,
-        ) as runner,
+        running(output, device, workers, scheduler, checkpoint, progress) as runner,
         open_genotypes(data, region=region, samples=samples, maf=maf) as store,
     ):
         return learn_network(store, settings, runner, window, output)
-
-
-def learn_network(
-    store: Store,
-    settings: Settings,
-    runner: Runner,
-    window: int | None = None,
-    output: PathLike | None = None,
-) -> Model:
-    from ldjax.genome.network_windows import network_pieces  # Only now: bad input need not wait for JAX.
-
-    _resolved(store, settings)  # refuses before the phasing
-    with phased(store, settings.seed, runner, window) as filled:
-        announce_parts(filled)
-        return write_pieces(network_pieces(filled, _resolved(filled, settings), runner, window), output)
-
-
-def _resolved(store: Store, settings: Settings) -> Settings:
-    from ldjax.network.search import is_settled, resolve
-
-    polymorphic = np.zeros(len(store.contig_names), int)
-    for piece in store.pieces():
-        if is_settled(settings, polymorphic):
-            break
-        calls = piece.calls.reshape(len(piece.loci), -1)
-        np.add.at(
-            polymorphic, piece.loci.contig, ((calls >= 0) & (calls != calls.max(1, keepdims=True))).any(1)
-        )
-    return resolve(settings, len(store), polymorphic)
