@@ -54,6 +54,12 @@ class Genotypes:
         return bool((self.phased if any(self.phased.strides) else self.phased[:1, :1]).all())
 
     @property
+    def ordered(self) -> Bool[np.ndarray, "loci people"]:
+        """The calls whose order means something: heterozygotes and half calls."""
+        first, second = self.calls[:, :, 0], self.calls[:, :, 1]
+        return (first != second) & (second != ABSENT)
+
+    @property
     def diploid(self) -> Bool[np.ndarray, " people"]:
         """Who has two alleles at some locus."""
         return (self.calls[:, :, 1] != ABSENT).any(axis=0)
@@ -86,7 +92,7 @@ class Genotypes:
 
     def why_not_haplotypes(self) -> str | None:
         """What keeps these calls from being complete, phased haplotypes; `None` if nothing does."""
-        return why_not_haplotypes([self])
+        return why_not_haplotypes([self], self.num_people)
 
     def to_panel(self) -> Panel:
         """The haplotypes, person by person: two for a diploid and one for a haploid."""
@@ -111,13 +117,48 @@ def _memory_of(array: np.ndarray) -> np.ndarray:
     return array.base if isinstance(array.base, np.ndarray) else array
 
 
-def why_not_haplotypes(pieces: Iterable[Genotypes]) -> str | None:
-    """For consecutive stretches of one map. The count is of the first piece that shows a flaw."""
-    lacked, contig = None, None
-    limits = np.iinfo(np.int32)
+class PhaseCheck:
+    """Finds who is in phase: each of their heterozygotes is phased, and all on a contig share a phase set.
+
+    `add` takes consecutive segments of one map, since no single segment can tell.
+    """
+
+    def __init__(self, num_people: int):
+        self.unphased = np.zeros(num_people, np.int64)
+        """Each person's number of unphased heterozygotes."""
+        self.split = np.zeros(num_people, bool)
+        """Who has more than one phase set on a contig."""
+        self._contig = -1
+
+    @property
+    def in_phase(self) -> Bool[np.ndarray, " people"]:
+        return (self.unphased == 0) & ~self.split
+
+    def add(
+        self, piece: Genotypes, heterozygous: Bool[np.ndarray, "loci people"] | None = None
+    ) -> PhaseCheck:
+        """Take in the next segment. `heterozygous` says which calls count, by default `piece.ordered`."""
+        if piece.all_phased and piece.phase_sets is None:
+            return self
+        counted = piece.ordered if heterozygous is None else heterozygous
+        self.unphased += (counted & ~piece.phased).sum(axis=0, dtype=np.int32)
+        if piece.phase_sets is not None:
+            limits = np.iinfo(np.int32)
+            for span in piece.loci.contig_slices():
+                if self._contig != (contig := piece.loci.contig[span.start]):
+                    self._contig, self._low, self._high = contig, np.int32(limits.max), np.int32(limits.min)
+                sets, where = piece.phase_sets[span], counted[span]
+                self._low = np.minimum(self._low, sets.min(axis=0, where=where, initial=limits.max))
+                self._high = np.maximum(self._high, sets.max(axis=0, where=where, initial=limits.min))
+                self.split |= self._low < self._high
+        return self
+
+
+def why_not_haplotypes(pieces: Iterable[Genotypes], num_people: int) -> str | None:
+    """What keeps consecutive segments from being complete, phased haplotypes, in the first that shows it."""
+    lacked, phase = None, PhaseCheck(num_people)
     for piece in pieces:
-        first, second = piece.calls[:, :, 0], piece.calls[:, :, 1]
-        lacks = np.zeros((1, piece.num_people, 2), bool)
+        lacks = np.zeros((1, num_people, 2), bool)
         if piece.calls.min(initial=0) < 0:
             if missing := np.count_nonzero(piece.calls == MISSING):
                 return f"{missing:,} missing alleles"
@@ -125,20 +166,8 @@ def why_not_haplotypes(pieces: Iterable[Genotypes]) -> str | None:
         lacked = lacks[0] if lacked is None else lacked
         if mixed := np.count_nonzero((lacks != lacked).any(axis=0).any(axis=1)):
             return f"{mixed:,} people who are haploid at some loci and diploid at others"
-        if piece.all_phased and piece.phase_sets is None:
-            continue
-        ordered = (first != second) & ~lacked[:, 1]
-        if unphased := np.count_nonzero(ordered & ~piece.phased):
+        if unphased := phase.add(piece).unphased.sum():
             return f"{unphased:,} unphased heterozygotes"
-        if piece.phase_sets is not None:
-            split = np.zeros(piece.num_people, bool)
-            for span in piece.loci.contig_slices():
-                if contig != (contig := piece.loci.contig[span.start]):
-                    low, high = np.int32(limits.max), np.int32(limits.min)
-                sets, counted = piece.phase_sets[span], ordered[span]
-                low = np.minimum(low, sets.min(axis=0, where=counted, initial=limits.max))
-                high = np.maximum(high, sets.max(axis=0, where=counted, initial=limits.min))
-                split |= low < high
-            if split.any():
-                return f"{np.count_nonzero(split):,} people with more than one phase set on a contig"
+        if split := np.count_nonzero(phase.split):
+            return f"{split:,} people with more than one phase set on a contig"
     return None

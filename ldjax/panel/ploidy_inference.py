@@ -64,7 +64,7 @@ def settle_ploidy(store: Store) -> None:
             male = _has_y(tally.calls, contig.span.stop - contig.span.start, x_tally())
             ploidy.copies[:, ~male] = 0
         for part, copies in ploidy.stretches(contig.span):
-            store.mend(part, partial(_mend, copies, mended))
+            store.mend(part, partial(set_ploidy, copies, mended))
     if found := [f"{count:,} {what}" for what, count in mended.items() if count]:
         notice(f"some calls disagree with the person's ploidy: read {', '.join(found)}")
 
@@ -175,7 +175,7 @@ def _has_y(calls: Int[np.ndarray, " people"], sites: int, on_x: _Tally) -> Bool[
     return calls > np.where(men, 0, strays)
 
 
-def _mend(ploidy: Int8[np.ndarray, " people"], mended: Counter[str], piece: Genotypes) -> None:
+def set_ploidy(ploidy: Int8[np.ndarray, " people"], mended: Counter[str], piece: Genotypes) -> None:
     """Give the calls each person's `ploidy` in place, and count in `mended` those that had an allele."""
     calls = piece.calls
     odd = (calls[:, :, 1] == ABSENT) != (ploidy < 2)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.panel.genotypes import ABSENT, Genotypes, why_not_haplotypes
+from ldjax.panel.genotypes import ABSENT, Genotypes, PhaseCheck, why_not_haplotypes
 from ldjax.panel.packed import Packed
 from ldjax.panel.variants.loci import Loci
 from ldjax.panel.variants.locus_map import LocusMap
@@ -63,7 +63,11 @@ class Store(LocusMap):
     @cached_property
     def is_haplotypes(self) -> bool:
         """Whether the calls are complete, phased and, for each person, of one ploidy throughout."""
-        return why_not_haplotypes(self.pieces()) is None
+        return why_not_haplotypes(self.pieces(), self.num_people) is None
+
+    def in_phase(self) -> Bool[np.ndarray, " people"]:
+        """Who has every heterozygote phased, in one phase set on each contig."""
+        return reduce(PhaseCheck.add, self.pieces(), PhaseCheck(self.num_people)).in_phase
 
     @cached_property
     def diploid(self) -> Bool[np.ndarray, " people"]:
