@@ -41,7 +41,17 @@ _BYTES_PER_CALL, _BYTES_PER_JOB = 24, 2**29
 
 
 class Written(NamedTuple):
-    """What went to a file, and was never in memory all at once."""
+    """The size of a result that a command streamed to a file instead of returning it.
+
+    Attributes:
+        num_people: How many people were written.
+        num_loci: How many loci were written.
+
+    Example:
+        >>> written = ldjax.impute("model.h5", "target.vcf.gz", "imputed.vcf.gz")
+        >>> written.num_loci == len(ldjax.load_model("model.h5").loci)
+        True
+    """
 
     num_people: int
     num_loci: int

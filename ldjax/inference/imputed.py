@@ -16,19 +16,33 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Imputed:
-    """Genotypes at every locus of a model. The other arrays have a row for each ALT allele."""
+    """What `impute` returns: genotypes and dosages at every locus of a model.
+
+    Attributes:
+        genotypes: The called alleles as given, and the likeliest allele for each missing one. Imputed calls
+            are phased for people whose phase was all known. Only the Y of someone who has none stays missing.
+        dosage: ALT alleles x people: the expected number of copies, or NaN on a Y that someone lacks.
+        frequency: Each ALT allele's frequency among these people.
+        r2: Each ALT allele's estimated squared correlation with the truth, as Beagle's DR2.
+        alt_start: Locus `v` has the ALT alleles `alt_start[v]` up to `alt_start[v + 1]`. For SNPs, row `v`.
+
+    Example:
+        >>> imputed = ldjax.impute("model.h5", "target.vcf.gz")
+        >>> imputed.dosage.shape == (len(imputed.r2), imputed.genotypes.num_people)
+        True
+    """
 
     genotypes: Genotypes
-    """Observed alleles are kept. Imputed calls are phased for people whose phase was all known.
-
-    Only the Y of someone who has none stays missing, with a dosage of NaN.
-    """
     dosage: Float[np.ndarray, "alts people"]
     frequency: Float[np.ndarray, " alts"]
     r2: Float[np.ndarray, " alts"]
-    """Estimated squared correlation with the true allele, as Beagle's DR2."""
     alt_start: Int[np.ndarray, " loci+1"]
-    """Locus `v` owns rows `alt_start[v]` up to `alt_start[v + 1]`."""
+
+    def __repr__(self) -> str:
+        return (
+            f"Imputed({self.genotypes.num_people:,} people, {len(self.genotypes.loci):,} loci, "
+            f"{np.count_nonzero(self.r2 >= 0.8):,} of {len(self.r2):,} ALT alleles with r2 >= 0.8)"
+        )
 
 
 class Sums(NamedTuple):

@@ -1,34 +1,39 @@
-"""A model's log-probability as a JAX function. Importing this module also makes a `Model` a pytree."""
+"""A model's log-probability as a JAX function."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from ldjax.model.model import Dag, Model
-from ldjax.model.stored import LazyModel
 
 if TYPE_CHECKING:
     from jaxtyping import Float, Int
 
 
 def log_prob(model: Model) -> Callable[[Int[Array, " loci"]], Float[Array, ""]]:
-    """Make a function that gives the log-probability of one complete haplotype, in nats, as `score` does.
+    """Make a JAX function that gives the log-probability of one complete haplotype, as `score` does.
 
-    The function takes an allele for each of the model's loci, as an index into that locus's alleles, and
-    gives NaN if one is missing or out of range. It compares the haplotype with each combination of alleles
-    that the model counted, so a locus may have any number of parents. The formulas are those of `Dag`.
+    It compares the haplotype with each combination of alleles that the model counted, so a locus may have any
+    number of parents. The formulas are those of `Dag`.
 
-    `model` may itself be traced, for example to differentiate by its smoothing weights.
+    Args:
+        model: A fitted model. It may be traced, for example to differentiate by its smoothing weights.
+
+    Returns:
+        A function from an allele for each of the model's loci, as an index into that locus's alleles, to a
+        log-probability in nats. It gives NaN if an allele is missing or out of range.
 
     Example:
-        values = jax.jit(jax.vmap(ldjax.log_prob(model)))(haplotypes)  # haplotypes x loci
+        >>> model = ldjax.load_model("model.h5")
+        >>> haplotypes = ldjax.simulate(model, 5)  # haplotypes x loci
+        >>> values = jax.jit(jax.vmap(ldjax.log_prob(model)))(haplotypes)
+        >>> bool((values < 0).all())
+        True
     """
     dag: Dag = jax.tree.map(jnp.asarray, model.distribution)
     num_loci, num_alleles = len(model.loci), jnp.asarray(model.loci.num_alleles)
@@ -65,23 +70,3 @@ def log_prob(model: Model) -> Callable[[Int[Array, " loci"]], Float[Array, ""]]:
         return jnp.where(((haplotype >= 0) & (haplotype < num_alleles)).all(), logs.sum(), jnp.nan)
 
     return of_haplotype
-
-
-_STATIC = "loci", "num_haplotypes", "score"
-_ARRAYS = tuple(field.name for field in fields(Model) if field.name not in (*_STATIC, "settings"))
-
-
-def _flatten(model: Model) -> tuple[list[Any], tuple[Any, ...]]:
-    # What is static must be hashable, so the settings go as text.
-    settings = json.dumps(dict(model.settings), default=lambda number: number.item())
-    return [getattr(model, name) for name in _ARRAYS], (settings, *(getattr(model, name) for name in _STATIC))
-
-
-def _unflatten(static: tuple[Any, ...], arrays: Any) -> Model:
-    values = dict(zip((*_STATIC, *_ARRAYS), (*static[1:], *arrays), strict=True))
-    return Model(settings=json.loads(static[0]), **values)
-
-
-jax.tree_util.register_dataclass(Dag)
-for _kind in Model, LazyModel:
-    jax.tree_util.register_pytree_node(_kind, _flatten, _unflatten)

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ldjax.model.pytree import pytree
 from ldjax.panel import Loci
 
 if TYPE_CHECKING:
     from jaxtyping import Float, Int, Int8
 
+STATIC_FIELDS = "loci", "num_haplotypes", "score", "settings"
+"""The fields of a `Model` that JAX does not trace."""
 
+
+@pytree()
 @dataclass(frozen=True, eq=False)
 class Dag:
     """A directed acyclic graph over the loci, with sparse, smoothed conditional tables.
@@ -46,6 +52,12 @@ class Dag:
     backoff: Float[np.ndarray, " weights"] = field(default_factory=lambda: np.zeros(0))
     """Empty, for the Dirichlet prior, or `(w, c)`."""
 
+    def __repr__(self) -> str:
+        if not isinstance(self.parents, np.ndarray):  # JAX may put tracers, or any object, in the leaves.
+            return f"Dag(parents of type {type(self.parents).__name__})"
+        sizes = f"{len(self.parents):,} loci, {len(self.edges):,} edges, {len(self.cell_counts):,} seen cells"
+        return f"Dag({sizes})"
+
     @property
     def edges(self) -> Int[np.ndarray, "edges 2"]:
         """Parent, then child."""
@@ -65,24 +77,49 @@ class Summary(NamedTuple):
     score: float
 
 
+@pytree(STATIC_FIELDS)
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A fitted model of haplotype frequencies."""
+    """A fitted graphical model of haplotype frequencies: loci, graphs over them, and their tables.
+
+    Every search ends in this type. It is a JAX pytree whose leaves are the arrays of its graphs and extras,
+    so it can be passed through `jax.jit` and `jax.grad`; see `log_prob`.
+
+    Attributes:
+        loci: The loci, in map order.
+        num_haplotypes: How many haplotypes it was fitted to.
+        best: The graph that scored best, with its tables. `best.edges` lists (parent, child) pairs.
+        score: That graph's penalised likelihood, or its BDe score for a network, in float64.
+        settings: What the search ran with, as JSON values with defaults resolved. `graph` names the class.
+        predictors: Richer graphs, found under a lighter penalty, which `score`, `impute` and `phase` use.
+        extras: Arrays that one kind of search keeps beside its graph, such as `intervals`.
+        population: The richest graph, if any. `simulate`, `freq` and `pair_ld` use its observed frequencies.
+
+    Example:
+        >>> model = ldjax.load_model("model.h5")
+        >>> model.best.edges.shape[1]
+        2
+        >>> model.settings["graph"]
+        'decomposable'
+    """
 
     loci: Loci
     num_haplotypes: int
     best: Dag
-    """The graph that scored best."""
     score: float
-    """Its score, in float64."""
     settings: Mapping[str, Any]
-    """What the search ran with, defaults resolved, as JSON values. `graph` names the class."""
     predictors: tuple[Dag, ...] = ()
-    """Graphs chosen to predict new haplotypes, rather than to score well under the penalty."""
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """Arrays that one kind of search keeps beside its graph."""
     population: Dag | None = None
-    """A richer graph still, whose observed frequencies describe the panel's population."""
+
+    def __repr__(self) -> str:
+        try:
+            size = f"{self.summary.loci:,} loci, {self.summary.edges:,} edges"
+        except TypeError:  # JAX may put tracers, or any object, in the leaves.
+            size = f"{len(self.loci):,} loci"
+        heading = f"Model({size}, {self.num_haplotypes:,} haplotypes, score {self.score:,.1f})"
+        settings = " ".join(f"{name}={value}" for name, value in self.settings.items())
+        return "\n  ".join([heading, *textwrap.wrap(settings, 76, max_lines=5)])
 
     @property
     def graphs(self) -> dict[str, Dag]:
