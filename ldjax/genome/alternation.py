@@ -18,7 +18,7 @@ MARGINS = 8
 
 
 def spans(count: int, size: int, margin: int) -> list[range]:
-    """As few windows of at most `size` loci as cover `count`, all nearly of one length."""
+    """Cover `count` loci with the fewest near-equal windows of at most `size` that overlap by two margins."""
     if count <= size:
         return [range(count)]
     assert MARGINS * margin <= size
@@ -34,10 +34,10 @@ def alternate[Result](
     windows: int,
     **how: Any,
 ) -> Iterator[Result]:
-    """Each window's result, in map order.
+    """Run `work` on the even windows, and on each odd one after its neighbours. Yields in map order.
 
-    `job(number, left, right)` gives the arguments of `work`. The neighbours' results are `None` for an even
-    window, and to the right of the last. `how` goes to `runner.map`.
+    `arguments(number, left, right)` gives the arguments of `work`. The neighbours' results are `None` for an
+    even window, and to the right of the last. `options` go to `runner.map`.
     """
     firsts = runner.map(work, (job(n, None, None) for n in range(0, windows, 2)), count=windows, **how)
     # Not `itertools.tee`, which frees what it holds only dozens of items at a time.

@@ -23,7 +23,7 @@ _CALLS = 2**23
 
 
 def baseline_pieces(store: Store, order: int, seed: int, runner: Runner) -> Iterator[Model]:
-    """A Markov chain of the given order along each contig."""
+    """Fit a Markov chain of the given order along each contig, as models of consecutive segments."""
     if min(order, len(store) - 1) > MAX_ORDER:
         raise InputError(f"the order of a Markov chain must be at most {MAX_ORDER}, not {order}")
     windows = spans(len(store), max(_CALLS // store.num_people, MARGINS * MAX_ORDER), MAX_ORDER)
@@ -35,6 +35,7 @@ def baseline_pieces(store: Store, order: int, seed: int, runner: Runner) -> Iter
 
 
 def _chain(filled: Genotypes, order: int, seed: int) -> Learned:
+    """Count and score one window's chain. Its first loci lack parents, so the window before owns them."""
     settings, loci = Settings(seed=seed), len(filled.loci)
     members, dags, scores = [], [], np.zeros(loci)
     for member, panel in panels(filled):

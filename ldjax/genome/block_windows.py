@@ -1,4 +1,8 @@
-"""Blocks and their haplotypes, a window at a time."""
+"""Finding haplotype blocks along a genome, and counting their haplotypes, a window at a time.
+
+Each window lists the candidate blocks that end in its core, looking back as far as a block may reach.
+`ldjax.ld.block_selection` then chooses among them as if there were one window.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +37,7 @@ _BYTES_PER_CALL = 32
 
 
 def classical_blocks(source: Input, rule: str, max_bp: float, size: int | None, runner: Runner) -> Members:
-    """The same blocks whatever the windows' `size`."""
+    """Find blocks by one of Haploview's rules. They are the same whatever the windows' `size`."""
     if source.is_model:
         raise InputError(f"the {rule} rule needs genotypes; for a network's model file, use --rule network")
     if rule == "spine":
@@ -47,6 +51,7 @@ def classical_blocks(source: Input, rule: str, max_bp: float, size: int | None, 
 def _candidates(
     rule: str, called: Called, since: int, max_bp: float, progress: Progress = silent
 ) -> Candidates:
+    """List one window's candidate blocks under the Gabriel or the four-gamete rule."""
     if rule == "four-gamete":
         return four_gamete(from_genotypes(*called), since, max_bp, progress)
     from ldjax.ld.gabriel import gabriel  # The other rules need no JAX.
@@ -55,10 +60,10 @@ def _candidates(
 
 
 def _spines(source: Input, max_bp: float, size: int | None, runner: Runner) -> Members:
-    """The rule runs from left to right, but soon forgets where it began.
+    """Find solid spine blocks in parallel windows, although the rule runs from left to right.
 
-    So each window starts afresh in its flank. One that then enters its core otherwise than the last left
-    its own is done again, from there.
+    The rule soon forgets where it began, so each window starts afresh in its flank. If it then enters its
+    core in another state than the window before left its own, it is run again from that state.
     """
     windows = source.windows(size, behind=max_bp, ahead=max_bp)
 
@@ -83,7 +88,7 @@ def _spine(called: Called, place: Place, core: slice, max_bp: float, progress: P
 def network_blocks(
     source: Input, max_bp: float, prune: float | None, seed: int, size: int | None, runner: Runner
 ) -> Members:
-    """The best cut of all the loci by the D' that a network implies; with `prune`, association blocks."""
+    """Find the blocks of highest D' in a network's draws or, with `prune`, its association blocks."""
     stored = source.stored
     assert isinstance(stored, StoredModel)
     check_network(stored.settings)
@@ -97,7 +102,7 @@ def network_blocks(
         return [np.array(run) for run in association_blocks(graph, earliest)]
 
     def narrowed(window: Window) -> Window:
-        """Drawing is dear, so a window sees no more varying loci than a block can hold."""
+        """Shorten a window's flank to as many varying loci as a block can hold, as drawing is slow."""
         if window.start - window.low <= MAX_LOCI:
             return window
         behind = source.placed(slice(window.low, window.start))
@@ -113,6 +118,7 @@ def network_blocks(
 
 
 def _runs(model: Model, seen: slice, since: int, max_bp: float, seed: int) -> Candidates:
+    """List one window's candidate blocks: runs of strong mean D' among haplotypes drawn from the model."""
     varies = varying(model)[seen]
     kept, loci = np.flatnonzero(varies), model.loci
     earliest = earliest_starts(loci.contig[seen][kept], loci.position[seen][kept], max_bp)
@@ -122,7 +128,7 @@ def _runs(model: Model, seen: slice, since: int, max_bp: float, seed: int) -> Ca
 
 
 def in_windows(source: Input, blocks: Members, size: int | None) -> list[tuple[slice, Members]]:
-    """The blocks by the window in which they start: the loci that they span, and their members there."""
+    """Group blocks by the window in which they start. Gives each group with the loci that it spans."""
     cuts = np.searchsorted([block[0] for block in blocks], [window.start for window in source.windows(size)])
     groups = filter(None, (blocks[start:stop] for start, stop in zip(cuts, [*cuts[1:], None], strict=True)))
     return [(slice(int(some[0][0]), int(some[-1][-1]) + 1), some) for some in groups]
@@ -131,7 +137,7 @@ def in_windows(source: Input, blocks: Members, size: int | None) -> list[tuple[s
 def haplotypes_of(
     source: Input, groups: list[tuple[slice, Members]], seed: int, runner: Runner
 ) -> Iterator[list[Haplotypes]]:
-    """For each group of blocks, their haplotypes."""
+    """Yield the haplotypes of each group of blocks from `in_windows`."""
 
     def job(span: slice, blocks: Members) -> tuple:
         if not source.is_model:
@@ -146,6 +152,7 @@ def haplotypes_of(
 
 
 def _memory(source: Input, windows: list[Window]) -> int:
+    """Estimate the bytes that the widest window needs."""
     longest = max(chain([0], (window.high - window.low for window in windows)))
     stored = source.stored
     return longest * (

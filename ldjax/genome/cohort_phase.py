@@ -1,4 +1,8 @@
-"""Haplotypes from a cohort's own genotypes, window by window."""
+"""Phasing a cohort and filling its missing alleles without a reference panel, window by window.
+
+The searches need complete haplotypes. Overlapping windows are phased independently by `phasing_rounds`, and
+`ligation` makes each person's two haplotypes continue across the seams.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +33,7 @@ _BYTES_PER_CALL, _BYTES_PER_JOB = 40, 2**29
 
 
 class _Part(NamedTuple):
-    """A window's loci of one pattern of ploidy."""
+    """How a window phased its loci of one pattern of ploidy."""
 
     pattern: bytes
     turns: Turns
@@ -37,11 +41,11 @@ class _Part(NamedTuple):
 
 @contextmanager
 def completed(store: Store, settings: Settings, runner: Runner, window: int | None = None) -> Iterator[Store]:
-    """The same loci with every call in phase and every missing allele drawn.
+    """Give a store of the same loci with every call in phase and every missing allele drawn.
 
     Haploid calls stay haploid, someone without a Y is `ABSENT` there, and barely called loci keep their
-    missing alleles. The loci of each pattern of ploidy are phased apart. Of the settings, the effort and the
-    seed count.
+    missing alleles. The loci of each pattern of ploidy are phased apart. Only the effort and the seed of the
+    settings matter.
     """
     if store.is_haplotypes:
         yield store
@@ -65,7 +69,7 @@ def phased(
 def cohort_turns(
     store: Store, settings: Settings, runner: Runner, window: int | None
 ) -> Iterator[tuple[Window, Turns]]:
-    """How each window orders the calls, with their missing alleles left missing."""
+    """Phase each window, leaving missing alleles missing. Yields the window and the calls it swapped."""
     windows = cohort_windows(store, window)
     jobs = _jobs(store, settings, windows)
     found = runner.map(_phase, jobs, stage="phasing", count=len(windows), memory=_memory(store, windows))
@@ -73,24 +77,25 @@ def cohort_turns(
 
 
 def cohort_windows(store: Store, window: int | None) -> list[Window]:
+    """Cut the windows for phasing, with cores of `window` loci or a default that suits the cohort."""
     if window is None:
         window = _SIZING.loci(store.num_people)
     return overlapping(len(store), window, max(window // 8, _LEAST_MARGIN))
 
 
 def window_seed(seed: int, low: int) -> int:
-    """A seed for the window that starts at a locus. The first window has the run's own."""
+    """Derive a seed for the window that starts at locus `low`. The first window has the run's own."""
     return (seed + 0x9E3779B1 * low) % 2**32 if low else seed
 
 
 def barely_called(genotypes: Genotypes) -> Bool[np.ndarray, " loci"]:
-    """Loci where drawn alleles would swamp the called: under 5% are called, or under half and under 20."""
+    """Mark loci with too few calls to fill in: under 5% of alleles, or under half and under 20."""
     called, slots = (genotypes.calls >= 0).sum(axis=(1, 2)), (genotypes.calls != ABSENT).sum(axis=(1, 2))
     return (called == 0) | (called < np.maximum(slots / 20, np.minimum(slots / 2, 20)))
 
 
 def ploidy_patterns(genotypes: Genotypes) -> np.ndarray:
-    """For each locus, which copies people lack, as one string of bytes."""
+    """Give each locus's pattern of ploidy: which copies people lack, as one string of bytes."""
     absent = np.packbits(genotypes.calls.reshape(len(genotypes.loci), -1) == ABSENT, axis=1)
     return np.ascontiguousarray(absent).view(f"V{absent.shape[1]}").ravel()
 
@@ -98,9 +103,9 @@ def ploidy_patterns(genotypes: Genotypes) -> np.ndarray:
 def ploidy_parts(
     genotypes: Genotypes, kept: Int[np.ndarray, " kept"]
 ) -> Iterator[tuple[bytes, Int[np.ndarray, " part"], Genotypes]]:
-    """For each pattern of ploidy among the kept loci: the pattern, its loci, and its genotypes.
+    """Split the `kept` loci by pattern of ploidy. Yields each pattern, its loci, and their genotypes.
 
-    In those, each run of the pattern is a contig, so that no edge jumps over another pattern's loci.
+    In those genotypes each run of the pattern is a contig, so that no edge jumps over another pattern's loci.
     """
     patterns, pattern = np.unique(ploidy_patterns(genotypes)[kept], return_inverse=True)
     breaks = (np.diff(pattern) != 0) | (np.diff(genotypes.loci.contig[kept]) != 0)
@@ -114,6 +119,7 @@ def ploidy_parts(
 def _completed_cores(
     store: Store, settings: Settings, runner: Runner, windows: list[Window]
 ) -> Iterator[Genotypes]:
+    """Yield each window's core, phased and filled, with its haplotypes joined to those before it."""
     on_y, ligations = y_ploidy(store), defaultdict[bytes, Ligation](Ligation)
     jobs = (
         (on_y.take(window.span).marked(genotypes), *others)
@@ -132,7 +138,7 @@ def _completed_cores(
 
 
 def _jobs(store: Store, settings: Settings, windows: list[Window]) -> Iterator[tuple]:
-    """With only the settings that count, so that a change of the others loses no finished window."""
+    """Yield each window's arguments. Other settings are left out, so that checkpoints outlive a change."""
     for window in windows:
         own = Settings(effort=settings.effort, seed=window_seed(settings.seed, window.start))
         yield store.take(window.span), own, window.low
@@ -143,6 +149,7 @@ def _memory(store: Store, windows: list[Window]) -> int:
 
 
 def _phase(genotypes: Genotypes, settings: Settings, low: int, progress: Progress = silent) -> Turns:
+    """Phase one window, whose first locus is `low`."""
     from ldjax.genome.phasing_rounds import phase_cohort
 
     calls = phase_cohort(genotypes, settings, progress=progress).calls
@@ -152,6 +159,7 @@ def _phase(genotypes: Genotypes, settings: Settings, low: int, progress: Progres
 def _fill(
     genotypes: Genotypes, settings: Settings, low: int, progress: Progress = silent
 ) -> tuple[Int8[np.ndarray, "loci people 2"], list[_Part]]:
+    """Phase and fill one window, whose first locus is `low`. Gives its calls, and what ligation needs."""
     from ldjax.genome.phasing_rounds import fill_cohort
 
     calls, parts = genotypes.calls.copy(), []

@@ -1,4 +1,8 @@
-"""From a store of genotypes to a model, window by window."""
+"""Fitting a decomposable or interval model to a store of genotypes, window by window.
+
+The genotypes are first phased and filled, if they need it. All windows then share one reach, chosen from
+probes along the map, and overlap by two margins of about that reach, as `alternation` describes.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,7 +32,7 @@ _NARROW_MARGIN = 32
 
 
 def fit_pieces(store: Store, settings: Settings, runner: Runner, window: int | None) -> Iterator[Model]:
-    """Consecutive pieces of the fitted model."""
+    """Fit a model, and yield it as the models of consecutive segments."""
     size = window or _SIZING.loci(store.num_people)
     if settings.method == "exact":
         windows, exact = _whole_contigs(store, size), exact_settings(settings)
@@ -66,7 +70,7 @@ def fit_pieces(store: Store, settings: Settings, runner: Runner, window: int | N
 
 
 def _frames(margin: int, left: Learned | None, right: Learned | None) -> tuple[Frame, ...]:
-    """One for each graph, or else one for all."""
+    """Describe the neighbours that a window's graphs must fit: a frame for each graph, or one for all."""
     if left is None:
         return (Frame(margin),)
     sides = (
@@ -78,7 +82,7 @@ def _frames(margin: int, left: Learned | None, right: Learned | None) -> tuple[F
 
 
 def _reach(filled: Store, settings: Settings, runner: Runner, size: int) -> int:
-    """One default for all windows, from stretches all along the map."""
+    """Choose one default reach for all windows, from segments all along the map."""
     centres, half = probe_centres(len(filled)), min(PROBED, size) // 2
     jobs = ((filled.take(slice(max(centre - half, 0), centre + half)), settings) for centre in centres)
     stage, memory = "choosing the reach", _memory(filled, settings, 2 * half)
@@ -87,7 +91,7 @@ def _reach(filled: Store, settings: Settings, runner: Runner, size: int) -> int:
 
 
 def _whole_contigs(store: Store, size: int) -> list[range]:
-    """An optimum is exact only for a whole contig. Short ones share a window."""
+    """Cut windows only between contigs, as the exact search needs. Short contigs share a window."""
     windows: list[range] = []
     for contig in store.contig_slices():
         start = windows.pop().start if windows and contig.stop - windows[-1].start <= size else contig.start
@@ -96,6 +100,6 @@ def _whole_contigs(store: Store, size: int) -> list[range]:
 
 
 def _memory(store: Store, settings: Settings, loci: int) -> int:
-    """A window's peak: copies of its alleles, its band of pairs, and its graphs."""
+    """Estimate a window's peak bytes: copies of its alleles, its band of pairs, and its graphs."""
     copies = 2 if settings.effort == "fast" else 5
     return loci * int(2 * copies * store.num_people + 3 * np.minimum(settings.reach or 0, MAX_REACH) + 8192)

@@ -1,4 +1,4 @@
-"""What the functions for pairs, blocks, tags and the locus figure share."""
+"""The input of the commands for pairwise LD, blocks, tags and plots: genotypes, or a model's draws."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _MODEL_FLANK = 1024
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """Genotypes, or a region of a model. Its loci are counted from the region's first."""
+    """Genotypes, or a region of a model, read a segment at a time. Loci count from the region's first."""
 
     stored: Store | StoredModel
     region: slice
@@ -53,7 +53,7 @@ class Input:
         return isinstance(self.stored, StoredModel)
 
     def placed(self, span: slice) -> slice:
-        """Some loci, among all that are stored."""
+        """Turn a span of the region into a span of all the stored loci."""
         start, stop, _ = span.indices(len(self))
         return slice(self.region.start + start, self.region.start + stop)
 
@@ -61,11 +61,11 @@ class Input:
         return self.stored.take_loci(self.placed(span))
 
     def labels(self, span: slice) -> tuple[str, ...]:
-        """Names that are unique in the region. Only a long one makes it read the IDs outside."""
+        """Give names that are unique in the region. Only a long region reads the IDs outside it."""
         return self._own_labels[span] if len(self) <= SCAN_LOCI else self.stored.labels(self.placed(span))
 
     def places(self) -> Int[np.ndarray, "2 loci"]:
-        """Contigs and positions."""
+        """Give each locus's contig and position."""
         some = map(self.stored.take_loci, self.stored.spans(within=self.region))
         return np.hstack([[loci.contig, loci.position] for loci in some])
 
@@ -77,12 +77,12 @@ class Input:
         return some
 
     def called(self, span: slice) -> tuple[Genotypes, Bool[np.ndarray, " people"] | None]:
-        """The arguments of `from_genotypes`, with which a pair's counts do not depend on the stretch."""
+        """Give the arguments of `from_genotypes`, such that a pair's counts do not depend on `span`."""
         some = self.genotypes(span)
         return some, self._wholly_phased if len(some.loci) < len(self) and has_half_calls(some) else None
 
     def model(self, span: slice = slice(None), whole: bool = False) -> tuple[Model, slice]:
-        """The model of some loci and their flanks, and where those loci lie in it.
+        """Fetch the model of a segment and its flanks, and say where the segment lies in it.
 
         It has only the observed frequencies that describe the population, unless it is to be `whole`.
         """
@@ -93,11 +93,12 @@ class Input:
         return model, slice(own.start - wide.start, own.stop - wide.start)
 
     def graph(self) -> Model:
-        """The model's best graph among the region's loci."""
+        """Fetch the model's best graph among the region's loci."""
         assert isinstance(self.stored, StoredModel)
         return self.stored.take(self.region, predictors=0)
 
     def markers(self, span: slice, seed: int) -> Markers:
+        """Pack a segment's genotypes, or haplotypes drawn from the model, for counting pairs."""
         if not self.is_model:
             return from_genotypes(*self.called(span))
         model, own = self.model(span)
@@ -111,7 +112,7 @@ class Input:
     def windows(
         self, size: int | None, behind: float | None = None, ahead: float | None = None
     ) -> list[Window]:
-        """Windows that see so many bases behind and ahead of their cores."""
+        """Cut windows of `size` loci, with flanks of so many base pairs `behind` and `ahead`."""
 
         def past(locus: int, bases: float, beyond: int) -> int:
             contig, position = self.stored.place(self.region.start + locus)
@@ -148,6 +149,7 @@ class Input:
 def open_input(
     data: Source | Model, region: str | None, samples: Names | None, maf: float, ignore_phase: bool
 ) -> Iterator[Input]:
+    """Open genotypes or a model, whichever `data` is."""
     if isinstance(data, Model) or _is_model_file(data):
         if samples is not None or maf or ignore_phase:
             raise InputError("samples, maf and ignore_phase apply to genotypes, not to a model")
@@ -159,6 +161,7 @@ def open_input(
 
 
 def max_bp(max_kb: float) -> float:
+    """Check the `max_kb` option, and convert it to base pairs."""
     if not isinstance(max_kb, Real) or not max_kb > 0:
         raise InputError(f"max_kb must be a positive number, not {max_kb!r}")
     return round(1000 * float(max_kb), 6)

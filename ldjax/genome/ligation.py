@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Turns(NamedTuple):
-    """What a window did to the order of the calls that it saw."""
+    """How one window phased the calls that it saw: `turned` marks those whose alleles it swapped."""
 
     locus: Int[np.ndarray, " rows"]
     """Ascending, and numbered alike in all windows."""
@@ -36,7 +36,7 @@ class Turns(NamedTuple):
     def between(
         cls, given: Genotypes, result: Int8[np.ndarray, "rows people 2"], locus: Int[np.ndarray, " rows"]
     ) -> Turns:
-        """`result` has the given alleles in phase, and may have the missing ones filled in."""
+        """Compare the `given` calls with their phased `result`, which may have missing alleles filled."""
         first, second = given.calls[:, :, 0], given.calls[:, :, 1]
         told = (first != second) & (second != ABSENT) & (result[:, :, 0] != result[:, :, 1])
         turned = told & np.where(first >= 0, result[:, :, 0] != first, result[:, :, 1] != second)
@@ -46,13 +46,13 @@ class Turns(NamedTuple):
 
 
 class Ligation:
-    """Takes the windows of some people in map order. Phase sets stay whole, and set 0 stays as written."""
+    """Joins some people's windows, given in map order. Phase sets stay whole, and set 0 as written."""
 
     def __init__(self) -> None:
         self._contig = -1
 
     def exchanges(self, turns: Turns, start: int, stop: int) -> Bool[np.ndarray, "core people"]:
-        """Where to exchange the window's two haplotypes, in its rows of the loci `start:stop`."""
+        """Say where to exchange the window's two haplotypes, in its rows of the loci `start:stop`."""
         low, high = np.searchsorted(turns.locus, [start, stop]).tolist()
         exchanged = np.zeros((high - low, turns.turned.shape[1]), bool)
         contigs, firsts = np.unique(turns.contig[low:high], return_index=True)
@@ -69,6 +69,7 @@ class Ligation:
         self._sets, self._sets_turned = np.arange(people, dtype=np.int64) << 32, np.zeros(people, bool)
 
     def _follow(self, turns: Turns, rows: slice) -> Bool[np.ndarray, "rows people"]:
+        """Give the exchanges for a window's `rows` on one contig, and remember the last heterozygotes."""
         turned, everyone = turns.turned[rows], np.arange(len(self._last))
         anchor = np.searchsorted(turns.locus, self._last)
         at_seam = (turns.locus[anchor] == self._last) & (turns.turned[anchor, everyone] != self._last_turned)
@@ -95,9 +96,10 @@ class Ligation:
         turned: Bool[np.ndarray, " calls"],
         at_seam: Bool[np.ndarray, " people"],
     ) -> Bool[np.ndarray, " calls"]:
-        """The exchange at each call of known phase. They come by person, and then in map order.
+        """Give the exchange at each call of known phase. The calls come by person, then in map order.
 
-        A call follows its set. The first call of a new set keeps the exchange of the call before it.
+        A call follows its phase set, which `key` names. The first call of a new set keeps the exchange of the
+        call before it.
         """
         count, (sets, head, member) = len(key), np.unique(key, return_index=True, return_inverse=True)
         place = np.searchsorted(self._sets, sets)

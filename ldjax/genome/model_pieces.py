@@ -1,4 +1,8 @@
-"""From what overlapping windows learned to consecutive pieces of one model."""
+"""Joining the graphs of overlapping windows into consecutive pieces of one model.
+
+Where two windows overlap, each locus takes its parents and table from the odd window if that one searched it
+again, and otherwise from the even one (see `alternation`).
+"""
 
 from __future__ import annotations
 
@@ -30,6 +34,8 @@ class Layer(NamedTuple):
 
 
 class Learned(NamedTuple):
+    """What one window's searches found: its graphs, their scores, and the settings that they used."""
+
     layers: dict[str, Layer]
     """By the names of `Model.graphs`."""
     scores: Float64[np.ndarray, " loci"]
@@ -38,7 +44,7 @@ class Learned(NamedTuple):
 
 
 def pieces(store: Store, spans: Sequence[range], results: Iterable[Learned]) -> Iterator[Model]:
-    """For `write_pieces`. Settings are the first window's."""
+    """Yield the models of consecutive segments, for `write_pieces`. Settings are the first window's."""
     haplotypes, of_ploidy = int(haplotypes_per_person(store).sum()), ploidy_extras(store)
 
     def piece(learned: Learned, start: int) -> Model:
@@ -60,7 +66,7 @@ def pieces(store: Store, spans: Sequence[range], results: Iterable[Learned]) -> 
 
 
 def _stretch(learned: Learned, span: range, start: int, stop: int) -> Learned:
-    """Some of a window's loci, numbered as in the whole."""
+    """Cut the loci `start:stop` from the window on `span`, with parents as indices into the whole."""
     rows, layers = slice(start - span.start, stop - span.start), {}
     for name, (dag, owned, ends) in learned.layers.items():
         dag = cut(dag, rows.start, rows.stop)
@@ -70,6 +76,7 @@ def _stretch(learned: Learned, span: range, start: int, stop: int) -> Learned:
 
 
 def _overlaid(even: Learned, odd: Learned) -> Learned:
+    """Merge two windows' graphs on the loci that they share. The odd window has its way where it owns."""
     layers = {}
     for name, under in even.layers.items():
         over = odd.layers[name]

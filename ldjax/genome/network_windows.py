@@ -1,4 +1,8 @@
-"""A Bayesian network of any number of loci, as the models of consecutive windows."""
+"""Fitting a Bayesian network to any number of loci, window by window.
+
+The annealing search runs on overlapping windows, in the order of `alternation`, and `ldjax.network.seams`
+hands each window's ends to its neighbours. The other searches take whole contigs.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +42,7 @@ _BYTES_PER_CALL, _BYTES_PER_JOB = 24, 2**28
 
 
 class _Plan(NamedTuple):
-    """What a window needs to know of the others."""
+    """Where a window lies: its first locus, the loci that it answers for, and whether it is the only one."""
 
     low: int
     """Its first locus, among all."""
@@ -48,12 +52,14 @@ class _Plan(NamedTuple):
 
 
 class _Searched(NamedTuple):
+    """A window's piece of the model, and the state of its two ends for its neighbours."""
+
     piece: Model
     ends: tuple[Held, Held] | None
 
 
 def network_pieces(store: Store, settings: Settings, runner: Runner, window: int | None) -> Iterator[Model]:
-    """For `write_pieces`. The store is completed, and the settings are resolved."""
+    """Yield the models of consecutive segments. The store must be complete, and the settings resolved."""
     # Only the annealing joins loci of different windows: the other searches get whole contigs.
     reach = settings.reach or 0 if settings.search == "anneal" else 0
     size = _size(store, reach, window)
@@ -77,6 +83,7 @@ def network_pieces(store: Store, settings: Settings, runner: Runner, window: int
 
 
 def _size(store: Store, reach: int, window: int | None) -> int:
+    """Choose the windows' length, which must leave room for the margins that the reach needs."""
     least = alternation.MARGINS * seams.margin(reach)
     if window and window < min(least, len(store)):
         notice(f"a reach of {reach} needs windows of up to {least:,} loci, so they are that long")
@@ -84,7 +91,7 @@ def _size(store: Store, reach: int, window: int | None) -> int:
 
 
 def _contigs(store: Store, settings: Settings, size: int) -> list[range]:
-    """The exact search takes a few contigs at a time, and K2 and K2GA all their few loci at once."""
+    """Cut windows between contigs for the exact search. K2 and K2GA take all their few loci at once."""
     cuts = [0]
     for contig in store.contig_slices() if settings.search == "exact" else ():
         if contig.stop - cuts[-1] > size and contig.start:
@@ -100,7 +107,7 @@ def _search(
     right: Held | None,
     progress: Progress = silent,
 ) -> _Searched:
-    """Each pattern of ploidy is searched apart, and barely called loci stay without edges."""
+    """Search one window, each pattern of ploidy apart. Barely called loci stay without edges."""
     count, reach, own = len(genotypes.loci), settings.reach or 0, plan.own
     seeded, held = replace(settings, seed=window_seed(settings.seed, plan.low)), None
     if settings.search == "anneal" and not plan.alone:
@@ -125,7 +132,7 @@ def _search(
 
 
 def _side_by_side(count: int, parts: list[tuple[Int[np.ndarray, " part"], Found]]) -> Networks:
-    """All the best networks of the largest part, each beside the first of every other."""
+    """Join the networks of the ploidy parts: every best one of the largest, with each other's first."""
     main = max(parts, key=lambda part: len(part[0]))[1].networks if parts else None
     slots = max((found.networks.dags.shape[2] for _, found in parts), default=1)
     dags = np.full((len(main.dags) if main else 1, count, slots), -1, np.int32)
@@ -139,7 +146,7 @@ def _side_by_side(count: int, parts: list[tuple[Int[np.ndarray, " part"], Found]
 
 
 def _piece(genotypes: Genotypes, settings: Settings, plan: _Plan, networks: Networks, score: float) -> Model:
-    """The model of the window's own loci, with parents numbered among all."""
+    """Count the tables of the window's own loci, as a model whose parents are indices into the whole."""
     own, alleles = plan.own, genotypes.calls.reshape(len(genotypes.loci), -1)
     skipped = alleles < 0 if alleles.min() < 0 else None
     panel = Panel(genotypes.loci, alleles if skipped is None else np.maximum(alleles, 0))

@@ -1,4 +1,10 @@
-"""Haplotypes from a cohort's own genotypes: from long matches, then by alternating draws with the search."""
+"""Phasing one window of a cohort from its own genotypes, by a kind of stochastic EM.
+
+Long matches between people give the first haplotypes. The people are then split into folds. In each round,
+every fold in turn is phased and filled again by draws from graphs that were fitted to the other folds'
+haplotypes, so that nobody's errors can support themselves. Votes on phase add up over the rounds, and the
+older ones fade.
+"""
 
 from __future__ import annotations
 
@@ -32,6 +38,8 @@ _NEIGHBOUR_WEIGHT = 4
 
 
 class _Recipe(NamedTuple):
+    """What an effort spends: rounds over all folds, and the sweeps and largest clique of each search."""
+
     rounds: int
     sweeps: int
     clique: int
@@ -47,7 +55,7 @@ _RECIPES = {
 
 
 def phase_cohort(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Genotypes:
-    """The same calls, with their alleles in phase. Missing alleles stay missing."""
+    """Give the same calls with their alleles in phase. Missing alleles stay missing."""
     cohort = CalledOnly(genotypes)
     ballot = Ballot(cohort.genotypes)
     phased = ballot.result()
@@ -60,7 +68,7 @@ def phase_cohort(genotypes: Genotypes, settings: Settings, *, progress: Progress
 def fill_cohort(
     genotypes: Genotypes, settings: Settings, *, progress: Progress = silent
 ) -> Int8[np.ndarray, "loci people 2"]:
-    """The calls in phase, with each missing allele drawn from those called. Ploidy must not vary by locus."""
+    """Phase the calls, and draw each missing allele from those called. Ploidy must not vary by locus."""
     if genotypes.why_not_haplotypes() is None:
         return genotypes.calls
     cohort, calls = CalledOnly(genotypes), np.empty_like(genotypes.calls)
@@ -106,7 +114,7 @@ class _Fold:
 
 
 def _alternate(genotypes: Genotypes, settings: Settings, progress: Progress) -> list[_Fold]:
-    """Update each fold in turn under graphs learned from the others, so that no error supports itself."""
+    """Run the rounds, and give the folds with their final haplotypes."""
     recipe, rng = _RECIPES[settings.effort], np.random.default_rng(settings.seed)
     votes, guess = switch_votes(genotypes, rng)
     count, order = min(_FOLDS, genotypes.num_people), rng.permutation(genotypes.num_people)
@@ -129,7 +137,7 @@ def _alternate(genotypes: Genotypes, settings: Settings, progress: Progress) -> 
 
 
 def _panel(genotypes: Genotypes, folds: list[_Fold]) -> Panel:
-    """The folds' haplotypes, in the order of the people."""
+    """Gather the folds' haplotypes, in the order of the people."""
     order = np.argsort(np.concatenate([fold.people for fold in folds]))
     slots = np.concatenate([fold.haplotypes for fold in folds], axis=1).reshape(len(genotypes.loci), -1)
     columns = (2 * order[:, None] + np.arange(2)).ravel()

@@ -1,4 +1,9 @@
-"""Completed genotypes that do not make one panel, because ploidy or the number of calls varies."""
+"""Fitting loci of different ploidy apart, such as X outside and inside its pseudoautosomal regions.
+
+A search needs a panel with the same haplotypes at every locus. So completed genotypes are split into *parts*,
+one for each pattern of ploidy, and the parts' graphs are merged afterwards. Barely called loci belong to no
+part, and get no edges.
+"""
 
 from __future__ import annotations
 
@@ -44,12 +49,12 @@ def announce_parts(filled: Store) -> None:
 
 
 def _is_complete(filled: Genotypes) -> Members:
-    """The loci that somebody has, and where no allele is missing."""
+    """Mark the loci that somebody has, and where no allele is missing."""
     return (filled.calls != MISSING).all(axis=(1, 2)) & (filled.calls[:, :, 0] != ABSENT).any(axis=1)
 
 
 def panels(filled: Genotypes) -> Iterator[tuple[Members, Panel]]:
-    """The loci of each pattern of ploidy, and their haplotypes. There is always at least one.
+    """Yield each part's loci, as a mask, and its panel of haplotypes. There is always at least one.
 
     Each panel has all the loci, so that all parts and windows number them alike. Those of other parts, and
     the barely called, are monomorphic in it.
@@ -72,7 +77,7 @@ def panels(filled: Genotypes) -> Iterator[tuple[Members, Panel]]:
 
 
 def merged(filled: Genotypes, members: Sequence[Members], dags: Sequence[Dag]) -> Dag:
-    """Each locus's family from its part's graph. A barely called locus counts only its real calls."""
+    """Merge the parts' graphs into one. A barely called locus counts only its real calls."""
     thin = ~np.any(members, axis=0)
     if thin.any():
         slots = filled.calls.reshape(len(thin), -1)
@@ -82,7 +87,7 @@ def merged(filled: Genotypes, members: Sequence[Members], dags: Sequence[Dag]) -
 
 
 def chosen(dags: Sequence[Dag], source: Int[np.ndarray, " loci"]) -> Dag:
-    """Each locus's family from one of some graphs on the same loci, with the smoothing of the first."""
+    """Take locus `v`'s parents and table from `dags[source[v]]`. The smoothing is the first graph's."""
     if not source.any():
         return dags[0]
     slots = max(dag.parents.shape[1] for dag in dags)

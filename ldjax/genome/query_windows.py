@@ -1,4 +1,8 @@
-"""Cutting a query on a model into windows of loci and blocks of people."""
+"""Cutting a query on a model into tiles: a window of loci for a batch of people.
+
+LD fades with distance, so a window with wide enough flanks gives practically the same answer as the whole
+model. The flanks grow with the model's longest edge, and where typed sites are sparse.
+"""
 
 from __future__ import annotations
 
@@ -58,7 +62,7 @@ class Written(NamedTuple):
 
 
 class Tile(NamedTuple):
-    """One job's share: a window of the model, and some people's calls in it."""
+    """The input of one job: a window of the model, some people's calls in it, and its core."""
 
     model: Model
     typed: Typed
@@ -69,7 +73,7 @@ class Tile(NamedTuple):
 
 
 def flanked(stored: StoredModel, span: slice, typed: Int[np.ndarray, " typed"] | None = None) -> slice:
-    """A stretch with enough around it that the rest of the model, and of the data, hardly matter to it."""
+    """Widen a segment until the rest of the model, and of the `typed` loci, hardly matter to it."""
     if span.stop - span.start == len(stored):
         return span
     longest = max(longest_edge(stored, part) for part in stored.spans(None, span))
@@ -83,6 +87,7 @@ def flanked(stored: StoredModel, span: slice, typed: Int[np.ndarray, " typed"] |
 
 
 def longest_edge(stored: StoredModel, span: slice) -> int:
+    """Measure, in loci, the longest edge into a segment in the best graph or a predictor."""
     child = np.arange(span.start, span.stop)[:, None]
     return max(int(np.abs(child - own).max(where=own >= 0, initial=0)) for own in stored.parents(span))
 
@@ -108,7 +113,7 @@ class Target:
         return target_ploidy(self.store, self.stored, model_haploid_stretches(self.stored), *self.pairs)
 
     def windows(self, span: slice, size: int | None) -> list[Window]:
-        """Windows whose cores cover a stretch of the model."""
+        """Cut windows whose cores cover a segment of the model."""
         cores = overlapping(span.stop - span.start, size or WINDOW, 0)
         found = []
         for core in (slice(span.start + w.start, span.start + w.stop) for w in cores):
@@ -117,23 +122,24 @@ class Target:
         return found
 
     def blocks(self, windows: list[Window]) -> list[slice]:
-        """Near-equal blocks of people, small enough for the widest window."""
+        """Split the people into near-equal batches, small enough for the widest window."""
         people = self.store.num_people
         count = -(-people * _widest(windows) // TILE_CALLS)
         step = -(-people // (count * _PEOPLE_STEP)) * _PEOPLE_STEP
         return [slice(start, min(start + step, people)) for start in range(0, people, step)]
 
     def memory(self, windows: list[Window], blocks: list[slice]) -> int:
+        """Estimate the bytes that the largest tile needs."""
         return _BYTES_PER_JOB + _BYTES_PER_CALL * _widest(windows) * blocks[0].stop
 
     def matched(self, start: int, stop: int) -> slice:
-        """Which of the pairs lie in a stretch of the model."""
+        """Find the matched sites, among `pairs`, that lie in the model's loci `start:stop`."""
         return slice(*np.searchsorted(self.pairs.loci, [start, stop]).tolist())
 
     def tiles(
         self, windows: list[Window], blocks: list[slice], predictors: int = sys.maxsize
     ) -> Iterator[Tile]:
-        """Each block of each window in turn."""
+        """Yield a tile for each batch of people in each window, window by window."""
         for window in windows:
             model = replace(self.stored.take(window.span, predictors=predictors), extras={})
             inside = self.matched(window.low, window.high)

@@ -1,4 +1,10 @@
-"""The graphs of one window."""
+"""Searching one window for all of a model's graphs.
+
+The best graph maximises the penalised likelihood that the user asked for. Such a penalty drops weak LD that
+would help to predict, so short searches under lighter penalties go on from the best graph. They give the
+*predictors*, whose smoothed tables score, impute and phase, and the *population graph*, whose observed
+frequencies are simulated from.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +35,7 @@ _HELD_OUT = 1 / 8
 
 
 class _Recipe(NamedTuple):
-    """How the predictors are searched for."""
+    """What an effort spends on the predictors and the population graph."""
 
     graphs: int
     penalty: float
@@ -54,7 +60,7 @@ _FOUNDER_CLIQUE, _FOUNDER_REACH = 8, 1024
 
 
 def probe_window(filled: Genotypes, settings: Settings) -> Float32[np.ndarray, " reaches"]:
-    """What each default reach would gain for the loci in the middle."""
+    """Give what each default reach would gain for the loci in the middle of a segment."""
     panel = max(panels(filled), key=lambda part: part[0].sum())[1]
     data, alpha = pack(relabel(panel.alleles)), settings.alpha(panel.num_haplotypes)
     return gains_by_reach(data, alpha, panel.loci.contig, len(panel.loci) // 2)
@@ -90,6 +96,7 @@ def learn_window(
 def _learn(
     panel: Panel, settings: Settings, frames: tuple[Frame, ...], first: bool, progress: Progress
 ) -> Learned:
+    """Search one part's panel for the best graph and the richer ones."""
     found = search(panel, settings, frame=_frame(frames, 0), progress=progress)
     best = _layer(panel, found)
     layers = {"best": best} | _richer_graphs(panel, settings, found, frames, first, progress)
@@ -115,13 +122,14 @@ def _layer(panel: Panel, found: Found) -> Layer:
 
 
 def _frame(frames: tuple[Frame, ...], graph: int) -> Frame | None:
+    """Pick a graph's frame from those given to `learn_window`."""
     return frames[graph % len(frames)] if frames else None
 
 
 def _richer_graphs(
     panel: Panel, asked: Settings, found: Found, frames: tuple[Frame, ...], smooth: bool, progress: Progress
 ) -> dict[str, Layer]:
-    """The predictors, of the same class and reach under a lighter penalty, and the population graph.
+    """Search for the predictors, of the best graph's class and reach, and for the population graph.
 
     The first predictor is searched for on all haplotypes, and the population graph grows from it. The others,
     two at a time, leave some haplotypes out, which makes them differ and lets those fit the smoothing. Every

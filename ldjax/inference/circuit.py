@@ -1,9 +1,17 @@
-"""A junction tree, flattened into rows of arithmetic that one fixed kernel can run.
+"""A junction tree, flattened into rows of arithmetic that one compiled loop can run for any model.
 
-Every unknown is a bit, and eliminating one is a node of the tree. A node has a row for each state of its
-separator. A row adds up the logarithms of table entries and messages on each of two branches, and then
-either takes the log-sum-exp of the two, which eliminates the bit, or adds them, which only gathers inputs
-that one node has no room for. So a clique costs as many rows as it has cells, whatever the largest is.
+The probability of a person's calls is a product of table entries (*factors*), summed over the alleles and
+phases that are unknown. Variable elimination does that sum one unknown at a time: it multiplies the factors
+that mention the unknown, sums it out, and passes the result on as a *message* over the unknowns that remain,
+the *separator*.
+
+Here every unknown is a bit, and eliminating one is a *node* of the tree. A node has a *row* for each state of
+its separator, and a row has two *branches*, for the bit's two values. Each branch adds up a fixed number of
+log factors and messages, and the row takes the log-sum-exp of the two. Where a node has more inputs than
+that, a *gathering* node first adds some of them up, on both branches, and eliminates nothing.
+
+All rows thus do the same arithmetic on different indices, so a clique costs as many rows as it has cells,
+whatever the largest clique is. `Tree` builds the nodes, and `flatten` writes out the indices.
 """
 
 from __future__ import annotations
@@ -44,13 +52,14 @@ class Scopes(NamedTuple):
 
     @classmethod
     def merged(cls, num_factors: int, factor: np.ndarray, unknown: np.ndarray, mask: np.ndarray) -> Scopes:
-        """From entries in any order. One unknown may invert several fields of an index."""
+        """Build from entries in any order, joining the masks where a factor names an unknown twice."""
         order = np.argsort(key := factor << 32 | unknown, kind="stable")
         firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
         kept = order[firsts]
         return cls(num_factors, factor[kept], unknown[kept], np.bitwise_or.reduceat(mask[order], firsts))
 
     def each(self) -> list[Scope]:
+        """Give each factor's unknowns as a tuple."""
         unknowns, ends = (
             tuple(self.unknown.tolist()),
             np.searchsorted(self.factor, range(self.num_factors + 1)),
@@ -59,10 +68,10 @@ class Scopes(NamedTuple):
 
 
 class Circuit(NamedTuple):
-    """Indices for each step. A step runs `width` rows that do not depend on each other.
+    """The indices that each step reads and writes. A step runs `width` rows that are independent.
 
-    Branch 0 of all the step's rows comes before branch 1. Index 0 is neutral: message row 0 and
-    the entry of factor 0 hold zero, and whatever flows back to row 0 is dropped.
+    Branch 0 of all the step's rows comes before branch 1. Index 0 is neutral: message row 0 and the entry of
+    factor 0 hold zero, and whatever flows back to row 0 is dropped.
     """
 
     messages: Int32[np.ndarray, "steps reads"]
@@ -75,7 +84,10 @@ class Circuit(NamedTuple):
 
 
 class Tree:
-    """The nodes that eliminate all the bits of some factors, children before parents."""
+    """Bucket elimination of bits 0, 1, ... in turn, as lists with an entry per node, children first.
+
+    One branch of a row reads at most `lookups` factors and `MESSAGES` messages.
+    """
 
     def __init__(self, factors: Scopes, num_bits: int, lookups: int) -> None:
         self.factors, self.lookups = factors, lookups
@@ -101,7 +113,7 @@ class Tree:
             self._add(constants[at : at + 2 * lookups], [], -1)
 
     def _gather(self, tables: list[Input], messages: list[Input]) -> None:
-        """Replace the smallest inputs that find no room with one message: their sum."""
+        """Replace the smallest of a bucket's surplus inputs with one message, their sum."""
 
         def smallest(inputs: list[Input], count: int) -> list[Input]:
             return [heapq.heappop(inputs) for _ in range(count)]
@@ -111,6 +123,7 @@ class Tree:
         heapq.heappush(messages, self._add(own_tables, own_messages, -1))
 
     def _add(self, tables: list[Input], messages: list[Input], bit: int) -> Input:
+        """Append a node that reads these inputs and eliminates `bit`, and give its message."""
         node = len(self.bit)
         clique: set[int] = set()
         for _, _, scope in tables + messages:
@@ -132,6 +145,7 @@ class Tree:
 
     @cached_property
     def heights(self) -> Int[np.ndarray, " nodes"]:
+        """The number of nodes on the longest path from each node down to a leaf."""
         height = [1] * len(self.parent)
         for node, parent in enumerate(self.parent):
             if parent >= 0 and height[parent] <= height[node]:
@@ -139,9 +153,10 @@ class Tree:
         return np.array(height)
 
     def schedule(self, width: int) -> tuple[Int[np.ndarray, " nodes"], int]:
-        """Each node's first row, and the number of steps. Step 0 stays empty.
+        """Pack the rows into steps of `width`. Gives each node's first row, and the number of steps.
 
-        The nodes farthest from a root go first, and side branches fill the rest of each step.
+        A node runs in a later step than its children. The nodes farthest from a root go first, and side
+        branches fill the rest of each step. Step 0 stays empty.
         """
         count = len(self.parent)
         depth, waiting = [0] * count, [len(messages) for _, messages in self.inputs]
@@ -176,7 +191,7 @@ class Tree:
 def flatten(
     tree: Tree, outputs: Int[np.ndarray, "3 variables"], width: int
 ) -> tuple[Circuit, int, Int[np.ndarray, " terms"]]:
-    """The circuit, its number of steps, and the rows whose sum is the log-likelihood.
+    """Write a tree out as a circuit. Also gives its steps, and the rows that sum to the log-likelihood.
 
     `outputs` has each variable's first bit, its number of bits, and the output row of its state 0.
     """
@@ -213,9 +228,11 @@ def flatten(
 def _indices(
     tree: Tree, outputs: Int[np.ndarray, "3 variables"], start: Int[np.ndarray, " nodes"], first_output: int
 ) -> tuple[Int32[np.ndarray, "nodes 2 columns"], Int32[np.ndarray, "nodes 2 columns bits"], np.ndarray]:
-    """Each index is linear in the bits of its clique: its base, its weights, and each node's origin.
+    """Express each index that a node uses as a base plus a weight for each bit of its clique.
 
     The columns are messages, masks, the output, factors and a spare. The last weight is the eliminated bit's.
+    Also gives each node's *origin*: the first row of its highest child, which is subtracted from its messages
+    to keep them near zero.
     """
     lookups, count, factors = tree.lookups, len(start), tree.factors
     output_at, size = MESSAGES + lookups, np.fromiter(map(len, tree.separator), int)
@@ -260,11 +277,11 @@ def _indices(
 
 
 def _whole_rows(cells: Int32[np.ndarray, "*rows 2 columns"]) -> np.ndarray:
-    """A view in which a row is one element, which NumPy moves several times faster."""
+    """View each row as one element, which NumPy moves several times faster."""
     flat = cells.reshape(*cells.shape[:-2], -1)
     return flat.view(f"V{flat.itemsize * flat.shape[-1]}")[..., 0]
 
 
 def padded(size: int) -> int:
-    """A power of two, so that a few compiled shapes serve all models."""
+    """Round up to a power of two, so that a few compiled shapes serve all models."""
     return max(256, 1 << (size - 1).bit_length())

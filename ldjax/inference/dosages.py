@@ -1,4 +1,9 @@
-"""Posterior dosages and best genotypes."""
+"""Imputation: each missing allele's posterior dosage, and the likeliest genotypes.
+
+Each of a model's predictors gives the exact posterior probability of every missing allele, given all of the
+person's calls. These are averaged over the predictors. A dosage is the expected number of copies of an ALT
+allele, and a genotype is the dosage rounded.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +34,7 @@ _TIE = np.float32(1e-4)
 
 
 def impute(model: Model, genotypes: Genotypes) -> Imputed:
-    """Average the exact posteriors of the model's graphs."""
+    """Impute genotypes that lie on the model's loci, from the mean posterior of its predictors."""
     return posterior(model, genotypes).imputed()
 
 
@@ -40,7 +45,10 @@ def posterior(
     *,
     progress: Progress = silent,
 ) -> Posterior:
-    """As `impute`, for some of the people, or for a window outside which not all phase is known."""
+    """As `impute`, in a form that can be joined with other windows and other people.
+
+    `phased_elsewhere` says whose phase is all known outside this window. Only they get phased calls.
+    """
     num_alleles, ties = model.loci.num_alleles, phase_ties(genotypes)
     alt_start = alt_starts(model.loci)
     dosage, moments = (
@@ -100,7 +108,7 @@ def _summarise(
 ) -> tuple[
     Int8[np.ndarray, "loci copies lanes"], Float[np.ndarray, "alts lanes"], Float[np.ndarray, "5 alts"]
 ]:
-    """Best alleles, each lane's dose, and the sums over lanes that give frequencies and r2.
+    """For some lanes, give the likeliest alleles, the dosages, and their `Sums.moments`.
 
     `chance` has a row for every state of every variable but state 0.
     """
@@ -131,7 +139,7 @@ def _summarise(
 def _other_allele(
     states: Float[np.ndarray, "calls 2 states"], calls: Int8[np.ndarray, "calls 2"]
 ) -> Float[np.ndarray, "calls alleles"]:
-    """The missing half of a call of unknown order: what both haplotypes carry, less the known half."""
+    """Give the posterior of the missing allele of an unphased half call: both copies' less the known."""
     states = np.concatenate([1 - states.sum(axis=2, keepdims=True), states], axis=2)
     allele = np.arange(states.shape[2])
     both = np.take_along_axis(states, allele ^ np.maximum(calls, 0)[:, :, None], axis=2).sum(axis=1)
@@ -141,7 +149,7 @@ def _other_allele(
 def _fill(
     calls: Int8[np.ndarray, "loci copies lanes"], hidden: Float[np.ndarray, "loci alts lanes"]
 ) -> Int8[np.ndarray, "loci copies lanes"]:
-    """Give each missing slot in turn the allele of which most is left. For a SNP, that rounds the dosage."""
+    """Give each missing slot in turn the allele with most `hidden` dosage left. For a SNP, that rounds it."""
     missing: Bool[np.ndarray, "loci copies lanes"] = calls == MISSING
     left = [missing.sum(axis=1, dtype=np.int8) - hidden.sum(axis=1), *hidden.swapaxes(0, 1)]
     for copy in range(calls.shape[1]):
@@ -160,7 +168,7 @@ def _rounded(
     dosage: Float[np.ndarray, "alts people"],
     alt_start: Int[np.ndarray, " loci+1"],
 ) -> Int8[np.ndarray, "loci people 2"]:
-    """Fill genotypes, not haplotypes, as a window would that showed these people's phase to be unknown."""
+    """Fill missing calls from the whole genotype's dosage, for people whose phase is not all known."""
     slots, num_alts = calls.swapaxes(1, 2).copy(), np.diff(alt_start)
     for alts in map(np.arange, np.unique(num_alts)):
         loci = np.flatnonzero(num_alts == len(alts))
@@ -172,7 +180,7 @@ def _rounded(
 def _completed(
     genotypes: Genotypes, calls: Int8[np.ndarray, "loci people 2"], in_phase: Bool[np.ndarray, " people"]
 ) -> Genotypes:
-    """Where a person's phase was all known, the filled calls are phased, in the set of the other calls."""
+    """Put the filled calls in the genotypes. For people `in_phase` they are phased, in the same set."""
     first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
     filled = (first == MISSING) | (second == MISSING)
     half = filled & (np.maximum(first, second) >= 0)
@@ -187,6 +195,6 @@ def _completed(
 
 
 def _as_slice(index: Int[np.ndarray, " chosen"]) -> Int[np.ndarray, " chosen"] | slice:
-    """Evenly spaced columns are copied several times faster through a slice."""
+    """Turn evenly spaced indices into a slice, through which columns are copied several times faster."""
     steps = np.unique(np.diff(index))
     return slice(index[0], index[-1] + 1, steps[0]) if len(steps) == 1 else index

@@ -1,12 +1,16 @@
-"""What people's calls leave unknown, as variables that a group of them shares.
+"""Turning missing alleles and unknown phase into variables that a group of people shares.
 
-A haplotype's allele is its called allele (0 if missing), exclusive-or the state of a variable, masked by
-what the person's call lets change. State 0 of every variable therefore agrees with the calls. A locus has
+Building a junction tree costs more than running it, so one tree serves many *lanes*: haplotypes whose phase
+is known, or else people with both their haplotypes (*copies*). At each locus the group has
 
 - no variable, if everyone's alleles there are known and in phase;
-- one bit that swaps the two alleles, if they are known but some are unphased. A phase set is one such bit
-  for all its loci;
-- a variable for each haplotype, if someone's allele is missing.
+- one *swap* bit that exchanges the two alleles, if they are known but some are unphased. A phase set is one
+  such bit for all its loci;
+- a variable for each copy, if someone's allele is missing. The locus is then *free*.
+
+Lanes differ only in what a variable may change. An allele is `called ^ (state & movable)`, where `called` is
+0 for a missing allele and `movable` is 0 for a certain one. So state 0 of every variable agrees with the
+calls.
 """
 
 from __future__ import annotations
@@ -32,14 +36,15 @@ type Lanes = slice | Int[np.ndarray, " lanes"]
 
 
 def bits_for(num_alleles: Int[np.ndarray, " loci"]) -> Int[np.ndarray, " loci"]:
+    """Give the bits that hold an allele of each locus, at least one."""
     return np.maximum(1, np.ceil(np.log2(num_alleles))).astype(np.int32)
 
 
 def phase_ties(genotypes: Genotypes) -> Int[np.ndarray, "loci people"] | None:
-    """For each call `FIXED`, `LOOSE` or the first locus of its phase set; `None` if all are `FIXED`.
+    """Say what each call's order is tied to: `FIXED`, `LOOSE` or the first locus of its phase set.
 
-    The two haplotypes are interchangeable, so one set on each contig is taken as written: set 0 if the
-    person has it, or else the largest.
+    Gives `None` if all are `FIXED`. The two haplotypes are interchangeable, so one set on each contig is
+    taken as written: set 0 if the person has it, or else the largest.
     """
     first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
     ordered = (first != second) & (second != ABSENT)
@@ -63,7 +68,7 @@ def phase_ties(genotypes: Genotypes) -> Int[np.ndarray, "loci people"] | None:
 
 
 def previous_heterozygote(genotypes: Genotypes) -> Int[np.ndarray, "loci people"]:
-    """The person's last locus on the contig with two different called alleles, or -1."""
+    """For each call, find the person's previous heterozygous locus on the contig, or -1."""
     first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
     heterozygous = (first != second) & (first != MISSING) & (second >= 0)
     previous, index = np.full(first.shape, -1, np.int32), np.arange(len(first), dtype=np.int32)[:, None]
@@ -86,20 +91,22 @@ class Group:
 
     @property
     def copies(self) -> int:
+        """The haplotypes in a lane: 1 if phase is known, or else 2."""
         return self.calls.shape[1]
 
     def take(self, lanes: Int[np.ndarray, " kept"]) -> Group:
-        """Some of the lanes, as a group with only the variables that they need."""
+        """Keep some of the lanes, as a group with only the variables that they need."""
         ties = None if self.ties is None else self.ties[:, lanes]
         return Group(self.people[lanes], self.slots[lanes], self.calls[:, :, lanes], ties, self.bits)
 
     @cached_property
     def free(self) -> Bool[np.ndarray, " loci"]:
+        """The loci at which some lane lacks an allele."""
         return self.calls.min(axis=(1, 2)) < 0
 
     @cached_property
     def tie(self) -> Int[np.ndarray, " loci"]:
-        """The loosest tie among the lanes."""
+        """At each locus, the highest of the lanes' `ties`: a phase set, else `LOOSE`, else `FIXED`."""
         return np.full(len(self.bits), FIXED) if self.ties is None else self.ties.max(axis=1)
 
     @cached_property
@@ -135,9 +142,10 @@ class Group:
     def constraints(
         self,
     ) -> tuple[UInt16[np.ndarray, "coupled lanes"], dict[int, Float[np.ndarray, " cells"]]]:
-        """The kind of each call at the coupled loci, and for each width of allele a table of what they allow.
+        """At the coupled loci, each lane's kind of call, and which pairs of alleles each kind allows.
 
-        A table's axes are the kind, the phase set's bit, and the first and second haplotype's allele.
+        There is a table of log 1 and log 0 for each number of bits in an allele. Its axes are the kind, the
+        phase set's bit, and the first and second haplotype's allele.
         """
         kinds, tables = np.zeros((len(self.coupled), len(self.people)), np.uint16), {}
         for bits in np.unique(self.bits[self.coupled]).tolist():
@@ -158,7 +166,7 @@ class Group:
         return kinds, tables
 
     def alleles(self, lanes: Lanes) -> Int8[np.ndarray, "2 loci copies lanes"]:
-        """Each allele in state 0, and the bits of it that its variable may invert."""
+        """Give `called` and `movable`: each allele in state 0, and the bits that its variable may invert."""
         calls = self.calls[:, :, lanes]
         full = (2**self.bits - 1).astype(np.int8)[:, None, None]
         movable = (calls >> 7) & full
@@ -168,14 +176,14 @@ class Group:
         return np.stack([calls & ~(calls >> 7), movable])
 
     def idle_bits(self, lanes: Lanes) -> Int[np.ndarray, " lanes"]:
-        """Bits that change nothing in a lane. Each of them doubles the sum over all states."""
+        """Count the bits that change nothing in each lane. Each one doubles the sum over all states."""
         number, where = np.unique(self.variable, return_index=True)
         movable = self.alleles(lanes)[1].reshape(self.variable.size, -1)[where[number >= 0]]
         return self.variable_bits @ (movable == 0)
 
 
 def groups(genotypes: Genotypes, ties: Int[np.ndarray, "loci people"] | None) -> Iterator[Group]:
-    """Split people into known phase, unknown phase, and one group for each with several phase sets."""
+    """Yield a group of the phased haplotypes, one of the unphased people, and one per person with sets."""
     calls, bits = genotypes.calls, bits_for(genotypes.loci.num_alleles)
     loosest = np.full(genotypes.num_people, FIXED) if ties is None else ties.max(axis=0)
     known = loosest == FIXED

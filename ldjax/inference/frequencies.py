@@ -1,8 +1,12 @@
 """The commonest haplotypes over any list of loci, by a model's observed frequencies.
 
-A first pass over the junction tree sums out the other loci and maximises over the chosen ones, which tells
-how good each state of a clique can become. A second pass carries partial haplotypes to the root, each with
-its exact message, and keeps those that the first pass finds most promising.
+There are too many haplotypes to list, so a beam search builds them up a locus at a time, from the leaves of
+the junction tree to its root, and keeps only the most promising partial ones.
+
+A first pass tells what is promising. It sums out the other loci and maximises over the chosen ones, which
+bounds how frequent a haplotype with each state of a clique can become. In the second pass each partial
+haplotype carries its own exact message, so the frequencies are exact, though a narrow beam could miss a
+haplotype.
 """
 
 from __future__ import annotations
@@ -44,7 +48,7 @@ class Frequencies:
 
 @dataclass(eq=False)
 class _Clique:
-    """Axis 0 of its tables is the locus that it eliminates."""
+    """One step of the elimination. Axis 0 of its tables is the locus that it eliminates."""
 
     scope: Scope
     chosen: bool
@@ -55,7 +59,7 @@ class _Clique:
 
 @dataclass(eq=False)
 class _Trail:
-    """For each candidate, the one that it took from every source, and perhaps an allele of one locus."""
+    """Back-pointers: which candidate of each earlier beam each one extends, and by which allele, if any."""
 
     sources: list[tuple["_Trail", Int[np.ndarray, " candidates"]]]
     allele: tuple[int, Int[np.ndarray, " candidates"]] | None = None
@@ -63,6 +67,8 @@ class _Trail:
 
 @dataclass(eq=False)
 class _Beam:
+    """The partial haplotypes (candidates) that are kept at one clique."""
+
     ratio: Float[np.ndarray, "candidates ..."]
     """Each candidate's message over that of the first pass, divided by `exp(scale)`."""
     scale: float
@@ -72,7 +78,7 @@ class _Beam:
 def commonest(
     model: Model, index: Int[np.ndarray, " chosen"], top: int, beam: int | None = None
 ) -> Frequencies:
-    """Frequencies are exact. The search for the list keeps `beam` partial haplotypes at each clique."""
+    """List the `top` commonest haplotypes at the loci of `index`, keeping `beam` at each clique."""
     if not 1 <= top <= MAX_TOP:
         raise InputError(f"the number of haplotypes to list must be from 1 to {MAX_TOP:,}, not {top}")
     beam = beam or top + 256
@@ -108,7 +114,7 @@ def commonest(
 
 
 def _seen_alleles(dag: Dag) -> tuple[Dag, Bool[np.ndarray, "loci alleles"]]:
-    """The graph with only the alleles that it counted, numbered anew, and which those are."""
+    """Renumber each locus's alleles to leave out those never counted. Also says which are kept."""
     family = np.column_stack([np.arange(len(dag.parents)), dag.parents])
     locus = np.repeat(family, np.diff(dag.cell_start), axis=0)
     # The last row takes the unused slots.
@@ -126,7 +132,7 @@ def _first_pass(
     bonus: Float[np.ndarray, "loci alleles"],
     beam: int,
 ) -> tuple[list[int], list[_Clique], float]:
-    """The order of elimination, its cliques, and the logarithm of a bound on the greatest frequency."""
+    """Give the elimination order, its cliques, and the log of a bound on the highest frequency."""
     parents = parent_lists(dag.parents)
     # Loci that are not ancestors of a chosen one sum to 1.
     order = list(ancestral_order(parents, chosen))[::-1]
@@ -180,12 +186,12 @@ def _first_pass(
 
 
 def _widen(table: np.ndarray, scope: Scope, wider: Scope) -> np.ndarray:
-    """Give the last axes, those of `scope`, length-one companions for the rest of `wider`."""
+    """Insert axes of length one, so that a table over `scope` broadcasts against one over `wider`."""
     return table[..., *(slice(None) if i in scope else None for i in wider)]
 
 
 def _merge(inputs: list[tuple[Scope, _Beam]], scope: Scope, promise: np.ndarray, beam: int) -> _Beam | None:
-    """The most promising ways to take one candidate from each input."""
+    """Join the beams of a clique's children, keeping the most promising combinations of candidates."""
     merged = None
     for own_scope, other in sorted(inputs, key=lambda item: len(item[1].ratio)):
         ratio = np.broadcast_to(_widen(other.ratio, own_scope, scope), (len(other.ratio), *promise.shape))
@@ -202,6 +208,7 @@ def _merge(inputs: list[tuple[Scope, _Beam]], scope: Scope, promise: np.ndarray,
 
 
 def _eliminate(found: _Beam, clique: _Clique, beam: int) -> _Beam:
+    """Sum a clique's locus out or, if it is a chosen one, extend the candidates by its alleles."""
     if not clique.chosen:
         return _Beam((found.ratio * clique.share).sum(axis=1), found.scale, found.trail)
     scores = (found.ratio * clique.promise).reshape(*found.ratio.shape[:2], -1).sum(axis=2)
@@ -211,6 +218,6 @@ def _eliminate(found: _Beam, clique: _Clique, beam: int) -> _Beam:
 
 
 def _best(scores: Float[np.ndarray, "rows columns"], beam: int) -> tuple[np.ndarray, np.ndarray, float]:
-    """The rows and columns of the highest scores, and the very highest."""
+    """Give the rows and columns of the `beam` highest scores, and the very highest score."""
     kept = np.argpartition(-scores.ravel(), min(beam, scores.size) - 1)[:beam].astype(np.int32)
     return *np.divmod(kept, scores.shape[1]), scores.max()

@@ -46,7 +46,7 @@ class Imputed:
 
 
 class Sums(NamedTuple):
-    """Sums over people, which add up across blocks of them."""
+    """Sums over people from which allele frequencies and r2 follow. Those of different people add up."""
 
     moments: Float[np.ndarray, "5 alts"]
     """Over lanes, of the dose, the copies, and the three products of those."""
@@ -58,7 +58,7 @@ class Sums(NamedTuple):
         return cls(*(np.sum(arrays, axis=0) for arrays in zip(*parts, strict=True)))
 
     def quality(self, loci: Loci) -> tuple[Float[np.ndarray, " alts"], Float[np.ndarray, " alts"]]:
-        """Each ALT allele's frequency and r2."""
+        """Give each ALT allele's frequency, and its r2: the dosages' variance over that of true alleles."""
         dose, copies, dose_squared, dose_by_copies, copies_squared = self.moments
         frequency = dose / np.maximum(copies, 1)
         spread = dose_squared - 2 * frequency * dose_by_copies + frequency**2 * copies_squared
@@ -68,6 +68,8 @@ class Sums(NamedTuple):
 
 
 class Posterior(NamedTuple):
+    """The imputed genotypes and dosages of one window and some people, to be joined into an `Imputed`."""
+
     genotypes: Genotypes
     dosage: Float[np.ndarray, "alts people"]
     sums: Sums
@@ -83,7 +85,7 @@ class Posterior(NamedTuple):
 
     @classmethod
     def joined(cls, windows: Sequence[Sequence[Posterior]]) -> Posterior:
-        """From the blocks of people of each window."""
+        """Join consecutive windows, each of which is a list of parts for consecutive people."""
         parts = [cls._side_by_side(blocks) for blocks in windows]
         if len(parts) == 1:
             return parts[0]
@@ -108,4 +110,5 @@ class Posterior(NamedTuple):
 
 
 def alt_starts(loci: Loci) -> Int[np.ndarray, " loci+1"]:
+    """Give the row of each locus's first ALT allele, and then the number of rows."""
     return np.concatenate([[0], np.cumsum(loci.num_alleles - 1)])

@@ -1,4 +1,9 @@
-"""Exact inference: from a graph and a group of people to a program, and its run in batches."""
+"""One junction tree for a graph and a group of people: building it, and running it in batches.
+
+The graph's conditional tables are the factors, once for each haplotype of a lane. Known alleles only pick a
+cell of a table, so the tree spans just the variables of `evidence.Group`. A decomposable graph gives their
+elimination order for free; a general network, or a phase set, has to be triangulated first.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +38,8 @@ _CELL_BYTES = 24
 class Factors:
     """A graph's conditional tables as logarithms, indexed by the bits of the alleles.
 
-    Where a locus has fewer alleles than were `declared`, its last stands for all that are left out.
+    An index has a *field* of bits for each parent, and lowest the locus's own; `shift` says where each
+    starts. Where a locus has fewer alleles than were `declared`, its last stands for all that are left out.
     """
 
     def __init__(
@@ -51,18 +57,19 @@ class Factors:
         self._merged: dict[bytes, Factors] = {}
 
     def merged(self, alleles: MergedAlleles) -> Factors:
-        """The tables under shorter codes. The last are kept, since one group after another asks for them."""
+        """Give the factors under merged alleles. The latest are cached, as successive groups share them."""
         if (key := alleles.loci.tobytes() + alleles.seen.tobytes()) not in self._merged:
             self._merged = {key: Factors(alleles.dag(self.dag), alleles.num_alleles, self.num_alleles)}
         return self._merged[key]
 
     @cached_property
     def order(self) -> list[int] | None:
+        """An elimination order that adds no edge, or `None` if the graph is not decomposable."""
         return perfect_order(parent_lists(self.dag.parents))
 
     @cached_property
     def table(self) -> tuple[Float[np.ndarray, " cells"], Int[np.ndarray, " loci"]]:
-        """All tables, and where each starts. Largest first, each starts at a multiple of its size."""
+        """All tables in one array, and where each starts: at a multiple of its size, a power of two."""
         by_size = np.argsort(-self.size, kind="stable")
         start = np.empty_like(self.size)
         start[by_size] = np.cumsum(self.size[by_size]) - self.size[by_size]
@@ -135,20 +142,22 @@ class Inference:
         return zip(batches, devices.stream(work, batches, threads), strict=True)
 
     def log_likelihood(self, lanes: slice) -> Float[np.ndarray, " lanes"]:
+        """Give the log-probability of each lane's calls."""
         total = np.asarray(self._upward(lanes).messages)[self._terms].sum(axis=0, dtype=np.float64)
         return total[: lanes.stop - lanes.start] - np.log(2) * self.group.idle_bits(lanes)
 
     def marginals(self, lanes: slice, rows: Int[np.ndarray, " states"]) -> Float[np.ndarray, "states lanes"]:
-        """The posterior probability of some states, numbered as in `group.first_state`."""
+        """Give the posterior probability of some states, numbered as in `group.first_state`."""
         return self._downward(lanes, np.float32, np.zeros(len(self.group.people), np.uint32))[rows]
 
     def draws(
         self, lanes: slice, keys: UInt32[np.ndarray, " all_lanes"]
     ) -> UInt32[np.ndarray, "states lanes"]:
-        """Which of 32 joint draws take each state. Each is exact; together they are stratified."""
+        """Make 32 stratified posterior draws. Bit `i` of a state's word says whether draw `i` takes it."""
         return self._downward(lanes, np.uint32, keys).copy()
 
     def _upward(self, lanes: slice) -> Workspace:
+        """Run the upward pass on a batch of lanes, in buffers that this thread reuses."""
         group, local = self.group, self._local
         count, own = lanes.stop - lanes.start, group.variable.size
         sources = np.zeros((2, padded(own + len(group.coupled) + 2), self.lanes), np.uint16)
@@ -165,7 +174,7 @@ class Inference:
         return local.space
 
     def _downward(self, lanes: slice, dtype: type, keys: UInt32[np.ndarray, " all_lanes"]) -> np.ndarray:
-        """A view, which the thread's next call overwrites."""
+        """Run both passes, for probabilities or draws by `dtype`. The thread's next call overwrites them."""
         space, local, used = self._upward(lanes), self._local, int(self.group.first_state[-1])
         if not hasattr(local, "flow") or local.flow.dtype != dtype:
             local.flow = _zeros(dtype, self._rows + padded(used), self.lanes)
@@ -181,12 +190,12 @@ def _zeros(dtype: type, *shape: int) -> jax.Array:
 
 
 def _lanes(choices: tuple[int, ...], count: int, room: int) -> int:
-    """The widest batch that fits, and that `count` lanes fill at least half of."""
+    """Choose the widest batch that fits in `room`, and that `count` lanes fill at least half of."""
     return max(size for size in choices if size == 1 or size <= min(2 * count, room))
 
 
 def _terms(factors: Factors, group: Group) -> Scopes:
-    """Over variables. The factors are each copy's tables, and then the constraints."""
+    """Find the variables of each factor. The factors are each copy's tables, and then the constraints."""
     count, full, parts = len(group.bits), (1 << group.bits.astype(np.int64)) - 1, []
     for copy, variable in enumerate(group.variable.T):
         locus, slot = np.nonzero((factors.family >= 0) & (variable[factors.family] >= 0))
@@ -205,6 +214,7 @@ def _terms(factors: Factors, group: Group) -> Scopes:
 def _over_bits(
     terms: Scopes, first: Int[np.ndarray, " variables"], bits: Int[np.ndarray, " variables"]
 ) -> Scopes:
+    """Restate scopes over variables as scopes over their bits, which start at `first`."""
     entry, j = ragged(bits[terms.unknown])
     variable, mask = terms.unknown[entry], terms.mask[entry]
     mask = np.where(bits[variable] == 1, mask, (mask & -mask) << j)
@@ -212,7 +222,7 @@ def _over_bits(
 
 
 def _tables(factors: Factors, group: Group) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`Program`'s table, table starts and fields, for factors numbered from 1 as in `_terms`."""
+    """Build a `Program`'s `table`, `table_start` and `fields`, for the factors of `_terms` counted from 1."""
     table, start = factors.table
     num_loci, copies, coupled = len(start), group.copies, group.coupled
     locus, slot = np.nonzero(factors.family >= 0)

@@ -1,4 +1,8 @@
-"""The probability of new haplotypes and genotypes."""
+"""The probability of new haplotypes and genotypes under a model's smoothed tables.
+
+A complete haplotype's is a product of one table entry for each locus. Missing alleles and unknown phase are
+summed over on a junction tree.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +28,7 @@ _STRETCH = 2**12
 def log_likelihood(
     model: Model, genotypes: Genotypes, *, progress: Progress = silent
 ) -> Float[np.ndarray, " people"]:
-    """Nats for each person: the sum over all ordered pairs of haplotypes that agree with the calls.
+    """Give each person's log-probability, summed over the ordered pairs of haplotypes that fit the calls.
 
     One phase set on each contig counts in its written order only, so two phased haplotypes score the sum of
     their own log-likelihoods.
@@ -52,9 +56,9 @@ def log_likelihood(
 def leading_log_likelihood(
     model: Model, genotypes: Genotypes, count: int, progress: Progress = silent
 ) -> Float[np.ndarray, " people"]:
-    """For genotypes at the model's first loci, with flat tables for all but `count` of those.
+    """Score genotypes at the model's first loci, with uniform tables for all after the first `count`.
 
-    The other loci then serve only as parents. As `count` grows window by window, the differences add up to
+    Those later loci then serve only as parents. As `count` grows window by window, the differences add up to
     the log-likelihood, and for complete haplotypes each is just a sum over the window's tables.
     """
     dag = closed(cut(model.distribution, 0, len(genotypes.loci)), 0)
@@ -72,7 +76,7 @@ def leading_log_likelihood(
 def haplotype_log_likelihood(
     dag: Dag, num_alleles: Int[np.ndarray, " loci"], alleles: Int8[np.ndarray, "loci haplotypes"]
 ) -> Float[np.ndarray, " haplotypes"]:
-    """For complete haplotypes, straight from the tables."""
+    """Give the log-probability of complete haplotypes, straight from the tables."""
     total, row_of = np.zeros(alleles.shape[1]), np.arange(len(alleles))
     for start in range(0, len(alleles), _STRETCH):
         loci = row_of[start : start + _STRETCH]

@@ -1,8 +1,9 @@
-"""Votes on phase from the haplotypes that share the longest stretches with a person's own.
+"""Votes on phase from the haplotypes that share the longest segments with a person's own.
 
-A sweep keeps all haplotypes sorted by the alleles just passed, latest first (the positional Burrows-Wheeler
-transform), so those that match furthest back are neighbours. Each heterozygote is put in the order that its
-two haplotypes' neighbours suggest. Such matches reach much further than the cliques of a graph.
+A sweep along the loci keeps all haplotypes sorted by the alleles just passed, latest first (the positional
+Burrows-Wheeler transform), so those that match furthest back are neighbours. Each heterozygote is put in the
+order that its two haplotypes' neighbours suggest. Such matches reach much further than the cliques of a
+graph.
 """
 
 from __future__ import annotations
@@ -32,11 +33,11 @@ _SIGNS = np.array([-1, *[1] * 127, 0, 0], np.float32)
 def switch_votes(
     genotypes: Genotypes, rng: np.random.Generator, other: Float[np.ndarray, "loci people"] | None = None
 ) -> tuple[Float[np.ndarray, "loci people"], Int8[np.ndarray, "loci people 2"]]:
-    """How strongly each heterozygote should be swapped relative to the one before, and the calls filled in.
+    """Vote on swapping each heterozygote relative to the one before. Also gives the calls filled in.
 
-    Filled alleles are in phase with the heterozygote before them as it is written. One sweep runs in each
-    direction. A mistake spoils the matches that follow it, so each heeds known phase, the `other` votes
-    and those of the sweep before.
+    A positive vote is for a swap. Filled alleles are in phase with the heterozygote before them as it is
+    written. One sweep runs in each direction. A mistake spoils the matches that follow it, so each sweep
+    heeds known phase, the `other` votes and those of the sweep before.
     """
     calls, previous = genotypes.calls, previous_heterozygote(genotypes)
     heterozygous = (calls[:, :, 0] != calls[:, :, 1]) & (calls[:, :, 0] >= 0) & (calls[:, :, 1] >= 0)
@@ -65,7 +66,7 @@ def _sweep(
     prior: Float[np.ndarray, "loci people"],
     order: Int[np.ndarray, " haplotypes"],
 ) -> tuple[Float[np.ndarray, "loci people"], Int8[np.ndarray, "loci people 2"]]:
-    """The votes for a switch since each person's last heterozygote, and the calls with their gaps filled."""
+    """Sweep once, from haplotypes in `order`. Gives the votes, and the calls with their gaps filled."""
     slots = calls.reshape(len(calls), -1).copy()
     place, ranks, reach = np.zeros(slots.shape[1], np.intp), np.arange(len(order)), len(_WEIGHTS)
     kernel = np.concatenate([_WEIGHTS[::-1], [0], _WEIGHTS], dtype=np.float32)

@@ -1,4 +1,9 @@
-"""Phase, and draws of whole haplotypes, given genotypes."""
+"""Phasing by a vote among posterior draws, and drawing whole haplotypes given genotypes.
+
+Each graph draws 32 pairs of haplotypes that agree with a person's calls. For each heterozygote, every draw
+votes on whether its alleles are swapped relative to the heterozygote before it. Following the majority on
+each such pair minimises the expected number of switch errors.
+"""
 
 from __future__ import annotations
 
@@ -57,10 +62,7 @@ def phase(
 
 
 class Ballot:
-    """Votes on whether each call of unknown order is swapped relative to an earlier heterozygote.
-
-    A majority on each such pair minimises the expected number of switch errors.
-    """
+    """The votes so far on whether each call of unknown order is swapped relative to an earlier one."""
 
     def __init__(self, genotypes: Genotypes) -> None:
         self.genotypes, self.ties = genotypes, phase_ties(genotypes)
@@ -77,10 +79,10 @@ class Ballot:
         rough: bool = False,
         optional: bool = False,
     ) -> None:
-        """Add one graph's draws. With `filled`, they take its alleles for the missing ones.
+        """Add the votes of one graph's draws. With `filled`, they take its alleles for the missing ones.
 
-        `rough` draws ignore phase sets, which lets everyone share one junction tree. They get no say
-        on the phase within a set. `optional` is as in `over_ensemble`.
+        `rough` draws ignore phase sets, which lets everyone share one junction tree. They get no say on the
+        phase within a set. `optional` is as in `over_ensemble`.
         """
         genotypes, ties = self.genotypes, self.ties
         if ties is None:
@@ -110,9 +112,11 @@ class Ballot:
         return (self.ties == LOOSE) | (self.ties == np.arange(len(self.ties), dtype=np.int32)[:, None])
 
     def add(self, votes: Float[np.ndarray, "loci people"]) -> None:
+        """Add votes from elsewhere, such as `switch_votes`, at the calls that are `open`."""
         self.lead += votes * self.open
 
     def result(self) -> Genotypes:
+        """Give the genotypes phased as the majority has it."""
         calls, everyone = self.genotypes.calls, np.arange(self.genotypes.num_people)
         if self.ties is not None:
             swapped = np.zeros((len(calls) + 1, len(everyone)), bool)
@@ -123,7 +127,7 @@ class Ballot:
 
 
 def draw(dag: Dag, genotypes: Genotypes, rng: np.random.Generator) -> Int8[np.ndarray, "loci people 2"]:
-    """One exact draw of everyone's haplotypes. Only a person who is haploid throughout keeps `ABSENT`."""
+    """Draw everyone's haplotypes from the exact posterior. Only the wholly haploid keep `ABSENT`."""
     drawn = np.full(genotypes.calls.shape, ABSENT, np.int8)
     for group, lanes, states in _draws(dag, genotypes, groups(genotypes, phase_ties(genotypes)), rng):
         first, sizes = group.first_state, 1 << group.variable_bits
@@ -142,6 +146,7 @@ def draw(dag: Dag, genotypes: Genotypes, rng: np.random.Generator) -> Int8[np.nd
 def _draws(
     dag: Dag, genotypes: Genotypes, chosen: Iterable[Group], rng: np.random.Generator, optional: bool = False
 ) -> Iterator[tuple[Group, Lanes, UInt32[np.ndarray, "states lanes"]]]:
+    """Yield each group's batches of lanes with their draws, as from `queries.draws`."""
     factors = None
     for group in chosen:
         factors = factors or Factors(dag, genotypes.loci.num_alleles)
@@ -152,7 +157,7 @@ def _draws(
 def _swapped(
     group: Group, lanes: Lanes, states: UInt32[np.ndarray, "states lanes"]
 ) -> UInt32[np.ndarray, "loci lanes"]:
-    """The draws in which a call's alleles are not where they were written."""
+    """Set a bit for each draw in which a call's alleles are not in their written order."""
     assert group.ties is not None
     variable = np.where(group.swap[:, None] >= 0, group.swap[:, None], group.variable)
     first, second = np.where(variable >= 0, group.first_state[variable], 0).T
@@ -163,7 +168,7 @@ def _swapped(
 def _earlier(
     genotypes: Genotypes, ties: Int[np.ndarray, "loci people"] | None
 ) -> Int[np.ndarray, "loci people"]:
-    """The call that each is oriented against; -1 stands for the phase that is taken as written."""
+    """Find the locus that each call is phased against; -1 stands for the phase that is taken as written."""
     if ties is None:
         return np.full(genotypes.phased.shape, -1, np.int32)
     earlier, index = previous_heterozygote(genotypes), np.arange(len(ties), dtype=np.int32)[:, None]

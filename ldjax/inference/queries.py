@@ -1,9 +1,9 @@
-"""Exact likelihoods, posteriors and draws for a group of people, at the least cost.
+"""Exact likelihoods, posteriors and draws for a group of people, from the cheapest junction trees.
 
-One junction tree for the whole group is quickest, but it must treat an allele as unknown if anyone lacks
-it. Where that makes it too large or slow, people who lack the same loci get a tree of their own. Alleles
-that are never seen are merged first. Neither changes a probability, and results are always numbered by the
-states of the whole group.
+One tree for the whole group is quickest to build, but it must treat an allele as unknown if anyone lacks it.
+Where that makes it too large or slow, people who lack the same loci get a tree of their own. Alleles that are
+never seen are merged first. Neither changes a probability, and results are always numbered by the states of
+the whole group.
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ def over_ensemble(
 
 
 def log_likelihoods(factors: Factors, group: Group) -> Iterator[tuple[Lanes, Float[np.ndarray, " lanes"]]]:
-    """Batches of lanes, each with its log-likelihoods."""
+    """Yield batches of lanes, each with its log-likelihoods."""
     for lanes, tree, _ in _trees(factors, group, optional=False):
         for batch, values in tree.map(tree.log_likelihood):
             yield (batch if tree.group is group else lanes[batch]), values
@@ -62,7 +62,7 @@ def log_likelihoods(factors: Factors, group: Group) -> Iterator[tuple[Lanes, Flo
 def marginals(
     factors: Factors, group: Group, rows: Int[np.ndarray, " states"], optional: bool = False
 ) -> Iterator[tuple[Lanes, Float[np.ndarray, "states lanes"]]]:
-    """Batches of lanes, with the posterior probability of some states, numbered by `group.first_state`."""
+    """Yield batches of lanes with the posterior of the states `rows`, numbered by `group.first_state`."""
     for lanes, tree, merged in _trees(factors, group, optional):
         if tree.group is group:
             yield from tree.map(partial(tree.marginals, rows=rows))
@@ -75,7 +75,7 @@ def marginals(
 def draws(
     factors: Factors, group: Group, rng: np.random.Generator, optional: bool = False
 ) -> Iterator[tuple[Lanes, UInt32[np.ndarray, "states lanes"]]]:
-    """Batches of lanes, with a bit for each of 32 posterior draws in the row of each state that it takes."""
+    """Yield batches of lanes with 32 posterior draws. Bit `i` of a state says whether draw `i` takes it."""
     for lanes, tree, merged in _trees(factors, group, optional):
         keys = rng.integers(2**32, size=len(lanes), dtype=np.uint32)
         for batch, states in tree.map(partial(tree.draws, keys=keys)):
@@ -92,9 +92,9 @@ def draws(
 def _trees(
     factors: Factors, group: Group, optional: bool
 ) -> Iterator[tuple[Int[np.ndarray, " lanes"], Inference, MergedAlleles]]:
-    """Junction trees that cover the group between them, each with its lanes.
+    """Yield junction trees that cover the group between them, each with its lanes and merged alleles.
 
-    If an `optional` graph is too large, that is raised before the first tree is given.
+    An `optional` graph that is too large raises `TooLargeError` before the first tree is given.
     """
     merged = MergedAlleles(factors.dag, factors.num_alleles, group)
     if len(merged.loci):
@@ -117,7 +117,7 @@ def _trees(
 
 
 def _cheaper_parts(factors: Factors, shared: Inference) -> list[Int[np.ndarray, " lanes"]]:
-    """Sets of lanes whose own trees would together cost less than the shared one, or else none."""
+    """Split the lanes into sets whose own trees cost less than the shared one; empty if they do not."""
     group = shared.group
     building, count = _TREE_COST + _LOCUS_COST * len(group.bits), len(group.people)
     budget = shared.num_rows * (_ROW_COST + count)
@@ -132,7 +132,7 @@ def _cheaper_parts(factors: Factors, shared: Inference) -> list[Int[np.ndarray, 
 
 
 def _by_missing_loci(group: Group) -> list[Int[np.ndarray, " lanes"]]:
-    """The lanes in sets that lack the same loci. Those that lack the most come first."""
+    """Split the lanes into sets that lack the same loci. Those that lack the most come first."""
     missing = group.calls.min(axis=1).T < 0
     _, pattern, sizes = np.unique(
         np.packbits(missing, axis=1), axis=0, return_inverse=True, return_counts=True
@@ -150,9 +150,10 @@ def _renumbered(
     merged: MergedAlleles,
     shares: Shaped[np.ndarray, "merged alleles #copies #lanes"],
 ) -> Shaped[np.ndarray, "states lanes"]:
-    """Probabilities or draws for a `batch` of `part`, in the rows of the same `lanes` of `whole`.
+    """Move the results of a `part`'s own tree into the rows that its `lanes` have in the `whole` group.
 
-    The rows of a variable that changes nothing in a lane mean nothing there, as in any group.
+    `shares` divides a merged allele's probability, or its draws, among the alleles that it stands for. The
+    rows of a variable that changes nothing in a lane mean nothing there, as in any group.
     """
     found, lane = np.zeros((whole.first_state[-1], len(lanes)), states.dtype), np.arange(len(lanes))
 

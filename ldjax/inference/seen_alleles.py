@@ -28,7 +28,7 @@ _FEW_ALLELES = 4
 
 
 def called_alleles(calls: Int8[np.ndarray, "loci ..."], count: int) -> Bool[np.ndarray, "loci alleles"]:
-    """Which of the first `count` alleles occur at each locus."""
+    """Say which of the first `count` alleles occur at each locus."""
     calls = calls.reshape(len(calls), np.prod(calls.shape[1:]))
     seen, highest = np.zeros((len(calls), count), bool), calls.max(axis=1)
     for allele in range(count):
@@ -43,7 +43,7 @@ def recoded(
     loci: Int[np.ndarray, " changed"],
     codes: Int[np.ndarray, "changed alleles"],
 ) -> Int8[np.ndarray, "loci ..."]:
-    """The calls with each allele of some loci replaced by its code. Missing and absent ones stay so."""
+    """Replace each allele of some loci by its code. Missing and absent ones stay so."""
     calls = calls.copy() if len(loci) else calls
     for locus, own in zip(loci, codes, strict=True):
         calls[locus] = np.append(own, [ABSENT, MISSING]).astype(np.int8)[calls[locus]]
@@ -66,12 +66,12 @@ class CalledOnly:
         self.genotypes = replace(genotypes, loci=replace(genotypes.loci, alleles=tuple(alleles)), calls=calls)
 
     def restored(self, calls: Int8[np.ndarray, "loci people 2"]) -> Int8[np.ndarray, "loci people 2"]:
-        """Calls in the codes of `self.genotypes`, put back in the declared ones."""
+        """Translate calls from the codes of `self.genotypes` back into the declared alleles."""
         return recoded(calls, self._loci, self._original)
 
 
 class MergedAlleles:
-    """Codes under which the alleles that neither a graph nor a group shows are one, the last."""
+    """A recoding in which all alleles that neither a graph nor a group shows share the last code."""
 
     def __init__(self, dag: Dag, declared: Int[np.ndarray, " loci"], group: Group) -> None:
         many = np.flatnonzero(declared > _FEW_ALLELES)
@@ -89,26 +89,26 @@ class MergedAlleles:
         self.codes = np.where(self.seen, np.cumsum(self.seen, axis=1) - 1, kept[:, None])
 
     def dag(self, dag: Dag) -> Dag:
-        """The same counts under these codes."""
+        """Recode a graph's counts."""
         alleles = dag.cell_alleles.copy()
         cell, column, row = _cells_of(dag, self.loci)
         alleles[cell, column] = self.codes[row, alleles[cell, column]]
         return replace(dag, cell_alleles=alleles)
 
     def group(self, group: Group) -> Group:
-        """The same calls under these codes."""
+        """Recode a group's calls."""
         calls = recoded(group.calls, self.loci, self.codes)
         return replace(group, calls=calls, bits=bits_for(self.num_alleles))
 
     def even_shares(self) -> Float[np.ndarray, "merged alleles 1 1"]:
-        """Each allele's share of its code's probability."""
+        """Give each allele's share of its code's probability."""
         shares = self.seen + self.unseen / self.unseen.sum(axis=1, keepdims=True)
         return shares[:, :, None, None].astype(np.float32)
 
     def drawn_shares(
         self, keys: UInt32[np.ndarray, " lanes"], copies: int
     ) -> Bool[np.ndarray, "merged alleles copies lanes"]:
-        """Which alleles take the draws of their code: the seen ones, and one of the others at random."""
+        """Choose the alleles that take their code's draws: each seen one, and a random unseen one."""
         count = self.unseen.sum(axis=1)[:, None, None]
         chosen = np.random.default_rng(keys).integers(count, size=(len(count), copies, len(keys)))
         rank = np.where(self.unseen, np.cumsum(self.unseen, axis=1) - 1, -1)
@@ -116,7 +116,7 @@ class MergedAlleles:
 
 
 def _cells_of(dag: Dag, loci: Int[np.ndarray, " chosen"]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows and columns of `dag.cell_alleles` that hold alleles of some loci, and which locus each is."""
+    """Find the rows and columns of `dag.cell_alleles` that belong to `loci`, and to which of them."""
     place = np.full(len(dag.parents) + 1, -1)
     place[loci] = np.arange(len(loci))
     family = np.column_stack([place[:-1], place[dag.parents]])

@@ -1,7 +1,11 @@
 """Drawing new haplotypes from a model's observed frequencies.
 
-Every allele has its own place in one random stream. So the result depends neither on the order in which
-loci are drawn nor on how many are drawn at once.
+Each locus is drawn from its table, given the alleles already drawn for its parents (ancestral sampling). The
+model is read a segment at a time, and a locus is kept only until its last child is drawn, so memory does not
+grow with the genome.
+
+Every allele has its own place in one random stream. So the result depends neither on the order in which loci
+are drawn nor on how many are drawn at once.
 """
 
 from __future__ import annotations
@@ -36,10 +40,7 @@ def simulate(
     span: slice = slice(None),
     within: slice = slice(None),
 ) -> Iterator[Alleles]:
-    """Blocks of consecutive loci of `span`, in map order. Ancestors outside `within` are summed out.
-
-    A locus is drawn when it is first needed, and held only until its last child is drawn.
-    """
+    """Yield the alleles of `span`, a few loci at a time in map order. Only `within` of the model is used."""
     stored = (StoredModel.of(model) if isinstance(model, Model) else model).observed()
     graph, step = _Graph(stored, within), min(max(1, _BLOCK // max(num_haplotypes, 1)), _STRETCH)
     start, stop = (end - graph.low for end in stored.bounds(span))
@@ -77,7 +78,10 @@ def simulate(
 
 
 class _Graph:
-    """The distribution on a stretch, read as it is needed. Loci are counted from the start of it."""
+    """The population graph on a segment, read as it is needed. Indexing gives a locus's parents.
+
+    Loci are counted from the start of the segment, and parents outside it are summed out.
+    """
 
     def __init__(self, stored: StoredModel, within: slice):
         self.stored, (self.low, self.high) = stored, stored.bounds(within)
@@ -91,7 +95,7 @@ class _Graph:
         return self._lists(locus // _STRETCH)[locus % _STRETCH]
 
     def children(self) -> Int[np.ndarray, " loci"]:
-        """How many each locus has."""
+        """Count each locus's children."""
         count = np.zeros(len(self), np.int32)
         for start in range(0, len(self), _STRETCH):
             parents = self._parents(start, _STRETCH)
@@ -99,7 +103,7 @@ class _Graph:
         return count
 
     def tables(self, loci: Int[np.ndarray, " some"]) -> tuple[Conditionals, int]:
-        """Those of some loci, in a stretch that holds their parents, and where it starts."""
+        """Give sorted loci's tables, in a segment that also holds their parents, and its first locus."""
         family = [*loci[[0, -1]].tolist(), *(parent for v in loci.tolist() for parent in self[v])]
         low, high = min(family), max(family) + 1
         if low < self._first or high > self._first + len(self._model.loci):
@@ -120,7 +124,7 @@ class _Graph:
 
 
 def _batches(graph: _Graph, wanted: range, size: int) -> Iterator[dict[int, int]]:
-    """Loci that lie near each other, after their ancestors. Each has a level above its parents'."""
+    """Yield batches of nearby loci, ancestors first. Each maps a locus to a level above its parents'."""
     levels: dict[int, int] = {}
     low = high = 0
     for locus in ancestral_order(graph, wanted):
@@ -135,6 +139,7 @@ def _batches(graph: _Graph, wanted: range, size: int) -> Iterator[dict[int, int]
 
 
 def _words(seed: int, loci: Int[np.ndarray, " some"], count: int) -> UInt32[np.ndarray, "some haplotypes"]:
+    """Give `count` random words for each locus, from that locus's own place in the seed's stream."""
     source, width, at = np.random.PCG64(seed), -(-count // 2), 0
     runs = []
     for low, high in pairwise([0, *(np.flatnonzero(np.diff(loci) > 1) + 1).tolist(), len(loci)]):
@@ -152,7 +157,7 @@ def _draw(
     alleles: Int8[np.ndarray, "rows haplotypes"],
     row_of: Int[np.ndarray, " loci"],
 ) -> None:
-    """Fill the first rows of `alleles`, all loci of a level at once."""
+    """Draw `loci` into the first rows of `alleles`, all loci of a level at once."""
     bounds = _as_words(tables.cumulative())
     for rows in in_batches(tables, loci, level, words.shape[1]):
         some, own = loci[rows], bounds
@@ -168,5 +173,5 @@ def _draw(
 
 
 def _as_words(chance: np.ndarray) -> UInt32[np.ndarray, " cells"]:
-    """For comparing with 31 random bits, so that a chance of 1 lies above all of them."""
+    """Scale probabilities for comparison with 31 random bits, so that 1 lies above all of them."""
     return np.rint(chance * 2.0**31).astype(np.uint32)

@@ -1,4 +1,9 @@
-"""Choosing blocks among overlapping candidates that come a window at a time, as if all came at once."""
+"""Choosing haplotype blocks among overlapping candidates.
+
+Haploview takes the longest candidate first and drops those that overlap it (`longest_first`). For a network,
+dynamic programming finds the disjoint candidates of the highest total worth (`best_cut`). Candidates arrive a
+window at a time, and both give the same blocks as if all came at once.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +23,7 @@ type Members = list[Int[np.ndarray, " members"]]
 
 
 class Candidates(NamedTuple):
-    """The stretches that end in a window's core, with loci counted from the start of its span."""
+    """The possible blocks that end in a window's core, with loci counted from the start of its span."""
 
     stretches: np.ndarray
     """Three rows: the first locus, the last, and the worth."""
@@ -27,7 +32,7 @@ class Candidates(NamedTuple):
 
 
 def longest_first(windows: list[Window], found: Iterable[Candidates]) -> Members:
-    """The candidates that overlap no worthier one that was taken. Of equals, the later goes first."""
+    """Take candidates by falling worth, skipping any that overlap one taken. Of equals, the later wins."""
     eligible = np.zeros(windows[-1].stop, bool)
     waiting = np.zeros((3, 0), np.int64)
     taken: list[tuple[int, int]] = []
@@ -43,10 +48,10 @@ def longest_first(windows: list[Window], found: Iterable[Candidates]) -> Members
 
 
 def _settle(candidates: Int[np.ndarray, "3 candidates"], horizon: int) -> tuple[list[tuple[int, int]], int]:
-    """Those that are taken whatever may still start at or after `horizon`, and where the undecided begin.
+    """Take the candidates that no later one, starting from `horizon` on, can displace.
 
     A candidate is undecided if it reaches the horizon, which then moves back to its start: any less worthy
-    one that overlaps it is undecided too.
+    one that overlaps it is undecided too. Also gives that new horizon.
     """
     first, last, worth = candidates
     base = first.min(initial=horizon)
@@ -67,9 +72,9 @@ def _settle(candidates: Int[np.ndarray, "3 candidates"], horizon: int) -> tuple[
 
 
 def best_cut(windows: list[Window], found: Iterable[Candidates]) -> Members:
-    """The disjoint candidates of the highest total worth. They come by last locus, the shortest first.
+    """Choose the disjoint candidates of the highest total worth.
 
-    Of cuts that tie, the one with the shorter run is taken.
+    They must come by last locus, the shortest first. Of choices that tie, the one with the shorter run wins.
     """
     count = windows[-1].stop
     eligible, best, start = np.zeros(count, bool), np.zeros(count + 1), np.arange(count)
@@ -93,4 +98,5 @@ def best_cut(windows: list[Window], found: Iterable[Candidates]) -> Members:
 
 
 def _members(stretches: list[tuple[int, int]], eligible: Bool[np.ndarray, " loci"]) -> Members:
+    """List the eligible loci of each block, given its first and last locus."""
     return [first + np.flatnonzero(eligible[first : last + 1]) for first, last in stretches]

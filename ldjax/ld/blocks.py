@@ -1,4 +1,4 @@
-"""Runs of loci that are in strong LD on the whole."""
+"""Candidate blocks for a network: runs of loci whose mean D' over all pairs is strong."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _CHUNK = 128
 def earliest_starts(
     contig: Int[np.ndarray, " loci"], position: Int[np.ndarray, " loci"], max_bp: float
 ) -> Int[np.ndarray, " loci"]:
-    """For each locus, the first that may share a block with it: on its contig, and within `max_bp`."""
+    """For each locus, find the first that may share a block with it: on its contig, within `max_bp`."""
     bounds = pairwise([0, *(np.flatnonzero(np.diff(contig)) + 1), len(contig)])
     return np.concatenate([a + np.searchsorted(position[a:b], position[a:b] - max_bp) for a, b in bounds])
 
@@ -31,7 +31,7 @@ def earliest_starts(
 def strong_runs(
     alleles: Iterable[Int8[np.ndarray, "some haplotypes"]], earliest: Int[np.ndarray, " loci"]
 ) -> Float[np.ndarray, "3 runs"]:
-    """The first locus, last locus and worth of each run whose pairs have a mean D' of STRONG or more.
+    """Give the first locus, last locus and worth of each run whose mean D' is `STRONG` or more.
 
     A run of `k` loci is worth `k - 1` times its mean D', so it takes in a locus only if that dilutes it
     little. The loci come in pieces, in map order; the runs go by last locus, the shortest first.
@@ -48,7 +48,7 @@ def strong_runs(
 
 
 def _rows(alleles: Iterable[np.ndarray]) -> Iterator[Float[np.ndarray, " earlier"]]:
-    """For each locus, D' with those just before it. A pair that has none neither makes nor breaks a block."""
+    """Yield each locus's D' with those just before it. An undefined D' is `STRONG`, which is neutral."""
     recent = None
     for piece in alleles:
         for at in range(0, len(piece), _CHUNK):

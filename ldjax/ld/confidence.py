@@ -1,4 +1,11 @@
-"""The 90% interval of D' of Gabriel et al., on Haploview's grid of 101 points."""
+"""The 90% confidence interval of D', as Gabriel et al. define it and Haploview computes it.
+
+With the allele frequencies held at their estimates, the likelihood of a pair's genotypes is evaluated at D' =
+0, 0.01, ..., 1. The bounds cut off 5% of its total at each end.
+
+That is 101 likelihoods for each of millions of pairs, so two shortcuts come first: pairs with the same counts
+share a cached result, and a cheap bound dismisses pairs that are plainly in weak LD.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +35,7 @@ _USED = 2**17
 
 
 class Intervals:
-    """Bounds in hundredths. Pairs of a panel share few tables of counts, so recent tables are remembered.
+    """Gives pairs' bounds of D' in hundredths, from a hash table of recently seen counts if it can.
 
     With `below`, both bounds may be given as 0 where the upper one is surely less than that.
 
@@ -50,6 +57,7 @@ class Intervals:
         return found[:, :2]
 
     def _remembered(self, counts: Counts) -> Int8[np.ndarray, "pairs 4"]:
+        """As `bounds`, computing only the tables of counts that are not cached."""
         if np.max(counts.total, initial=0) >= _KEY_BASE:
             return bounds(counts, self._below)
         keys = np.zeros(len(counts.both), np.uint64)
@@ -67,12 +75,12 @@ class Intervals:
 
 @cache
 def remembered(below: int | None = None) -> Intervals:
-    """This process's own, which lasts from one window to the next."""
+    """Give this process's `Intervals`, whose cache lasts from one window to the next."""
     return Intervals(below)
 
 
 def bounds(counts: Counts, below: int | None = None) -> Int8[np.ndarray, "pairs 4"]:
-    """The two bounds, whether EM gave D = 0, and padding. Close calls are made again in float64."""
+    """Give each pair's two bounds, whether EM found D = 0, and padding. Close calls are redone in float64."""
     p, q, d = estimate(counts)
     cells = counts.cells()
     cells, q = np.where(d < 0, cells[[1, 0, 3, 2]], cells), np.where(d < 0, 1 - q, q)
@@ -101,7 +109,7 @@ def bounds(counts: Counts, below: int | None = None) -> Int8[np.ndarray, "pairs 
 def _surely_below(
     tables: Float[np.ndarray, "13 pairs"], d_prime: Float[np.ndarray, " pairs"], high: int
 ) -> Bool[np.ndarray, " pairs"]:
-    """Where two points of the grid show that the upper bound is under `high`, as for most distant pairs.
+    """Mark the pairs for which two points of the grid prove the upper bound to be under `high`.
 
     From the tail's first point on, the log-likelihood lies under a line: the tangent of its concave part,
     plus the chord of the double heterozygotes' convex frequency. That bounds the tail's mass by a geometric
@@ -125,9 +133,10 @@ def _surely_below(
 
 @partial(jax.jit, compiler_options=ONE_CORE)
 def _bounds(tables: Float[Array, "13 pairs"]) -> Float[Array, "3 pairs"]:
-    """The lower and upper bounds, and how near either came to moving, as a share of the tail's mass.
+    """Give the lower and upper bounds, and how near either came to moving, as a share of the tail's mass.
 
-    The rows are the resolved counts, the frequencies at D' = 1, their change from D' = 0, and the unresolved.
+    The rows of `tables` are four each of resolved counts, haplotype frequencies at D' = 1 and their change
+    from D' = 0, and then the double heterozygotes.
     """
     cells, complete, steps, unresolved = tables[:4], tables[4:8], tables[8:12], tables[12]
     short = np.linspace(1, 0, 101, dtype=tables.dtype)[:, None]

@@ -1,4 +1,4 @@
-"""Haplotypes drawn from a model, which stand for it in statistics of many loci."""
+"""Haplotypes drawn from a model, from which its LD is measured as a panel's would be."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ BLOCK_DRAWS = 2**13
 
 
 def varying(model: Model) -> Bool[np.ndarray, " loci"]:
-    """Which loci showed more than one allele in the model's data."""
+    """Mark the loci that showed more than one allele in the model's panel."""
     own, count = model.best.cell_alleles[:, 0], len(model.loci)
     locus, one = np.repeat(np.arange(count), np.diff(model.best.cell_start)), np.zeros(count, np.int8)
     one[locus] = own
@@ -42,4 +42,5 @@ def draws(
 
 
 def drawn_markers(model: Model, index: Int[np.ndarray, " kept"], seed: int) -> Markers:
+    """Pack `DRAWS` drawn haplotypes at the loci of `index`, for counting pairs."""
     return from_haplotypes(model.loci.take(index), draws(model, index, DRAWS, seed))

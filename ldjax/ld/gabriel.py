@@ -1,4 +1,13 @@
-"""The stretches that pass the test of Gabriel et al., as Haploview applies it."""
+"""Candidate haplotype blocks by the rule of Gabriel et al., as Haploview applies it.
+
+Only markers with a MAF of 5% or more take part. A pair is in *strong LD* if the confidence interval of its D'
+starts above 0.70 and reaches 0.98, and shows *recombination* if the interval ends below 0.90. A segment is a
+candidate if its two ends are in strong LD, and so are over 95% of its pairs of these two kinds. Segments of
+up to four markers have cut-offs of their own.
+
+A sweep moves the segment's end along the map, with running counts of both kinds of pair for each start. It
+drops a start once that can no longer pass, so most distant pairs are never looked at.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +39,7 @@ _LEAST_INFORMATIVE = 6
 
 
 def gabriel(markers: Markers, since: int, max_bp: float, progress: Progress = silent) -> Candidates:
-    """Stretches that end from `since` on, whose ends and over 95% of informative pairs are in strong LD."""
+    """List the candidates that end at locus `since` or later. Each is worth its length in base pairs."""
     is_common = rounded(markers.maf) >= _COMMON
     common = np.flatnonzero(is_common)
     n, begin = len(common), int(np.searchsorted(common, since))
@@ -60,7 +69,7 @@ def _bounds(
     starts: np.ndarray,
     inside: Bool[np.ndarray, "ends starts"],
 ) -> tuple[Int8[np.ndarray, "ends starts"], Bool[np.ndarray, "ends starts"]]:
-    """Of the pairs `inside`: the lower bound if the upper is high enough, else -1; and who is recombinant."""
+    """Judge the pairs `inside`. Gives the lower bound (-1 if the upper is too low), and the recombinant."""
     low, high = np.full((2, *inside.shape), UNDEFINED, np.int8)
     counts, flags = markers.count(ends, starts).at(inside), markers.counts_major
     labels = flags[ends].repeat(inside.sum(axis=1)), (inside & flags[starts])[inside]
@@ -70,7 +79,7 @@ def _bounds(
 
 
 def _candidates(markers: Markers, stops: np.ndarray, advance: Callable[[], None], piece: range) -> np.ndarray:
-    """The two ends of every stretch that passes the test and ends in `piece`."""
+    """Give the first and last marker of every segment that passes the test and ends in `piece`."""
     n, position = len(markers), markers.loci.position
     intervals, candidates = remembered(below=_RECOMBINANT), []
     # Pairs of each kind inside the stretch from each start to the last end that has been seen.

@@ -1,4 +1,10 @@
-"""The haplotypes of blocks, and their frequencies."""
+"""The haplotypes within blocks, and their frequencies.
+
+Where phase or alleles are unknown, frequencies come from progressive EM, as in Clayton's SNPHAP. Each person
+has a list of the pairs of haplotypes that fit their calls so far. Adding a locus extends every pair in all
+the ways that the call allows; a few rounds of EM reweigh the pairs, and the unlikely ones are dropped, which
+keeps the lists short. With known phase there is one pair each, and this is plain counting.
+"""
 
 from __future__ import annotations
 
@@ -29,12 +35,14 @@ _BATCH_CALLS = 2**20
 
 
 class Haplotypes(NamedTuple):
+    """One block's haplotypes, commonest first."""
+
     alleles: Int8[np.ndarray, "haplotypes members"]
     frequency: Float[np.ndarray, " haplotypes"]
 
 
 def drawn_haplotypes(network: Model, blocks: Sequence[np.ndarray], seed: int) -> list[Haplotypes]:
-    """The commonest among the network's draws. Exact inference would not fit on a long one."""
+    """List each block's commonest haplotypes in a network's draws, as exact inference may not fit."""
     rows = chain.from_iterable(draws(network, np.concatenate(blocks), BLOCK_DRAWS, seed))
     found = []
     for block in blocks:
@@ -47,7 +55,7 @@ def drawn_haplotypes(network: Model, blocks: Sequence[np.ndarray], seed: int) ->
 
 
 def block_haplotypes(source: Genotypes, blocks: Sequence[np.ndarray]) -> list[Haplotypes]:
-    """Counted where phase and calls are known, and otherwise by EM."""
+    """Estimate each block's haplotype frequencies from genotypes."""
     # Blocks of like length go together, longest first, so that every step is wide.
     order = np.argsort([-len(block) for block in blocks], kind="stable")
     batch = np.cumsum([len(blocks[b]) for b in order]) * source.num_people // _BATCH_CALLS
@@ -58,7 +66,10 @@ def block_haplotypes(source: Genotypes, blocks: Sequence[np.ndarray]) -> list[Ha
 
 
 def _distinct(genotypes: Genotypes, blocks: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each block's distinct people: their block, their number, and by locus two alleles and "unordered"."""
+    """Merge people with the same calls in a block. Gives each kind's block, head count and calls.
+
+    A call is two alleles and a flag that says whether their order is unknown.
+    """
     loci = np.concatenate(blocks)
     first, second = np.moveaxis(genotypes.calls[loci], 2, 0)
     known, starts = genotypes.phased[loci], np.cumsum([0, *map(len, blocks)])
@@ -85,7 +96,7 @@ def _distinct(genotypes: Genotypes, blocks: list[np.ndarray]) -> tuple[np.ndarra
 
 
 def _estimate(genotypes: Genotypes, blocks: list[np.ndarray]) -> list[Haplotypes]:
-    """Progressive EM, as in Clayton's SNPHAP: add a locus, refit, and drop each person's unlikely pairs."""
+    """Run progressive EM on several blocks at once, which must come longest first."""
     block, weight, calls = _distinct(genotypes, blocks)
     size, r = np.array(list(map(len, blocks))), max(int(calls.max()) + 1, 2)
     paired = (calls[:, :, 1] == ABSENT).sum(axis=1) == 0
@@ -148,7 +159,7 @@ def _em(
     haplotypes: int,
     rounds: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The chance of each pair given its person, and the expected count of each haplotype."""
+    """Run EM. Gives each pair's probability given its person, and each haplotype's expected count."""
     two, weight = paired[person], weight[person]
 
     def count(pair: np.ndarray, amount: np.ndarray, two: np.ndarray) -> np.ndarray:
@@ -167,6 +178,7 @@ def _em(
 
 
 def _likely(person: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """Mark the pairs to keep: at most `_MOST_PAIRS` a person, and within `_PRUNE` of their best."""
     number = np.bincount(person)
     number = number[number > 0]
     starts = number.cumsum() - number

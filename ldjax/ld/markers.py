@@ -1,4 +1,10 @@
-"""Loci as two-allele markers, and the haplotype counts of their pairs."""
+"""Loci as two-allele markers, and the two-locus haplotype counts of their pairs.
+
+Each locus is its commonest allele against the rest ("minor"), with one bit for each haplotype. The haplotypes
+that have both minor alleles of a pair are then the set bits of an AND. Unphased people count too: their
+genotypes settle both haplotypes unless they are heterozygous at both loci. Those double heterozygotes are
+counted apart, for `statistics.estimate` to share out.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +30,7 @@ _WORDS_AT_ONCE = 2**16
 
 
 class Counts(NamedTuple):
-    """Of the haplotypes called at both loci of each pair. The arrays broadcast against each other."""
+    """Two-locus counts among the haplotypes called at both loci of each pair. The arrays broadcast."""
 
     total: np.ndarray
     first: np.ndarray
@@ -36,6 +42,7 @@ class Counts(NamedTuple):
     """People who are heterozygous at both loci, in unknown phase."""
 
     def at(self, index: object) -> Counts:
+        """Keep the pairs that a NumPy index picks."""
         shape = self.both.shape
         return Counts(*((x if x.shape == shape else np.broadcast_to(x, shape))[index] for x in self))  # type: ignore[call-overload]
 
@@ -50,14 +57,14 @@ class Counts(NamedTuple):
         return Counts(*map(picked, self))
 
     def relabelled(self, first: np.ndarray, second: np.ndarray) -> Counts:
-        """With the commonest allele in place of the minor ones, at the loci that are marked."""
+        """Count the commonest allele in place of the minor ones, at the loci that are marked."""
         total, x, y, both, h = self
         x, both = np.where(first, total - x, x), np.where(first, y - both - h, both)
         y, both = np.where(second, total - y, y), np.where(second, x - both - h, both)
         return Counts(total, x, y, both, h)
 
     def may_reach(self, r2: float) -> Bool[np.ndarray, "..."]:
-        """False only where r2 is surely lower, whatever the unresolved phases. It costs little."""
+        """Mark the pairs whose r2 could reach this value under some phasing. It is a cheap bound."""
         total, x, y, both, h = self
         share = 1 / np.maximum(total, 1)
         # The small terms cover the rounding of float32.
@@ -65,7 +72,7 @@ class Counts(NamedTuple):
         return most * most >= (0.999 * r2 * x * (total - x) * share) * (y * (total - y) * share)
 
     def cells(self) -> Float[np.ndarray, "4 ..."]:
-        """Resolved haplotypes: both minor alleles, only the first, only the second, neither."""
+        """Count the resolved haplotypes with both minor alleles, only the first, only the second, neither."""
         taken = self.both + self.unresolved
         neither = self.total - self.first - self.second + self.both
         return np.array([self.both, self.first - taken, self.second - taken, neither], float)
@@ -73,9 +80,10 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Markers:
-    """Each locus as its commonest allele against the rest.
+    """Loci packed into bits, each as its commonest allele against the rest.
 
-    The bits of a locus are those of haplotypes, and then two for each person whose phase is not all known.
+    A locus has a bit for each haplotype of known phase, and then two for each person whose phase is not all
+    known.
     """
 
     loci: Loci
@@ -96,6 +104,7 @@ class Markers:
 
     @cached_property
     def counts_major(self) -> Bool[np.ndarray, " loci"]:
+        """Whether each locus's counted allele is its commonest."""
         return self.counted == self.major
 
     def take(self, index: Int[np.ndarray, " kept"]) -> Markers:
@@ -107,7 +116,7 @@ class Markers:
         return replace(self, loci=self.loci.take(index), **kept)
 
     def count(self, rows: Rows, columns: Rows) -> Counts:
-        """Every pair of a locus in `rows` and one in `columns`."""
+        """Count every pair of a locus in `rows` and one in `columns`."""
         x, y = self.minor[rows], self.minor[columns]
         x_called, y_called = self.called[rows], self.called[columns]
         unresolved = np.zeros((), np.float32)
@@ -145,7 +154,7 @@ class Markers:
         return stream(tile, tiles(count))
 
     def pairs(self, rows: Index, columns: Index, stops: Index, r2: float) -> tuple[Index, Index, Counts]:
-        """Those whose second locus lies after the first and before its stop, and that may reach `r2`."""
+        """Count the pairs that may reach `r2`, and whose second locus lies between the first and its stop."""
         counts = self.count(rows, columns)
         inside = (rows[:, None] < columns) & (columns < stops[rows, None])
         chosen = np.flatnonzero(inside & counts.may_reach(r2) if r2 else inside)
@@ -154,7 +163,7 @@ class Markers:
         return rows.take(row), columns.take(column), counts.of_pairs(row, column)
 
     def rarity(self, some: Index) -> Float[np.ndarray, "2 chosen"]:
-        """The least and most that each one's |log odds| can be, among the calls shared with another."""
+        """Bound each locus's |log odds| from both sides, over the calls shared with any other of `some`."""
         called = self.called[some]
         minor, total = (
             np.bitwise_count(words).sum(axis=1, dtype=float) for words in (self.minor[some], called)
@@ -167,11 +176,12 @@ class Markers:
 
 
 def tiles(count: int, size: int = _TILE) -> Iterator[Index]:
+    """Split the indices up to `count` into runs of `size`."""
     return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def window_stops(loci: Loci, max_bp: float) -> Int[np.ndarray, " loci"]:
-    """For each locus, the first that is more than `max_bp` after it or on a later contig."""
+    """For each locus, find the first that is more than `max_bp` after it or on a later contig."""
     return np.concatenate(
         [
             part.start + np.searchsorted(loci.position[part], loci.position[part] + max_bp, side="right")
@@ -181,7 +191,7 @@ def window_stops(loci: Loci, max_bp: float) -> Int[np.ndarray, " loci"]:
 
 
 def from_genotypes(genotypes: Genotypes, trusted: Bool[np.ndarray, " people"] | None = None) -> Markers:
-    """For a stretch of a longer map, `trusted` says who is `wholly_phased` along all of that."""
+    """Pack genotypes. For a segment of a longer map, `trusted` says who is `wholly_phased` on it all."""
     calls = genotypes.calls
     if genotypes.all_phased and genotypes.phase_sets is None and calls.min() >= 0:
         return from_haplotypes(
@@ -227,7 +237,7 @@ def has_half_calls(genotypes: Genotypes) -> bool:
 
 
 def wholly_phased(genotypes: Genotypes) -> Bool[np.ndarray, " people"]:
-    """Whose half calls count: those with no unphased heterozygote, in data that has no phase sets."""
+    """Mark the people whose half calls count: no unphased heterozygote, and no phase sets in the data."""
     calls = genotypes.calls
     minor = calls != _alleles(calls.reshape(len(calls), -1))[0][:, None, None]
     mixed = (calls[:, :, 0] >= 0) & (calls[:, :, 1] >= 0) & (minor[:, :, 0] != minor[:, :, 1])
@@ -235,7 +245,7 @@ def wholly_phased(genotypes: Genotypes) -> Bool[np.ndarray, " people"]:
 
 
 def from_haplotypes(loci: Loci, pieces: Iterable[Int8[np.ndarray, "some haplotypes"]]) -> Markers:
-    """From complete haplotypes that come a few loci at a time."""
+    """Pack complete haplotypes that come a few loci at a time."""
     parts = []
     for piece in pieces:
         major, counted, maf = _alleles(piece)
@@ -246,7 +256,7 @@ def from_haplotypes(loci: Loci, pieces: Iterable[Int8[np.ndarray, "some haplotyp
 
 
 def _alleles(calls: Int8[np.ndarray, "loci slots"]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each locus's commonest allele, its counted allele and its MAF."""
+    """Give each locus's commonest allele, its counted allele and its MAF."""
     counts = np.zeros((len(calls), max(calls.max(), 1) + 1), int)
     highest = calls.max(axis=1)
     for allele in range(counts.shape[1]):
@@ -268,7 +278,7 @@ def _shared(rows: Words, columns: Words) -> Float[np.ndarray, "rows columns"]:
 
 
 def _by_phase_set(*sides: Int[np.ndarray, "_ pairs"]) -> list[Float[np.ndarray, "_ sets"]]:
-    """The signs, with a column for each set of each person, so that products skip calls of different sets."""
+    """Spread `Markers.phase` over a column per phase set, so that products pair only calls of one set."""
     phase = np.concatenate(sides)
     row, person = np.nonzero(phase)
     signed = phase[row, person].astype(np.int64)

@@ -1,4 +1,4 @@
-"""Linkage disequilibrium between pairs of loci, from phased haplotypes."""
+"""D' between loci with any number of alleles, from phased haplotypes."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def d_prime(
     left: Int8[np.ndarray, "left haplotypes"], right: Int8[np.ndarray, "right haplotypes"]
 ) -> Float[np.ndarray, "left right"]:
-    """|D'| of every pair; NaN where a locus is monomorphic.
+    """Give |D'| for every pair of a left and a right locus; NaN where one is monomorphic.
 
     Past two alleles it is Hedrick's: the mean over pairs of alleles, weighted by their frequencies.
     """
@@ -28,7 +28,7 @@ def d_prime(
 
 
 def d_prime_of_calls(alleles: Int8[np.ndarray, "loci slots"]) -> Float[np.ndarray, "loci loci"]:
-    """The same among loci that may lack alleles: each pair uses the haplotypes that both have."""
+    """Give |D'| among loci that may lack alleles: each pair uses the haplotypes that both have."""
     kinds, kind = np.unique(alleles >= 0, axis=0, return_inverse=True)
     found = np.full((len(alleles), len(alleles)), np.nan)
     for a, b in np.ndindex(len(kinds), len(kinds)):

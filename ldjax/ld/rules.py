@@ -1,4 +1,9 @@
-"""Haploview's four-gamete and solid spine rules, on one window."""
+"""Haploview's four-gamete and solid spine rules for haplotype blocks, on one window.
+
+Without recombination or repeated mutation, two SNPs show at most three of their four possible haplotypes. The
+four-gamete rule allows a block only if no pair in it shows all four at over 1%. The solid spine rule asks
+that a block's first and last loci have a D' of 0.8 with those between, which need not with each other.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +28,7 @@ _GAMETE = 0.01 + 1e-8
 
 
 def four_gamete(markers: Markers, since: int, max_bp: float, progress: Progress = silent) -> Candidates:
-    """Stretches that end at `since` or later, in which no pair shows all four haplotypes."""
+    """List the segments that end at `since` or later, in which no pair shows all four haplotypes."""
     n, stops = len(markers), window_stops(markers.loci, max_bp)
     candidates, floor = [], 0
     for at in range(0, n, _TILE):
@@ -43,7 +48,10 @@ def four_gamete(markers: Markers, since: int, max_bp: float, progress: Progress 
 
 
 class Place(NamedTuple):
-    """All that the spine rule carries from left to right: the next start, and two marks ahead of it."""
+    """The state of the spine rule: the next block's first locus, and two marks as offsets from it.
+
+    `reach` is the farthest end worth trying, and `passed` is how far an end's own check has got.
+    """
 
     start: int
     reach: int = 0
@@ -54,7 +62,7 @@ class Place(NamedTuple):
 
 
 class Spines(NamedTuple):
-    """The blocks that start in a window's core, and where the rule stood on entering and leaving it."""
+    """The blocks that start in a window's core, and the rule's state on entering and leaving it."""
 
     entry: Place
     stretches: Int[np.ndarray, "blocks 2"]
@@ -62,21 +70,22 @@ class Spines(NamedTuple):
 
 
 def spine(markers: Markers, place: Place, core: slice, max_bp: float, progress: Progress = silent) -> Spines:
-    """Stretches whose two ends are in strong LD with the loci between, from `place` to the core's end.
+    """Find the solid spine blocks from `place` to the core's end.
 
-    This is what Haploview does, which is looser than its manual: a start may pass one weak pair, and
-    `reach` and `passed` carry over from one start or end to the next.
+    This is what Haploview does, which is looser than its manual: a start may pass one weak pair, and `reach`
+    and `passed` carry over from one start or end to the next.
     """
     stops = window_stops(markers.loci, max_bp).tolist()
 
     @lru_cache(maxsize=1024)
     def tile(row: int, column: int) -> Int[np.ndarray, "rows columns"]:
+        """Mark each pair of a square of loci as weak (1), strong (0) or without a D' (-1)."""
         counts = markers.count(*(slice(at * _TILE, (at + 1) * _TILE) for at in (row, column)))
         d_prime = rounded(estimate(counts).d_prime)
         return np.select([d_prime < STRONG, d_prime >= STRONG], [1, 0], -1).astype(np.int8)
 
     def walk(locus: int, start: int, stop: int) -> Iterator[tuple[int, int]]:
-        """The loci in a range that have a D' with `locus`, and whether it is weak."""
+        """Yield the loci in a range that have a D' with `locus`, and whether it is weak."""
         for column in range(start // _TILE, -(-stop // _TILE)) if markers.maf[locus] else ():
             row = tile(locus // _TILE, column)[locus % _TILE].tolist()
             for other in range(max(start, column * _TILE), min(stop, (column + 1) * _TILE)):

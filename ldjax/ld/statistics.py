@@ -1,4 +1,9 @@
-"""Two-locus haplotype frequencies, and the measures of LD that come from them."""
+"""Two-locus haplotype frequencies, and the measures of LD that come from them.
+
+With minor allele frequencies `p` and `q`, D is the frequency of the haplotype with both, less `p q`. D'
+divides it by the largest value that `p` and `q` allow, and r by `sqrt(p (1 - p) q (1 - q))`. Double
+heterozygotes of unknown phase are shared out by maximum likelihood.
+"""
 
 from __future__ import annotations
 
@@ -24,26 +29,27 @@ class Estimate(NamedTuple):
 
     @property
     def frequencies(self) -> Float[np.ndarray, "4 ..."]:
-        """In the order of `Counts.cells`."""
+        """The four haplotypes' frequencies, in the order of `Counts.cells`."""
         p, q, d = self
         return np.array([p * q + d, p * (1 - q) - d, (1 - p) * q - d, (1 - p) * (1 - q) + d])
 
     @property
     def d_prime(self) -> np.ndarray:
-        """Without its sign."""
+        """The absolute value of D'."""
         q = np.where(self.d < 0, 1 - self.q, self.q)
         return np.minimum(abs(self.d) / np.minimum(self.p * (1 - q), (1 - self.p) * q), 1)
 
     @property
     def r(self) -> np.ndarray:
+        """The correlation of the two minor alleles."""
         return np.clip(self.d / np.sqrt(self.p * (1 - self.p) * self.q * (1 - self.q)), -1, 1)
 
 
 def estimate(counts: Counts) -> Estimate:
-    """By maximum likelihood, which is plain counting for a pair with nothing unresolved.
+    """Estimate `p`, `q` and D by maximum likelihood, which is plain counting if nothing is unresolved.
 
-    Where D is exactly 0, rounding picks its sign, and so the side on which the interval of D' is sought.
-    The order of operations is Haploview's for counted pairs and PLINK's for the others, to pick alike.
+    Where D is exactly 0, rounding picks its sign, and so the side on which the interval of D' is sought. The
+    order of operations is Haploview's for counted pairs and PLINK's for the others, to pick alike.
     """
     total, cells = np.maximum(counts.total, 1, dtype=float), counts.cells()
     f = cells / total
@@ -58,12 +64,12 @@ def estimate(counts: Counts) -> Estimate:
 
 
 def rounded(values: np.ndarray) -> np.ndarray:
-    """To three decimals, as Haploview has them when it applies a threshold."""
+    """Round to three decimals, as Haploview does before it applies a threshold."""
     return np.floor(1000 * values + 0.5) / 1000
 
 
 def lod(counts: Counts, found: Estimate) -> np.ndarray:
-    """The log10 likelihood ratio against independence."""
+    """Give each pair's LOD score: the log10 likelihood ratio against independence."""
     cells, unresolved = counts.cells(), counts.unresolved
     full, null = (
         _log_likelihood(cells, unresolved, each.frequencies)

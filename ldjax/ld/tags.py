@@ -1,4 +1,8 @@
-"""Tag SNPs that stand for others one at a time."""
+"""Choosing tag SNPs by pairwise r2.
+
+A tag *covers* the nearby loci with which its r2 reaches a threshold. Finding the fewest tags that cover every
+locus is a set cover problem, which is solved greedily.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +34,10 @@ class Links(NamedTuple):
 
 
 def strong_links(markers: Markers, max_bp: float, least: float) -> Links:
-    """r2 is at most exp(-d) where two |log odds| lie d apart, so only loci of like frequency are compared."""
+    """Find the pairs within `max_bp` whose r2 is at least `least`.
+
+    r2 is at most exp(-d) where two |log odds| lie d apart, so only loci of like frequency are compared.
+    """
     stops, reach = window_stops(markers.loci, max_bp), -np.log(max(0.999 * least - SLACK, 1e-300))
 
     def among(rows: np.ndarray) -> list[Links]:
@@ -50,7 +57,7 @@ def strong_links(markers: Markers, max_bp: float, least: float) -> Links:
 
 
 def pairwise_tags(links: Links, budget: int, forced: Mask, allowed: Mask) -> Mask:
-    """Greedy cover: the next tag is the one that is linked to most new loci, the earliest of equals."""
+    """Choose tags greedily: next the one that covers most new loci, and the earliest of equals."""
     n, (tag, other, _) = len(forced), links
     covers = np.split(other[np.argsort(tag, kind="stable")], np.bincount(tag, minlength=n).cumsum()[:-1])
     times, taken = np.bincount(other[forced[tag]], minlength=n), forced.copy()
@@ -76,7 +83,7 @@ def pairwise_tags(links: Links, budget: int, forced: Mask, allowed: Mask) -> Mas
 def best_tags(
     markers: Markers, max_bp: float, taken: Mask, links: Links | None = None
 ) -> tuple[Int[np.ndarray, " loci"], Float[np.ndarray, " loci"]]:
-    """Each locus's best tag within `max_bp`, or -1, and their r2, which is NaN at a monomorphic locus.
+    """Give each locus's best tag within `max_bp`, or -1, and their r2, or NaN if it is monomorphic.
 
     A locus that `links` joins to a tag needs no search.
     """

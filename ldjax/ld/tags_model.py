@@ -1,4 +1,9 @@
-"""Tag SNPs from which a model imputes the others, all tags together."""
+"""Choosing tag SNPs from which, all together, a model imputes the other loci best.
+
+The model imputes its own draws from the tags so far. The next tags are the loci whose errors best predict
+their neighbours' errors, since typing them would remove that much. Imputing is slow, so between imputations
+the errors are updated by linear regression on each new tag.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +31,7 @@ _GROWTH = 1.3
 
 
 def imputation_r2(model: Model, genotypes: Genotypes, taken: Mask) -> Float[np.ndarray, " loci"]:
-    """The squared correlation of each locus's dosage, imputed from the tags alone, with its calls."""
+    """Give each locus's r2 between its calls and its dosages as imputed from the tags alone."""
     truth, guess = _dosages(model, genotypes, taken)
     with np.errstate(invalid="ignore"):
         spread = np.where(truth.any(axis=1), (truth**2).sum(axis=1), np.nan)
@@ -43,10 +48,9 @@ def model_tags(
     seed: int,
     progress: Progress = silent,
 ) -> tuple[Mask, Float[np.ndarray, " loci"]]:
-    """Tags that bring the `wanted` loci to `r2` or, without one, raise their mean r2 most; and each one's r2.
+    """Choose tags that bring the `wanted` loci to `r2` or, without one, raise their mean r2 most.
 
-    The model imputes its own draws from the tags so far. The next tags are those whose errors best predict
-    their neighbours' errors. Between imputations, the errors are updated by linear regression.
+    Also gives the r2 that each locus reaches.
     """
     model = replace(model, predictors=model.ensemble[:1])
     alleles = np.concatenate(list(draws(model, np.arange(len(wanted)), _DRAWS, seed)))
@@ -69,11 +73,12 @@ def model_tags(
 def _add_tags(
     errors: Float[np.ndarray, "loci draws"], taken: Mask, allowed: Mask, r2: float | None, most: int
 ) -> None:
-    """Greedily, up to `most` in all. A locus's squared errors sum to 1 - r2."""
+    """Add tags to `taken` greedily, up to `most` in all. A locus's squared `errors` sum to 1 - r2."""
     n, enough = len(errors), 0 if r2 is None else 1 - r2 + 1e3 * SLACK
     left, gain = (errors**2).sum(axis=1), np.zeros(n)
 
     def price(rows: Int[np.ndarray, " some"]) -> None:
+        """Work out how much of their neighbours' errors these loci would explain as tags."""
         low, high = max(rows[0] - _NEAR, 0), min(rows[-1] + _NEAR + 1, n)
         explained = (errors[rows] @ errors[low:high].T) ** 2 / np.maximum(left[rows, None], 1e-6)
         useful = np.minimum(explained, np.maximum(left[low:high] - enough, 0))
@@ -93,7 +98,7 @@ def _add_tags(
 
 
 def _dosages(model: Model, genotypes: Genotypes, taken: Mask) -> tuple[np.ndarray, np.ndarray]:
-    """True and imputed counts of each locus's commonest ALT allele, centred, and 0 where not called."""
+    """Give true and imputed counts of each locus's commonest ALT allele, centred, and 0 if uncalled."""
     calls = genotypes.calls
     masked = np.where(taken[:, None, None] | (calls == ABSENT), calls, np.int8(MISSING))
     imputed = impute(model, replace(genotypes, calls=masked))

@@ -1,7 +1,10 @@
-"""Fitting the back-off weights to haplotypes that the search never saw.
+"""Fitting the two smoothing weights, `Dag.backoff`, to held-out haplotypes.
 
-Leaving one out at a time would not do. The graph was chosen for having few exceptions among those very
-haplotypes, and the weight `w` comes out less than half of what new ones need.
+A graph is searched for on most of the panel, and its tables are counted both there and on the rest. The
+weights are those under which the first counts predict the second best, found by gradient descent.
+
+Leave-one-out would not do. The graph was chosen for having few exceptions among those very haplotypes, so the
+weight `w` would come out at less than half of what new haplotypes need.
 """
 
 from __future__ import annotations
@@ -27,7 +30,7 @@ _STEPS = 60
 
 
 def fit_backoff(pairs: Sequence[tuple[Dag, Dag]], num_alleles: Int[np.ndarray, " loci"]) -> list[float]:
-    """Each pair is one graph, counted on the haplotypes that it was searched on and on the others."""
+    """Fit `(w, c)` to pairs of one graph's tables: on the searched haplotypes, and on those held out."""
     # One shape of table row is enough, so only loci with the commonest number of alleles take part.
     alleles = max(2, int(np.bincount(num_alleles).argmax()))
     parts = [np.zeros((3, 0, alleles))]
@@ -47,6 +50,7 @@ def fit_backoff(pairs: Sequence[tuple[Dag, Dag]], num_alleles: Int[np.ndarray, "
 
 @jax.jit
 def _descend(states: Float[Array, "3 states alleles"]) -> Float[Array, " 2"]:
+    """Maximise the held-out likelihood with Adam. The three rows are `N`, `T` and the held-out counts."""
     counts, near, new = states
     default = jnp.log(jnp.array(DEFAULT_BACKOFF))
     optimiser = optax.adam(optax.cosine_decay_schedule(0.3, _STEPS), b2=0.9)

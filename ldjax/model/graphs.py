@@ -1,4 +1,4 @@
-"""Orders in which to visit a graph's loci, and the graphs of the baselines."""
+"""Orders in which to visit or eliminate a graph's loci, and the graphs of Markov chains."""
 
 from __future__ import annotations
 
@@ -37,18 +37,19 @@ class Parents(Protocol):
 
 
 def ragged(sizes: Int[np.ndarray, " lists"]) -> tuple[Int[np.ndarray, " items"], Int[np.ndarray, " items"]]:
-    """For lists laid end to end: each item's list, and its place there."""
+    """For lists of these sizes laid end to end, give each item's list and its index within that list."""
     owner = np.repeat(np.arange(len(sizes)), sizes)
     return owner, np.arange(len(owner)) - (np.cumsum(sizes) - sizes)[owner]
 
 
 def parent_lists(parents: Int[np.ndarray, "loci slots"]) -> list[list[int]]:
+    """Give each locus's parents as a list, without the padding."""
     counts = (parents >= 0).sum(axis=1).tolist()
     return [row[:count] for row, count in zip(parents.tolist(), counts, strict=True)]
 
 
 def ancestral_order(parents: Parents, wanted: Iterable[int]) -> Iterator[int]:
-    """The wanted loci and their ancestors, parents first, each no sooner than it is needed."""
+    """Yield the wanted loci and their ancestors, parents first, each as late as possible."""
     done = bytearray(len(parents))
     for locus in wanted:
         stack = [(locus, False)]
@@ -63,7 +64,7 @@ def ancestral_order(parents: Parents, wanted: Iterable[int]) -> Iterator[int]:
 
 
 def perfect_order(parents: Sequence[Sequence[int]]) -> list[int] | None:
-    """An order of elimination that adds no edge, children first; `None` for a general network."""
+    """Give an elimination order that adds no edge, children first; `None` unless decomposable."""
     order = list(ancestral_order(parents, range(len(parents))))
     rank = {v: i for i, v in enumerate(order)}
     for family in parents:
@@ -75,7 +76,10 @@ def perfect_order(parents: Sequence[Sequence[int]]) -> list[int] | None:
 
 
 def greedy_order(scopes: Iterable[Sequence[int]], bits: Sequence[float]) -> list[int]:
-    """Triangulate: always eliminate the variable whose removal adds least to the size of any table."""
+    """Triangulate by minimum fill: always eliminate the variable that adds the fewest edges.
+
+    Each scope is the variables of one factor. Ties go to the smaller table, by each variable's `bits`.
+    """
     around: dict[int, set[int]] = {}
     for scope in scopes:
         for v in scope:
@@ -109,7 +113,7 @@ def greedy_order(scopes: Iterable[Sequence[int]], bits: Sequence[float]) -> list
 
 
 def markov_parents(loci: Loci, order: int) -> Int[np.ndarray, "loci slots"]:
-    """Each locus depends on the `order` before it on its contig. Order 0 is linkage equilibrium."""
+    """Give each locus the `order` loci before it on its contig. Order 0 is linkage equilibrium."""
     slots = max(1, min(order, len(loci) - 1))
     lag = np.arange(1, slots + 1)
     parents = np.arange(len(loci))[:, None] - lag

@@ -1,4 +1,4 @@
-"""The object in which every search ends."""
+"""`Model`, the result of every search, and `Dag`, one graph with its tables."""
 
 from __future__ import annotations
 
@@ -71,6 +71,8 @@ class Dag:
 
 
 class Summary(NamedTuple):
+    """The figures that a model's file gives without loading its arrays."""
+
     loci: int
     haplotypes: int
     edges: int
@@ -129,7 +131,7 @@ class Model:
 
     @property
     def summary(self) -> Summary:
-        """Figures of the best graph, which a model that is still on disk gives without loading."""
+        """The size and score of the best graph."""
         edges = int(np.count_nonzero(self.best.parents >= 0))
         return Summary(len(self.loci), self.num_haplotypes, edges, self.score)
 
@@ -145,11 +147,11 @@ class Model:
 
 
 def graph_names(predictors: int, population: bool) -> list[str]:
-    """The best graph, the predictors, and the population graph if there is one."""
+    """Name a model's graphs as its file does: the best, the predictors, then the population graph."""
     return ["best", *(f"predictors/{number}" for number in range(predictors)), *["population"] * population]
 
 
 def graph_fields(graphs: Mapping[str, Dag]) -> dict[str, Any]:
-    """The arguments of `Model` that give it these `graphs`."""
+    """Turn graphs by name, as from `Model.graphs`, into keyword arguments of `Model`."""
     predictors = tuple(dag for name, dag in graphs.items() if name.startswith("predictors/"))
     return {"best": graphs["best"], "predictors": predictors, "population": graphs.get("population")}

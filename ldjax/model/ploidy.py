@@ -19,7 +19,7 @@ _EXTRA = "haploid"
 
 
 def ploidy_extras(store: Store) -> dict[str, np.ndarray]:
-    """What a model keeps of its panel's ploidy: each haploid stretch's contig, first and last position."""
+    """Give the extra in which a model keeps each haploid segment's contig, first and last position."""
     if not any(map(contig_kind, store.contig_names)):
         return {}
     rows = [
@@ -29,7 +29,7 @@ def ploidy_extras(store: Store) -> dict[str, np.ndarray]:
 
 
 def model_haploid_stretches(stored: StoredModel) -> list[Contig]:
-    """Y, MT, and X outside its pseudoautosomal regions, in map order."""
+    """Find the segments where men are haploid: Y, MT, and X outside its pseudoautosomal regions."""
     # By bisection, so that a query on a region does not read the whole map.
     named = {
         number: Contig(name, kind, slice(stored.first_from(number), stored.first_from(number + 1)))
@@ -56,7 +56,7 @@ def model_haploid_stretches(stored: StoredModel) -> list[Contig]:
 
 
 def _from_counts(stored: StoredModel, contig: Contig) -> slice:
-    """For a model that does not say: tables count fewer haplotypes where some people are haploid."""
+    """Infer a contig's haploid segment for an older model: its tables count fewer haplotypes there."""
     span, whole = contig.span, stored.num_haplotypes
     counts = np.concatenate([_haplotypes_counted(stored, part) for part in stored.spans(None, span)])
     if contig.kind != "X":

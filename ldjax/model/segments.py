@@ -1,4 +1,7 @@
-"""Cutting models into stretches of loci, and joining them again."""
+"""Cutting models into segments of loci, and joining them again.
+
+A locus's *family* is its parents and its table. The functions here move whole families.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +16,7 @@ PER_LOCUS = {"intervals": (0, 0), "network/dags": (1, -1), "network/strengths": 
 
 
 def axis_of_loci(name: str, shape: tuple[int, ...], num_loci: int) -> int | None:
+    """Say which axis of an extra runs along the loci, or `None` if the extra is stored whole."""
     axis = PER_LOCUS[name][0] if name in PER_LOCUS else len(shape)
     return axis if shape[axis : axis + 1] == (num_loci,) else None
 
@@ -20,13 +24,13 @@ def axis_of_loci(name: str, shape: tuple[int, ...], num_loci: int) -> int | None
 def part_of_extra(
     name: str, shape: tuple[int, ...], num_loci: int, start: int, stop: int
 ) -> tuple[slice, ...]:
-    """The index that picks some loci from an extra."""
+    """Give the index that picks the loci `start:stop` from an extra."""
     axis = axis_of_loci(name, shape, num_loci)
     return () if axis is None else (*[slice(None)] * axis, slice(start, stop))
 
 
 def cut(dag: Dag, start: int, stop: int) -> Dag:
-    """The families of some loci, with parents numbered as before."""
+    """Keep the families of the loci `start:stop`. Their parents are still indices into the whole graph."""
     cells = slice(dag.cell_start[start], dag.cell_start[stop])
     return replace(
         dag,
@@ -38,7 +42,7 @@ def cut(dag: Dag, start: int, stop: int) -> Dag:
 
 
 def closed(dag: Dag, start: int) -> Dag:
-    """Families that were cut at `start`, with parents numbered from there and those outside summed out."""
+    """Make a graph from `cut` stand alone: sum out the parents outside it, and count loci from `start`."""
     count, slots = dag.parents.shape
     inside = (dag.parents >= start) & (dag.parents < start + count)
     parents = np.where(inside, dag.parents - start, -1).astype(dag.parents.dtype)
@@ -66,7 +70,7 @@ def closed(dag: Dag, start: int) -> Dag:
 
 
 def joined(pieces: Sequence[Model]) -> Model:
-    """One model from those of consecutive loci, whose parents are indices into the whole."""
+    """Join the models of consecutive segments, whose parents are indices into the whole, into one."""
     first = pieces[0]
     if len(pieces) == 1:
         return first
@@ -94,7 +98,7 @@ def _joined_dags(dags: Sequence[Dag]) -> Dag:
 
 
 def _stacked(arrays: Sequence[np.ndarray], axis: int, fill: int) -> np.ndarray:
-    """Joined along one axis, and padded to the widest along the others."""
+    """Concatenate along one axis, padding the other axes to the widest array."""
     widest = np.max([array.shape for array in arrays], axis=0)
     padded = []
     for array in arrays:

@@ -1,4 +1,8 @@
-"""From counts to conditional probabilities, by the formulas in `Dag`."""
+"""Turning a graph's counts into conditional probabilities, by the formulas in `Dag`.
+
+A `Dag` stores only the cells that were seen. Small tables are laid out densely, many loci at a time. For a
+locus with many parents, only the rows that the haplotypes at hand need are worked out.
+"""
 
 from __future__ import annotations
 
@@ -26,14 +30,14 @@ _BATCH = 2**16
 
 
 def backed_off[Array: (np.ndarray, "jax.Array")](counts: Array, near: Array, weights: Array) -> Array:
-    """Probabilities along the last axis. `near` is `T` of the formula in `Dag`."""
+    """Smooth counts towards those of similar parent states. `near` is `T` of the formula in `Dag`."""
     prior = near + weights[1] / near.shape[-1]
     total = counts + weights[0] * prior / prior.sum(axis=-1, keepdims=True)
     return total / total.sum(axis=-1, keepdims=True)
 
 
 def smoothed(dag: Dag, counts: np.ndarray, near: np.ndarray, cells: float) -> np.ndarray:
-    """Probabilities along the last axis, from the counts of a table that has `cells` cells in all."""
+    """Turn counts into probabilities along the last axis, by the graph's prior for a table of `cells`."""
     if len(dag.backoff):
         return backed_off(counts, near, dag.backoff)
     total = counts + max(dag.prior_weight / cells, 1e-280)
@@ -41,7 +45,7 @@ def smoothed(dag: Dag, counts: np.ndarray, near: np.ndarray, cells: float) -> np
 
 
 def _observed(counts: np.ndarray, near: np.ndarray, overall: np.ndarray) -> np.ndarray:
-    """Frequencies along the last axis, from the first of three counts that has any; else all on REF."""
+    """Give unsmoothed frequencies. An empty row borrows from `near`, then `overall`, then is all REF."""
     # A product with ones is several times faster than a sum over a short last axis.
     ones, found = np.ones(counts.shape[-1]), np.arange(counts.shape[-1]) == 0
     for source in overall, near, counts:
@@ -53,7 +57,7 @@ def _observed(counts: np.ndarray, near: np.ndarray, overall: np.ndarray) -> np.n
 def small_tables(
     dag: Dag, num_alleles: Int[np.ndarray, " loci"], loci: Int[np.ndarray, " chosen"] | slice = slice(None)
 ) -> Bool[np.ndarray, " chosen"]:
-    """Which loci have at most `DENSE_CELLS` cells."""
+    """Say which loci have tables of at most `DENSE_CELLS` cells."""
     logs = np.log2(num_alleles[dag.parents[loci]]).sum(axis=1, where=dag.parents[loci] >= 0)
     return np.log2(num_alleles[loci]) + logs <= np.log2(DENSE_CELLS)
 
@@ -61,7 +65,7 @@ def small_tables(
 def dense_counts(
     dag: Dag, num_alleles: Int[np.ndarray, " loci"], loci: Int[np.ndarray, " chosen"]
 ) -> Iterator[tuple[Int[np.ndarray, " some"], Float[np.ndarray, "some *parents alleles"]]]:
-    """The chosen loci in sets whose tables have one shape, each with its counts."""
+    """Lay out the chosen loci's stored counts. Yields the loci of each table shape, and their tables."""
     own = np.column_stack(
         [np.where(dag.parents[loci] >= 0, num_alleles[dag.parents[loci]], 0), num_alleles[loci]]
     )
@@ -80,7 +84,7 @@ def dense_counts(
 def neighbours(
     counts: Float[np.ndarray, "some *parents alleles"],
 ) -> Float[np.ndarray, "some *parents alleles"]:
-    """In how many of the parent states that differ at one parent each allele was seen."""
+    """Count, for each cell, the parent states that differ at one parent and show its allele: `T`."""
     # With the loci last, each sum runs over long rows.
     seen = np.moveaxis(counts > 0, 0, -1).astype(np.int16, order="C")
     near = np.zeros_like(seen)
@@ -92,7 +96,7 @@ def neighbours(
 def dense_tables(
     dag: Dag, num_alleles: Int[np.ndarray, " loci"], loci: Int[np.ndarray, " chosen"] | None = None
 ) -> Iterator[tuple[Int[np.ndarray, " some"], Float[np.ndarray, "some *parents alleles"]]]:
-    """As `dense_counts`, with probabilities. All loci by default."""
+    """As `dense_counts`, with conditional probabilities for counts. All loci by default."""
     for some, counts in dense_counts(dag, num_alleles, np.arange(len(num_alleles)) if loci is None else loci):
         near = neighbours(counts) if len(dag.backoff) else counts
         if dag.prior_weight:
@@ -104,12 +108,12 @@ def dense_tables(
 def conditional(
     dag: Dag, num_alleles: Int[np.ndarray, " loci"], locus: int
 ) -> Float[np.ndarray, "*parents alleles"]:
-    """One locus's whole table."""
+    """Give one locus's whole table of conditional probabilities."""
     return next(dense_tables(dag, num_alleles, np.array([locus])))[1][0]
 
 
 class Conditionals:
-    """Some loci's probabilities given their parents' alleles, however many parents there are.
+    """Looks up some loci's probabilities given their parents' alleles, however many parents they have.
 
     Its methods find the alleles of locus `v` in row `row_of[v]` of `alleles`.
     """
@@ -125,7 +129,7 @@ class Conditionals:
             size += tables.size
 
     def chances(self) -> Float[np.ndarray, " cells"]:
-        """All the dense tables, end to end."""
+        """Give all the dense tables, flattened and laid end to end."""
         return np.concatenate([[], *(tables.ravel() for tables in self._tables)])
 
     def cumulative(self) -> Float[np.ndarray, " cells"]:
@@ -135,7 +139,7 @@ class Conditionals:
     def first_cells(
         self, loci: Int[np.ndarray, " some"], alleles: Int8[np.ndarray, "rows haplotypes"], row_of: np.ndarray
     ) -> Int[np.ndarray, "some haplotypes"]:
-        """The cell of allele 0, for loci with dense tables. Those with the most parents must come first."""
+        """Find where each haplotype's parent state starts in `chances`. Sort loci by falling parent count."""
         parents, state = self.dag.parents[loci], np.zeros((len(loci), alleles.shape[1]), np.int16)
         radix = self.num_alleles[parents].astype(np.int16)
         for slot, count in enumerate((parents >= 0).sum(axis=0).tolist()):
@@ -148,7 +152,7 @@ class Conditionals:
     def sparse(
         self, locus: int, alleles: Int8[np.ndarray, "rows haplotypes"], row_of: np.ndarray
     ) -> tuple[Float[np.ndarray, "states alleles"], Int[np.ndarray, " haplotypes"]]:
-        """A table for the parent states that occur, and each haplotype's row of it."""
+        """For a locus with a large table, give the rows that these haplotypes need, and each one's row."""
         parents = self.dag.parents[locus, self.dag.parents[locus] >= 0]
         columns = alleles[row_of[parents]]
         keys = np.ascontiguousarray(columns.T).view(f"V{len(parents)}").ravel()
@@ -170,7 +174,10 @@ class Conditionals:
 def in_batches(
     tables: Conditionals, loci: Int[np.ndarray, " chosen"], level: Int[np.ndarray, " chosen"], haplotypes: int
 ) -> Iterator[Int[np.ndarray, " some"]]:
-    """Places in `loci`, by level: one sparse locus, or dense ones with equally many alleles."""
+    """Split `loci` into batches to look up at once, by rising `level`. Yields indices into `loci`.
+
+    A batch is one locus with a sparse table, or dense ones with equally many alleles, most parents first.
+    """
     kind = np.where(tables.is_dense[loci], tables.num_alleles[loci], -1 - np.arange(len(loci)))
     order = np.lexsort((-(tables.dag.parents[loci] >= 0).sum(axis=1), kind, level))
     ends = np.flatnonzero((np.diff(level[order]) != 0) | (np.diff(kind[order]) != 0)) + 1

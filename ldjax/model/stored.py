@@ -1,4 +1,4 @@
-"""Models of which any stretch can be fetched."""
+"""Reading a model a segment at a time, so that a whole genome's need not fit in memory."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class StoredModel(LocusMap):
-    """A model in memory or in a file. Any thread may fetch from it."""
+    """A model, in memory or in a file, from which any thread may fetch any segment of loci."""
 
     settings: Mapping[str, Any]
     num_haplotypes: int
@@ -39,16 +39,16 @@ class StoredModel(LocusMap):
         return _InMemory(model)
 
     def observed(self) -> StoredModel:
-        """The model as a description of its population: its richest graph alone, without smoothing."""
+        """Give a view that describes the population: the richest graph alone, without smoothing."""
         view = copy(self)
         view._observed = "population" if self.has_population else self._graphs(1)[-1]
         view.num_predictors, view.has_population = 0, False
         return view
 
     def take(self, span: slice, *, keep_outside: bool = False, predictors: int | None = None) -> Model:
-        """The model of some loci, with all its graphs or else the best and at most so many `predictors`.
+        """Fetch the model of a segment, with all its graphs or else the best and so many `predictors`.
 
-        Its score is the whole model's. Parents outside the stretch are summed out of the counts. With
+        Its score is the whole model's. Parents outside the segment are summed out of the counts. With
         `keep_outside` they stay, and all parents are indices into the whole model, as in extras.
         """
         (start, stop), loci = self.bounds(span), self.take_loci(span)
@@ -61,11 +61,11 @@ class StoredModel(LocusMap):
         return Model(loci, self.num_haplotypes, **graph_fields(graphs), **rest)  # type: ignore[arg-type]
 
     def parents(self, span: slice, *, predictors: int = sys.maxsize) -> list[Int[np.ndarray, "loci slots"]]:
-        """In the best graph, then in each predictor, as indices into the whole model."""
+        """Give a segment's parents in the best graph and each predictor, as indices into the whole model."""
         return [self._parents(graph, *self.bounds(span)) for graph in self._graphs(predictors)]
 
     def edges(self, span: slice) -> Int[np.ndarray, "edges 2"]:
-        """Parent, then child, for the children in a stretch of the best graph."""
+        """Give the best graph's (parent, child) pairs whose child lies in a segment."""
         start, stop = self.bounds(span)
         parents = self._parents("best", start, stop)
         child, slot = np.nonzero(parents >= 0)
@@ -89,6 +89,8 @@ class StoredModel(LocusMap):
 
 
 class _InMemory(StoredModel):
+    """A `Model`, for code that takes a `StoredModel`."""
+
     def __init__(self, model: Model):
         loci, self._model, self._dags = model.loci, model, model.graphs
         self.contig_names, self.contig, self.position = loci.contig_names, loci.contig, loci.position

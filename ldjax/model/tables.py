@@ -1,4 +1,4 @@
-"""The sparse tables of a graph."""
+"""Counting a graph's tables on a panel, with the counters of `ldjax.scores`."""
 
 from __future__ import annotations
 
@@ -33,5 +33,5 @@ def count_tables(
 
 
 def table_scores(dag: Dag, alpha: float) -> Float64[np.ndarray, " loci"]:
-    """Each locus's share of the penalised likelihood."""
+    """Give each locus's share of the penalised likelihood."""
     return cell_scores(Cells(dag.cell_start, dag.cell_alleles, dag.cell_counts), dag.parents, alpha)
