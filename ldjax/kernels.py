@@ -45,10 +45,12 @@ def decomposable(
         The kernel. Its `edges` number the loci as the panel does.
 
     Example:
-        >>> kernel = ldjax.kernels.decomposable(ldjax.read_genotypes("panel.vcf.gz"))
-        >>> keys = jax.random.split(jax.random.key(0), 64)
+        >>> kernel = ldjax.kernels.decomposable("segment.vcf.gz", moves="paper")
+        >>> keys = jax.random.split(jax.random.key(0), 8)
         >>> states = jax.vmap(kernel.init)(keys)
         >>> states, info = jax.jit(jax.vmap(kernel.step, (0, 0, None)))(keys, states, 1.0)
+        >>> states.score.shape
+        (8,)
     """
     return _kernel("decomposable", moves, panel, SamplerSettings(penalty, max_clique))
 
@@ -75,7 +77,9 @@ def interval(
         The kernel. Its `edges` number the loci as the panel does.
 
     Example:
-        >>> trace = ldjax.sample(ldjax.kernels.interval("panel.vcf.gz", moves="paper"), thin=100)
+        >>> kernel = ldjax.kernels.interval("segment.vcf.gz", mean_length=2.0)
+        >>> kernel.edges(kernel.init(jax.random.key(0))).shape
+        (0, 2)
     """
     return _kernel("interval", moves, panel, SamplerSettings(penalty, max_clique, mean_length))
 
@@ -106,8 +110,9 @@ def constrained(
         The kernel. Its `edges` number the loci as the panel does.
 
     Example:
-        >>> kernel = ldjax.kernels.constrained("panel.vcf.gz", penalty="aic", max_clique=4)
-        >>> best = ldjax.anneal(kernel, steps=1000, temperature=30).best
+        >>> kernel = ldjax.kernels.constrained("segment.vcf.gz", moves="paper")
+        >>> ldjax.sample(kernel, draws=20, thin=10).score.shape
+        (20, 4)
     """
     settings = SamplerSettings(penalty, max_clique, mean_length, overlap, positions)
     return _kernel("constrained", moves, panel, settings)

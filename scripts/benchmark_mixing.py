@@ -2,7 +2,7 @@
 
     python scripts/benchmark_mixing.py PANELS [--rows rates scaling mixing exact values]
 
-PANELS holds eur_train, eur1k_train, ceu20k and kg10k_train as .vcf.gz; docs/search.md describes them.
+PANELS holds eur_train, eur1k_train, ceu20k and kg10k_train as .vcf.gz; docs/benchmarks.md describes them.
 Compilation is left out of all times.
 """
 

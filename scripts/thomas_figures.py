@@ -2,8 +2,8 @@
 
     python scripts/thomas_figures.py ceu20k.vcf.gz -o FOLDER [--sizes 20 200] [--updates N] [--resume]
 
-The input is phased and of one contig; docs/mixing.md describes ceu20k. As in the paper, one chain of each
-sampler runs at temperature 1 on the first polymorphic loci. The figures' values are printed as tables.
+The input is phased and of one contig; docs/benchmarks.md describes ceu20k. As in the paper, one chain of
+each sampler runs at temperature 1 on the first polymorphic loci. The figures' values are printed as tables.
 """
 
 import argparse

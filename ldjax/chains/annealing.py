@@ -68,9 +68,10 @@ def anneal(
         The chains' last states, best first, and the best state that any of them has been in.
 
     Example:
-        >>> kernel = ldjax.kernels.decomposable(panel)
-        >>> best = ldjax.anneal(kernel, steps=2000, temperature=30).best
-        >>> best.score, kernel.edges(best)
+        >>> kernel = ldjax.kernels.constrained("segment.vcf.gz", moves="paper")
+        >>> result = ldjax.anneal(kernel, steps=2000, temperature=30)
+        >>> bool(result.best.score >= result.ends[-1].score), kernel.edges(result.best).shape[1]
+        (True, 2)
     """
     check_whole("steps", steps, 0, EPOCH)
     progress("annealing", 0.0)

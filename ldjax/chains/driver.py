@@ -49,10 +49,17 @@ class Chains:
         schedule: A factor on the temperature for each step's index, such as an optax schedule.
         keep_best: Whether each chain remembers the best state that it has been in.
 
+    Attributes:
+        count: The number of chains.
+        steps: How many each has made.
+
     Example:
-        >>> chains = ldjax.Chains(kernel, 8)
-        >>> info = chains.advance(100, temperature=2.0)
-        >>> kernel.edges(chains.state(chains.scores().argmax()))
+        >>> kernel = ldjax.kernels.constrained("segment.vcf.gz", moves="paper")
+        >>> chains = ldjax.Chains(kernel, 4)
+        >>> chains.advance(100, temperature=2.0).proposals
+        array([100, 100, 100, 100])
+        >>> kernel.edges(chains.state(chains.scores().argmax())).shape[1]
+        2
     """
 
     def __init__(
@@ -93,6 +100,11 @@ class Chains:
         # Chunks can be short, so the threads last as long as the chains.
         self._pool = ThreadPoolExecutor(side_by_side)
         self.count, self.steps, self._chunk = count, 0, 1
+
+    def __repr__(self) -> str:
+        return (
+            f"Chains({self.count:,} chains after {self.steps:,} steps, best score {self.scores().max():,.2f})"
+        )
 
     def advance(
         self, steps: int, temperature: float = 1.0, progress: Callable[[float], object] | None = None

@@ -24,20 +24,27 @@ class Kernel(NamedTuple):
     Arrays that a function closes over become constants of the compiled code. Bind large ones with
     `jax.tree_util.Partial` instead, and data of the same shapes will share that code.
 
+    Attributes:
+        init: `init(key)` gives a first state.
+        step: `step(key, state, temperature)` gives the next state, and `info`: a pytree of counts or flags.
+        edges: `edges(state)` gives one chain's graph on the host, as edges x 2 with the lower locus first.
+
     Example:
-        >>> class State(NamedTuple):
-        ...     score: jax.Array
+        >>> from collections import namedtuple
+        >>> State = namedtuple("State", "score")
         >>> def step(key, state, temperature):
         ...     return State(-temperature * jax.random.exponential(key)), None
-        >>> kernel = ldjax.Kernel(lambda key: State(jnp.float32(0)), step)
+        >>> kernel = ldjax.Kernel(lambda key: State(np.float32(0)), step)
+        >>> ldjax.sample(kernel, chains=2, draws=10).score.shape
+        (10, 2)
     """
 
     init: Callable[[Array], Any]
-    """`init(key)` gives a first state."""
     step: Callable[[Array, Any, Any], tuple[Any, Any]]
-    """`step(key, state, temperature)` gives the next state, and `info`: any pytree of counts or flags."""
     edges: Callable[[Any], Int[np.ndarray, "edges 2"]] | None = None
-    """`edges(state)` gives the graph of one chain's state, on the host, with the lower locus first."""
+
+    def __repr__(self) -> str:
+        return f"Kernel(init, step{', edges' if self.edges else ''})"
 
 
 def starting_at(state: Any) -> Callable[[Array], Any]:

@@ -19,7 +19,7 @@ _LOOKING = Lock()
 
 
 def shardings(devices: Sequence[Any]) -> tuple[Sharding, Sharding]:
-    """For an array that every device holds whole, and for one that is split along its first axis."""
+    """The shardings of an array that every device holds whole, and of one split along its first axis."""
     if len(devices) == 1:
         return make_single_device_sharding(devices[0]), make_single_device_sharding(devices[0])
     return NamedSharding(_mesh(devices), _WHOLE), NamedSharding(_mesh(devices), _SPLIT)
@@ -32,7 +32,7 @@ def compiled(
     split: tuple[bool, ...],
     donated: tuple[int, ...] = (),
 ) -> Any:
-    """`function(*fixed, *arguments)` for this job's devices, which divide the results and the `split` ones.
+    """Compile `function(*fixed, *arguments)`. Devices divide the results and the arguments marked `split`.
 
     Devices never talk to each other: a function's loops and its pooling of chains stay within one.
     """

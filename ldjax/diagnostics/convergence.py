@@ -1,4 +1,9 @@
-"""Diagnostics of chains, from their traces."""
+"""Diagnostics of chains, from their traces.
+
+Chains that have converged to one distribution look alike. R-hat compares the spread of the score between
+chains with that within them, and nears 1; the effective sample size says how many independent draws they are
+worth. Different graphs can score alike, so the chains must also agree on how often each edge is present.
+"""
 
 from __future__ import annotations
 
@@ -53,6 +58,8 @@ class Convergence(NamedTuple):
 
 
 class Sites(NamedTuple):
+    """The names and positions of the loci of a study."""
+
     labels: tuple[str, ...]
     position: Int[np.ndarray, " loci"]
 
@@ -68,15 +75,34 @@ class Curves(NamedTuple):
     """Of the first few chains."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """The result of `ldjax.mixing`."""
+    """How well each sampler mixed: the result of `ldjax.mixing`.
+
+    Attributes:
+        summary: What summary.json holds. `summary["samplers"]` has each sampler's figures and verdict.
+        sites: The `labels` and `position` of the loci.
+        curves: Each sampler's scores against proposals and seconds, thinned for pictures.
+        edges: The `edges` that each sampler's chains held, and their `probability`.
+
+    Example:
+        >>> options = dict(samplers="constrained-paper", proposals=1000, draws=20, effort="none")
+        >>> ldjax.mixing("segment.vcf.gz", **options)
+        Study of 48 loci in 600 haplotypes
+          constrained-paper: final score ..., not converged
+    """
 
     summary: dict[str, Any]
-    """What summary.json holds."""
     sites: Sites
     curves: dict[str, Curves]
     edges: dict[str, EdgeCounts]
+
+    def __repr__(self) -> str:
+        data = self.summary["data"]
+        lines = [f"Study of {data['loci']:,} loci in {data['haplotypes']:,} haplotypes"]
+        for name, figures in self.summary["samplers"].items():
+            lines.append(f"  {name}: final score {figures['final_score']:,.1f}, {figures['verdict']}")
+        return "\n".join(lines)
 
 
 def summarise(trace: Mapping[str, Any], edges: EdgeCounts, annealed: bool) -> tuple[dict[str, Any], Curves]:

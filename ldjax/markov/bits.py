@@ -17,6 +17,7 @@ BIT = np.uint32(1) << np.arange(32, dtype=np.uint32)
 
 
 def to_mask(flags: Bool[Array, "*batch width"]) -> UInt32[Array, "*batch"]:
+    """Up to 32 flags as the bits of a word."""
     return jnp.where(flags, BIT[: flags.shape[-1]], 0).sum(axis=-1, dtype=jnp.uint32)
 
 
@@ -25,6 +26,7 @@ def to_flags(mask: UInt32[Array, "*batch"]) -> Bool[Array, "*batch 32"]:
 
 
 def size_of(mask: UInt32[Array, "*batch"]) -> Int32[Array, "*batch"]:
+    """The number of set bits."""
     return lax.population_count(mask).astype(jnp.int32)
 
 

@@ -1,4 +1,9 @@
-"""What a window's search must keep of its neighbours' graphs, so that all of them make one graph."""
+"""What a window's search must keep of its neighbours' graphs, so that all of them make one graph.
+
+A long map is searched in overlapping windows. A window that is searched after its neighbours leaves their
+loci's parents as they are, except in a margin at each neighbour's end, where that neighbour could not see
+what lies beyond. This module finds those fixed loci for decomposable graphs.
+"""
 
 from __future__ import annotations
 
@@ -35,7 +40,7 @@ class Frame:
     right: Side | None = None
 
 
-class Held(NamedTuple):
+class Border(NamedTuple):
     """The neighbours' decomposable graphs among a window's loci."""
 
     parents: Graph
@@ -45,12 +50,13 @@ class Held(NamedTuple):
     """The fixed locus on which a fixed one hangs, perhaps by way of loci beyond the window; else -1."""
     right: Bool[np.ndarray, " loci"]
 
-    def among(self, kept: Int[np.ndarray, " kept"], index: Int32[np.ndarray, " loci+1"]) -> Held:
-        return Held(index[self.parents[kept]], self.fixed[kept], index[self.anchor[kept]], self.right[kept])
+    def among(self, kept: Int[np.ndarray, " kept"], index: Int32[np.ndarray, " loci+1"]) -> Border:
+        """The same among the kept loci, which `index` renumbers."""
+        return Border(index[self.parents[kept]], self.fixed[kept], index[self.anchor[kept]], self.right[kept])
 
 
-def hold(frame: Frame | None, loci: int, slots: int) -> Held:
-    """Free what can be freed in the margin at each neighbour's end."""
+def border_of(frame: Frame | None, loci: int, slots: int) -> Border:
+    """Which of a window's loci keep their parents from its neighbours' graphs, and which may change."""
     parents, anchor = np.full((loci, slots), -1, np.int32), np.full(loci, -1, np.int32)
     fixed, right = np.zeros(loci, bool), np.zeros(loci, bool)
     if frame and frame.left:
@@ -71,16 +77,20 @@ def hold(frame: Frame | None, loci: int, slots: int) -> Held:
         above = _nearest_ancestor(hosts(graph), overlap)
         anchor[offset:] = np.where(stays & (above >= 0) & stays[above], above + offset, -1)
         fixed[offset:], right[offset:] = stays, True
-    return Held(-np.sort(-parents, axis=1), fixed, anchor, right)
+    return Border(-np.sort(-parents, axis=1), fixed, anchor, right)
 
 
-def graft(guide: Graph, held: Held) -> Graph:
-    """A graph that keeps what is fixed, and is otherwise as near to `guide` as is easy."""
-    if not held.fixed.any():
+def graft(guide: Graph, border: Border) -> Graph:
+    """A decomposable graph with the fixed families, and as many edges of `guide` as can be added greedily."""
+    if not border.fixed.any():
         return guide
-    parents, offers, right = parent_lists(-np.sort(-held.parents)), parent_lists(guide), held.right.tolist()
-    relied_on = np.isin(np.arange(len(guide)), hosts(held.parents)[(held.parents >= 0).sum(axis=1) > 1])
-    stays = (held.fixed | held.right & relied_on).tolist()
+    parents, offers, right = (
+        parent_lists(-np.sort(-border.parents)),
+        parent_lists(guide),
+        border.right.tolist(),
+    )
+    relied_on = np.isin(np.arange(len(guide)), hosts(border.parents)[(border.parents >= 0).sum(axis=1) > 1])
+    stays = (border.fixed | border.right & relied_on).tolist()
     for locus in ancestral_order(offers, range(len(offers))):
         # Edges then lead from the left neighbour through the middle to the right one, and never back.
         offered = [parent for parent in offers[locus] if not right[parent]]
@@ -122,6 +132,7 @@ def _padded(parents: list[list[int]], slots: int) -> Graph:
 
 
 def _with_ancestors(host: Int[np.ndarray, " loci"], chosen: Bool[np.ndarray, " loci"]) -> np.ndarray:
+    """The chosen loci, and all above them in the tree of hosts."""
     up, chosen = np.where(host < 0, np.arange(len(host)), host), chosen.copy()
     for _ in range(len(host).bit_length()):
         chosen[up[chosen]] = True

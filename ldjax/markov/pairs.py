@@ -1,4 +1,9 @@
-"""What pairs of loci tell the search: how far to look, whom to propose, and where to start."""
+"""Screening pairs of loci before a search.
+
+The *gain* of a pair is what its edge would add to the score of the empty graph: the pair's mutual information
+times the haplotypes, less the penalty. The gains tell how far LD reaches, which partners each locus should
+propose, and the best graph without cycles (the Chow-Liu forest), from which chains start.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +26,7 @@ MIN_REACH, MAX_REACH = 64, 4096
 """Bounds on the default reach. Pairs further apart than the upper one are never screened."""
 _REACHES = MIN_REACH << np.arange((MAX_REACH // MIN_REACH).bit_length())
 PROBED = 3 * MAX_REACH
-"""Loci in a stretch from which the default reach is judged."""
+"""Loci in a segment from which the default reach is judged."""
 PARTNERS = 24
 TILE = 256
 _ROW = 1024
@@ -51,12 +56,14 @@ def gains(
 
 
 def choose_reach(data: Packed, alpha: float, contig: Int[np.ndarray, " loci"]) -> int:
+    """The default reach, from the gains of a few samples of loci."""
     if len(contig) <= MIN_REACH:
         return MIN_REACH
     return reach_of(spread(partial(gains_by_reach, data, alpha, contig), probe_centres(len(contig))))
 
 
 def probe_centres(loci: int) -> list[int]:
+    """The loci around which the default reach is judged: up to four, evenly spread."""
     probes = min(4, -(-loci // (2 * MAX_REACH)))
     return [(2 * i + 1) * loci // (2 * probes) for i in range(probes)]
 
@@ -218,7 +225,7 @@ def _best_partners(
     allowed: Bool[np.ndarray, "loci span"],
     strip: Int[np.ndarray, " strip"],
 ) -> Int[np.ndarray, "strip partners"]:
-    """A locus with few partners has them repeated; one with none has itself."""
+    """The loci with which each of a strip gains most, repeated if they are few; itself if there are none."""
     rows, reach = slice(strip[0], strip[-1] + 1), ahead.shape[1]
     loss = -np.concatenate([behind[rows], np.full((len(strip), 1), -np.inf, np.float32), ahead[rows]], axis=1)
     loss[~allowed[rows]] = np.inf

@@ -38,6 +38,8 @@ FLIPS = 64
 
 
 class Move(NamedTuple):
+    """A sampler's move, and how many proposals it makes."""
+
     function: Callable[..., tuple[Any, Tally]]
     """From a problem, one chain's graph or intervals, a key and a temperature to the next, and a tally."""
     proposals: Callable[[Any], float] | None = lambda position: 1
@@ -71,6 +73,9 @@ class State(NamedTuple):
     def terms(self) -> Float32[Array, "2"]:
         return jnp.stack([self.score, self.rounding], axis=-1)
 
+    def __repr__(self) -> str:
+        return f"State(score={self.score})"
+
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
@@ -87,6 +92,7 @@ class Sampler:
     """What fixed shapes force, in words."""
 
     def kernel(self, flips: int = FLIPS) -> Kernel:
+        """The sampler as a kernel. `flips` is the number of Thomas's edge flips in a step."""
         score = np.float32(self.empty_score)
         first = State._make([self.start, score, np.float32(self.empty_score - float(score))])
         number = {} if self.move.proposals else {"flips": np.int32(flips)}
@@ -112,6 +118,7 @@ class Sampler:
 
 
 def _step(move: Callable[..., Any], key: Array, state: State, temperature: Any) -> tuple[State, Tally]:
+    """Make a move, and add its gain to the score by compensated summation."""
     position, info = move(state.position, key, jnp.asarray(temperature, jnp.float32))
     gain = info.gain + state.rounding
     score = state.score + gain
@@ -119,6 +126,7 @@ def _step(move: Callable[..., Any], key: Array, state: State, temperature: Any) 
 
 
 def build_sampler(name: str, panel: Panel, settings: SamplerSettings) -> Sampler:
+    """Set up one of `MOVES` for the polymorphic loci of a panel on one contig."""
     if name not in SAMPLERS:
         raise InputError(f"there is no sampler {name!r}; there are {', '.join(SAMPLERS)}")
     if panel.loci.contig[0] != panel.loci.contig[-1]:
@@ -195,7 +203,7 @@ def _lay_out(
 
 
 def _overlaps(left: Int[np.ndarray, " loci"], right: Int[np.ndarray, " loci"]) -> Edges:
-    """In order of left ends, an interval meets a run of those that follow it."""
+    """The pairs of intervals that overlap. In order of left ends, each meets a run of the next ones."""
     order = np.flatnonzero(left < right)
     order = order[np.argsort(left[order])]
     count = np.searchsorted(left[order], right[order]) - np.arange(len(order)) - 1

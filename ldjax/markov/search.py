@@ -1,4 +1,4 @@
-"""One entry to the three searches."""
+"""The search for a Markov graph of high penalised likelihood, in any of the three classes."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ldjax.markov.decomposable.search import Partners, search_decomposable
-from ldjax.markov.frames import Frame, hold, rooted_left
+from ldjax.markov.frames import Frame, border_of, rooted_left
 from ldjax.markov.interval.exact import best_constrained, fits
 from ldjax.markov.interval.frames import placed
 from ldjax.markov.interval.intervals import Intervals, graph_of
 from ldjax.markov.interval.search import search_intervals
-from ldjax.markov.search_setup import Job, prepare
+from ldjax.markov.search_setup import SearchSetup, prepare
 from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
 from ldjax.runtime.progress import Progress, silent
@@ -48,6 +48,7 @@ class Found:
 
     @cached_property
     def score(self) -> float:
+        """The penalised likelihood of the owned loci, in float64."""
         alpha = self.settings.alpha(self.panel.num_haplotypes)
         return float(locus_scores(self.panel.alleles, self.parents, alpha)[self.owned].sum())
 
@@ -76,38 +77,41 @@ def search(
         settings = replace(settings, reach=reach, max_clique=clique)
     if settings.method == "exact":
         settings = exact_settings(settings)
-    job = prepare(panel, settings, start.room if start else (0, 0))
-    loci, slots = len(job.codes), job.max_clique - 1
+    setup = prepare(panel, settings, start.room if start else (0, 0))
+    loci, slots = len(setup.codes), setup.max_clique - 1
     first, intervals = (start.parents, start.intervals) if start and not afresh else (None, None)
     partners, searched = start.partners if start and not rescreen else None, 0
     if settings.graph == "decomposable":
-        held = hold(frame, loci, slots)
-        parents, chains, partners, searched = search_decomposable(job, held, first, partners, progress)
+        border = border_of(frame, loci, slots)
+        parents, chains, partners, searched = search_decomposable(setup, border, first, partners, progress)
         if frame and not frame.left:
             parents = rooted_left(parents)
-        owned = ~held.fixed
+        owned = ~border.fixed
     else:
         constrained = settings.graph == "constrained"
         if settings.method == "exact":
-            intervals, chains = best_constrained(job, job.reach, job.max_clique, progress), []
+            intervals, chains = best_constrained(setup, setup.reach, setup.max_clique, progress), []
         else:
             if constrained and intervals is None:
-                intervals = _exact_start(job, EXACT_REACH[settings.effort], progress)
-            intervals, chains = search_intervals(job, constrained, intervals, frame, progress)
-        intervals = placed(intervals, job.polymorphic, constrained, frame)
+                intervals = _exact_start(setup, EXACT_REACH[settings.effort], progress)
+            intervals, chains = search_intervals(setup, constrained, intervals, frame, progress)
+        intervals = placed(intervals, setup.polymorphic, constrained, frame)
         parents, owned = graph_of(intervals, slots), np.isfinite(intervals[:, 0])
-    room = max(searched, job.least_room[0]), max(panel.num_haplotypes, job.least_room[1])
-    return Found(parents, owned, chains or [parents], job.resolve(settings), intervals, partners, room, panel)
+    room = max(searched, setup.least_room[0]), max(panel.num_haplotypes, setup.least_room[1])
+    return Found(
+        parents, owned, chains or [parents], setup.resolve(settings), intervals, partners, room, panel
+    )
 
 
 def exact_settings(settings: Settings) -> Settings:
+    """The settings of the exact method, with its default reach and largest clique filled in."""
     reach, clique = settings.reach or EXACT_REACH[settings.effort], settings.max_clique or EXACT_CLIQUE
     return replace(settings, reach=reach, max_clique=clique, chains=1, sweeps=0, temperature=0.0)
 
 
-def _exact_start(job: Job, reach: int, progress: Progress) -> Intervals:
+def _exact_start(setup: SearchSetup, reach: int, progress: Progress) -> Intervals:
     """The best short intervals, to which annealing then adds the long ones."""
-    reach, clique = min(reach, job.reach), min(EXACT_CLIQUE, job.max_clique)
-    while reach > 1 and not fits(len(job.codes), reach, clique):
+    reach, clique = min(reach, setup.reach), min(EXACT_CLIQUE, setup.max_clique)
+    while reach > 1 and not fits(len(setup.codes), reach, clique):
         reach -= 1
-    return best_constrained(job, reach, clique, progress)
+    return best_constrained(setup, reach, clique, progress)

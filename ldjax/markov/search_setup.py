@@ -38,7 +38,9 @@ MAX_CHAIN_LOCI = 2**25
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class SearchSetup:
+    """The haplotypes, on the host and the device, and the resolved settings of one search."""
+
     codes: Int8[np.ndarray, "loci haplotypes"]
     """Relabelled alleles."""
     data: Packed
@@ -88,11 +90,13 @@ class Job:
         return np.stack([first, after - 1])
 
     def resolve(self, settings: Settings) -> Settings:
+        """`settings` with the values that this search uses."""
         names = "reach", "max_clique", "chains", "sweeps", "temperature"
         return replace(settings, **{name: getattr(self, name) for name in names})
 
 
-def prepare(panel: Panel, settings: Settings, least_room: tuple[int, int] = (0, 0)) -> Job:
+def prepare(panel: Panel, settings: Settings, least_room: tuple[int, int] = (0, 0)) -> SearchSetup:
+    """Pack the panel, and work out from it each setting that was left as `None`."""
     loci, haplotypes = panel.alleles.shape
     chains = settings.chains or _default_chains(loci)
     if chains * loci > MAX_CHAIN_LOCI:
@@ -105,7 +109,7 @@ def prepare(panel: Panel, settings: Settings, least_room: tuple[int, int] = (0, 
     alone = locus_scores(codes, np.full((loci, 0), -1), alpha)
     freedom = np.asarray(data.levels)[:loci] - 1
     entropy = -(alone + alpha * freedom).sum() / max(np.count_nonzero(freedom), 1)
-    return Job(
+    return SearchSetup(
         codes,
         data,
         panel.loci.contig,

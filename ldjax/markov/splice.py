@@ -1,7 +1,8 @@
-"""Combining the chains' best stretches.
+"""One graph from the best segments of several chains' graphs.
 
-Where two graphs are cut by the same complete set into the same two parts, either part of one may be
-joined to the other part of the other, and the scores add. Cuts are matched by 64-bit sums of random
+On a long map every chain is lucky in some places and unlucky in others. Where two graphs are cut by the same
+complete set of loci into the same two parts, either part of one may be joined to the other part of the other,
+and the scores add. Dynamic programming picks the best combination. Cuts are matched by 64-bit sums of random
 labels.
 """
 
@@ -21,6 +22,7 @@ SPLICED = 16
 
 
 def labels(*shape: int) -> UInt64[np.ndarray, "..."]:
+    """Fixed random 64-bit numbers, whose sums identify sets."""
     return np.random.default_rng(0).integers(0, 2**64, shape, np.uint64)
 
 
@@ -31,10 +33,10 @@ def splice_rows(
     chains, events = cut.shape
     ordered = np.sort(cut, axis=0)
     stops = np.union1d(np.flatnonzero((ordered[1:] == ordered[:-1]).any(axis=0)), [events - 1])
-    stretch = np.add.reduceat(score, np.append(0, stops[:-1] + 1), axis=1)
+    between = np.add.reduceat(score, np.append(0, stops[:-1] + 1), axis=1)
     total = np.zeros(chains)
     came_from = []
-    for gain, key in zip(stretch.T, cut[:, stops].T, strict=True):
+    for gain, key in zip(between.T, cut[:, stops].T, strict=True):
         total += gain
         source = np.where(key[:, None] == key, total, -np.inf).argmax(axis=1)
         total = total[source]
@@ -92,7 +94,7 @@ def splice_trees(
 def hosts(
     parents: Int[np.ndarray, "loci slots"], anchor: Int[np.ndarray, " loci"] | int = -1
 ) -> Int[np.ndarray, " loci"]:
-    """Each locus's last parent, whose own parents include the others, or -1; or its anchor, if it has one."""
+    """Each locus's host: its `anchor`, or the parent whose own parents include all its others, or -1."""
     # Of the parents, the last has the most of the others among its own.
     child, slot = np.nonzero((parents >= 0) & ((parents >= 0).sum(axis=1, keepdims=True) > 1))
     mine, theirs = parents[child].T.copy(), parents[parents[child, slot]].T.copy()
@@ -105,7 +107,7 @@ def hosts(
 def _single_tree(host: Int[np.ndarray, " loci"]) -> tuple[list[int], list[int]]:
     """Hosts, and the loci from the leaves up, with each component hung on the locus before its first.
 
-    That keeps a component inside the stretch where it lies, so it spoils no cut elsewhere.
+    That keeps a component inside the segment where it lies, so it spoils no cut elsewhere.
     """
     root, _ = _climb(host)
     roots, first = np.unique(root, return_index=True)

@@ -44,7 +44,7 @@ class Annealed(NamedTuple):
 
 
 def num_passes(num_loci: int, effort: Effort) -> int:
-    """A short segment is searched hard, because that is cheap. From 240 loci on, each gets the same."""
+    """The length of a search. A segment of under 240 loci gets more passes, because they are cheap."""
     return max(2, round(_WORK[effort] * np.clip(1400 / num_loci, 6, 60)))
 
 
@@ -55,14 +55,14 @@ def anneal(
     n, layout = len(problem), lay_out(len(problem), problem.reach)
     size = layout.tiles * layout.length
     orderings = _ORDERINGS_ON_SEGMENT if n <= _SEGMENT and start is None else 1
-    held = Held.fresh(size, problem.max_parents)
+    state = Held.fresh(size, problem.max_parents)
     if start is not None:
-        held.put(slice(n), start)
-    held.scores[:n, 0] = score_networks(problem.panel, np.full((1, n, 1), -1), problem.sample_size)[0][0]
-    fields = held.members, held.scores, np.zeros(held.scores.shape, np.int32)
+        state.put(slice(n), start)
+    state.scores[:n, 0] = score_networks(problem.panel, np.full((1, n, 1), -1), problem.sample_size)[0][0]
+    fields = state.members, state.scores, np.zeros(state.scores.shape, np.int32)
     pools = Pool(*(np.stack([field] * chains) for field in fields))  # type: ignore[arg-type]
     generators = np.random.default_rng(seed).spawn(chains)
-    keys = np.array([[held.keys, *rng.random((orderings - 1, size))] for rng in generators])
+    keys = np.array([[state.keys, *rng.random((orderings - 1, size))] for rng in generators])
     # The first pass only fills the pools under the starting orderings, and its networks stay in the running.
     first_keys, parents = keys.copy(), np.empty((2, chains, orderings, size, problem.max_parents), np.int32)
     temperatures, inner = _temperatures(passes), slice(layout.halo, layout.halo + layout.length)
@@ -83,7 +83,7 @@ def anneal(
         )
         scorer, own = problem.scorer(seen, merge=layout.tiles == 1 and start is None), seen[inner]
         pool = Pool(*(field[chain, own] for field in pools))
-        return scorer, band, movable & ~held.pinned[own], pool, before[chain][:, seen], rounds
+        return scorer, band, movable & ~state.pinned[own], pool, before[chain][:, seen], rounds
 
     tasks = list(np.ndindex(chains, layout.tiles))
     memory = peak_bytes(

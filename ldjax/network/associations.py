@@ -1,4 +1,8 @@
-"""The paper's pairwise associations and association blocks."""
+"""The paper's pairwise associations and association blocks.
+
+Villanueva and Maciel call two loci associated if a directed path joins them or they have a common ancestor. A
+block is a run of consecutive loci of which every pair is associated.
+"""
 
 from __future__ import annotations
 
@@ -19,10 +23,10 @@ if TYPE_CHECKING:
 
 
 def _origins(pdag: Pdag) -> Iterator[tuple[int, int]]:
-    """For each locus: where its stretch starts, and as bits the sources in that stretch that lead to it.
+    """For each locus: where its segment starts, and as bits the sources in that segment that lead to it.
 
     Two loci have a directed path or a common ancestor exactly when they share a source. An undirected
-    edge may be followed either way, so a source can be a group of loci. No edge leaves a stretch.
+    edge may be followed either way, so a source can be a group of loci. No edge leaves a segment.
     """
     edges = np.vstack([pdag.edges, pdag.edges[~pdag.directed, ::-1]])
     edges = edges[np.argsort(edges.min(axis=1), kind="stable")]
@@ -36,6 +40,7 @@ def _origins(pdag: Pdag) -> Iterator[tuple[int, int]]:
 
 
 def _sources(edges: Int[np.ndarray, "edges 2"]) -> dict[int, int]:
+    """For each locus, as bits, the groups of loci without ancestors from which a path leads to it."""
     merged = nx.condensation(nx.DiGraph(map(tuple, edges.tolist())))
     bits: dict[int, int] = {}
     sources = 0
@@ -66,8 +71,8 @@ def association_blocks(pdag: Pdag, earliest: Int[np.ndarray, " loci"] | None = N
     start = common = 0
     runs: list[range] = []
     last_with: dict[int, int] = {}
-    for locus, (stretch, bits) in enumerate(_origins(pdag)):
-        start = max(start, stretch, 0 if earliest is None else int(earliest[locus]))
+    for locus, (segment, bits) in enumerate(_origins(pdag)):
+        start = max(start, segment, 0 if earliest is None else int(earliest[locus]))
         # While one source leads to the whole run, no locus of it need be looked at.
         if not (common := common & bits):
             start = max([start, *(at + 1 for other, at in last_with.items() if not other & bits)])

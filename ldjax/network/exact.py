@@ -1,4 +1,9 @@
-"""The best network of all, by dynamic programming over sets of loci (Silander and Myllymaki 2006)."""
+"""The best network of all, by dynamic programming over sets of loci (Silander and Myllymaki 2006).
+
+Every network has a locus without children. So the best network on a set of loci is the best on that set less
+one locus, plus that locus with its best parents among the rest. Going through all sets, from small to large,
+gives the optimum, in time that doubles with every locus.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +30,7 @@ _SETS_AT_ONCE = 64
 
 
 def exact(problem: Problem, progress: Progress) -> Int[np.ndarray, "loci slots"]:
-    """Of networks that tie, the one returned points along the map where it can, from near parents."""
+    """Each locus's parents in the best network. Of ties, edges point along the map, from near parents."""
     parents = np.full((len(problem), problem.max_parents), -1, np.int32)
     for part in problem.panel.loci.contig_slices():
         progress("searching all networks", part.start / len(problem))

@@ -1,4 +1,8 @@
-"""K2GA (Larranaga et al. 1996): a genetic algorithm over orderings, whose fitness is K2's score."""
+"""K2GA (Larranaga et al. 1996): a genetic algorithm over orderings, whose fitness is K2's score.
+
+An individual is an ordering of the loci. In each generation, couples are drawn by fitness, their orderings
+are crossed and mutated, and the best children replace the worst individuals.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class Population(NamedTuple):
+    """Orderings of the loci, and the score of the network that K2 builds under each."""
+
     orderings: Int[Array, "*runs individuals loci"]
     fitness: Int[Array, "*runs individuals"]
 
@@ -45,7 +51,7 @@ def displace(
 
 
 def roulette(fitness: Int[Array, " individuals"], draws: Float[Array, " picks"]) -> Int[Array, " picks"]:
-    """Scores are negative, so a share of the wheel is the lead over the worst, plus one nat."""
+    """Draw individuals in proportion to their lead over the worst, plus one nat: scores are negative."""
     wheel = jnp.cumsum(fitness - fitness.min() + UNIT)
     return (draws[:, None] * wheel[-1] >= wheel[:-1]).sum(1)
 

@@ -1,7 +1,8 @@
 """Greedy K2 (Cooper and Herskovits 1992) under many orderings at once.
 
-The gains of every possible next parent depend on the locus and its parents so far, not on the ordering,
-and orderings ask for the same ones again and again. They are computed once and kept in a hash table.
+K2 gives each locus, again and again, the parent that raises its score most among the loci before it in the
+ordering, until none does. The gains of every possible next parent depend on the locus and its parents so far,
+not on the ordering, and orderings ask for the same ones. They are computed once and kept in a hash table.
 """
 
 from __future__ import annotations

@@ -1,4 +1,9 @@
-"""Gibbs sampling of orderings over the pools: take a locus out, and draw its new place from all of them."""
+"""Gibbs sampling of the ordering of loci that a network follows.
+
+Under an ordering each locus takes the best parent set in its pool whose members all come before it. So when
+one locus is taken out, the score of every place for it follows from its own and its neighbours' pools with no
+counting, and its new place is drawn from all of them.
+"""
 
 from __future__ import annotations
 

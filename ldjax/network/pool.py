@@ -29,7 +29,7 @@ _LOCI_AT_ONCE, _COUNTS_AT_ONCE = 64, 2**24
 
 
 class Pool(NamedTuple):
-    """Set 0 of a locus is the empty one, and stays. A new set replaces the one longest out of use."""
+    """Each locus's parent sets. Set 0 is empty and stays; a new set replaces the one longest out of use."""
 
     members: Int[Array, "loci slots sets"]
     """Each parent's index less the locus's; 0 in unused slots, which come last."""

@@ -1,4 +1,4 @@
-"""What every search starts from."""
+"""The data and limits that every search for a network starts from."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class Problem:
         return self.allows(loci[:, None], loci)
 
     def scorer(self, loci: Int[np.ndarray, " some"], *, merge: bool = True) -> Scorer:
-        """Scores for some loci. Merging equal haplotypes saves work, but gives each stretch its own shape."""
+        """A BDe scorer of some loci. Merging equal haplotypes saves work, but makes its shape vary."""
         codes = self.codes[loci % len(self)] * (loci < len(self))[:, None]
         codes, weights = distinct_haplotypes(codes, 8) if merge else (codes, np.ones(codes.shape[1], int))
         return make_scorer(codes, weights, self.sample_size, self.max_parents + 2)

@@ -28,7 +28,7 @@ SETS = 64
 
 
 class Held(NamedTuple):
-    """What a chain holds of some loci: their pools, and where they stand in its ordering."""
+    """A chain's state at some loci: their pools of parent sets, and their places in its ordering."""
 
     members: Int[np.ndarray, "loci slots sets"]
     scores: Float[np.ndarray, "loci sets"]
@@ -53,6 +53,7 @@ class Held(NamedTuple):
         return some
 
     def put(self, index: slice | Int[np.ndarray, " some"], some: Held) -> None:
+        """Overwrite the state at some loci."""
         for field, part in zip(self, some, strict=True):
             field[index] = part
 
@@ -63,7 +64,7 @@ def margin(reach: int) -> int:
 
 
 def ends(held: Held, reach: int) -> tuple[Held, Held]:
-    """What an even window hands to its left and right neighbours."""
+    """The states at the two ends of an even window, which its left and right neighbours take over."""
     return held.take(slice(2 * margin(reach))), held.take(slice(-2 * margin(reach), None))
 
 

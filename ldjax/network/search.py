@@ -1,4 +1,4 @@
-"""One entry to the searches over Bayesian networks."""
+"""The search for a Bayesian network of high BDe score, by any of the methods."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ _SAME_SCORE = 1e-7
 
 @dataclass(frozen=True, eq=False)
 class Found:
+    """The best networks of a search, and their score."""
+
     networks: Networks
     score: float
     settings: Settings

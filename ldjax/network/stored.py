@@ -54,7 +54,7 @@ def read_networks(stored: StoredModel, span: slice) -> Networks:
 
 
 def networks_of(model: Model, num_loci: int | None = None) -> Networks:
-    """Read them back, checking whatever is used as an index. A stretch needs the whole's length."""
+    """A model's networks, checked for damage. For a segment of a model, `num_loci` is the whole's length."""
     check_network(model.settings)
     dags, strengths, fitness = (
         np.asarray(model.extras.get(f"network/{name}", ())) for name in ("dags", "strengths", "fitness")

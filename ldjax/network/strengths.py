@@ -39,6 +39,7 @@ def _grow(
     parents: Int[np.ndarray, "families slots"],
     prior: float,
 ) -> tuple[Float[np.ndarray, " families"], Float[np.ndarray, "families slots"]]:
+    """Each family's score, and the gain of each parent as they are added best first."""
     n, families = len(panel.loci), len(parents)
     # Each family's child is appended as a locus of its own, since a locus may be in several.
     tables = count_tables(
@@ -84,6 +85,6 @@ def _grow(
 
 
 def _lgamma(values: Float[np.ndarray, " cells"]) -> Float[np.ndarray, " cells"]:
-    """Few of the values differ, and importing SciPy's would take a sixth of a short run."""
+    """lgamma of an array. Few values differ, and importing SciPy's would take a sixth of a short run."""
     distinct, which = np.unique(values, return_inverse=True)
     return np.array([math.lgamma(value) for value in distinct.tolist()])[which]

@@ -44,6 +44,7 @@ class Rounds(NamedTuple):
 
 
 def lay_out(num_loci: int, reach: int) -> Layout:
+    """Cut the loci into tiles of one shape, each several bands of candidate parents long."""
     width = min(num_loci, -(-(2 * reach + 1) // 8) * 8)
     bands = -(-num_loci // width)
     if bands <= _BANDS_PER_TILE:

@@ -17,11 +17,11 @@ _CHUNK = 2**18
 _PACKED_WIDTH = 8
 """Up to this many biallelic loci, counting all cells in packed words beats sorting the haplotypes."""
 
-type _Found = tuple[Int[np.ndarray, " cells"], Int8[np.ndarray, "cells members"], Int[np.ndarray, " cells"]]
+type _Batch = tuple[Int[np.ndarray, " cells"], Int8[np.ndarray, "cells members"], Int[np.ndarray, " cells"]]
 
 
 class Cells(NamedTuple):
-    """In order of locus, then of its parents' alleles by slot, then of its own."""
+    """The non-empty cells of all loci's tables: by locus, then by parents' alleles, then by its own."""
 
     start: Int[np.ndarray, " loci+1"]
     alleles: Int8[np.ndarray, "cells slots+1"]
@@ -34,14 +34,14 @@ def seen_cells(
     parents: Int[np.ndarray, "loci slots"],
     skipped: Bool[np.ndarray, "loci haplotypes"] | None = None,
 ) -> Cells:
-    """Parents are followed by -1. A locus does not count the haplotypes that are `skipped` there."""
+    """Count each locus with its parents, which are followed by -1, leaving out haplotypes `skipped` there."""
     family, haplotypes = np.column_stack([np.arange(len(parents)), parents]), alleles.shape[1]
     size = (family >= 0).sum(axis=1)
     binary = np.append(alleles.max(axis=1) <= 1, True)[family].all(axis=1)
     packed = binary & (size <= _PACKED_WIDTH) & (skipped is None)
     words = packed_words(alleles)
 
-    def batches() -> Iterator[_Found]:
+    def batches() -> Iterator[_Batch]:
         for kind in np.unique(kinds := 2 * size + packed).tolist():
             rows, (width, in_words) = np.flatnonzero(kinds == kind), divmod(kind, 2)
             step = max(1, _CHUNK // (4 * words.shape[1] << width if in_words else haplotypes))
@@ -64,8 +64,8 @@ def seen_cells(
 
 def _by_words(
     words: UInt64[np.ndarray, "loci words"], haplotypes: int, family: Int[np.ndarray, "rows members"]
-) -> _Found:
-    """For a few biallelic members."""
+) -> _Batch:
+    """The cells of families of a few biallelic loci, from packed counts."""
     width = family.shape[1]
     slots = [0, *range(width - 1, 0, -1)]
     counts = count_planes(words[family.T[slots], None], 64 * words.shape[1] - haplotypes).T
@@ -81,8 +81,8 @@ def _by_sorting(
     alleles: Int8[np.ndarray, "loci haplotypes"],
     family: Int[np.ndarray, "rows members"],
     skipped: Bool[np.ndarray, "loci haplotypes"] | None,
-) -> _Found:
-    """For any number of members and alleles."""
+) -> _Batch:
+    """The cells of families of any size and alleles, by sorting each haplotype's joint code."""
     num_haplotypes = alleles.shape[1]
     shift = num_haplotypes.bit_length()
     code: np.ndarray = np.zeros((len(family), num_haplotypes), np.int32)

@@ -96,6 +96,7 @@ def take(array: Array, index: Array) -> Array:
 
 
 def count_ones(words: UInt32[Array, "*batch blocks words"]) -> Int32[Array, "*batch"]:
+    """The set bits of each plane."""
     per_block = lax.population_count(words).sum(axis=-1, dtype=jnp.uint32)
     return per_block.sum(axis=-1, dtype=jnp.uint32).astype(jnp.int32)
 

@@ -88,11 +88,12 @@ def biallelic_gains(
 
 
 def _joint(data: Packed, counts: Int32[Array, "cells tables"]) -> Int32[Array, " tables"]:
+    """`sum c ln c` of each table, in multiples of `data.unit`."""
     return take(data.c_log_c, counts).sum(axis=0, dtype=jnp.int32)
 
 
 def _conditional(data: Packed, counts: Int32[Array, "cells tables"]) -> Int32[Array, " tables"]:
-    """For a child of one plane, the parents' table is a margin and needs no counting."""
+    """`sum c ln c` of each table, less that of its margin over the first plane, which is the child's."""
     zero, one = counts[0::2], counts[1::2]
     f = partial(take, data.c_log_c)
     return (f(zero) + f(one) - f(zero + one)).sum(axis=0, dtype=jnp.int32)

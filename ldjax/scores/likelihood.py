@@ -28,7 +28,7 @@ def locus_scores(
 def cell_scores(
     cells: Cells, parents: Int[np.ndarray, "loci slots"], alpha: float
 ) -> Float64[np.ndarray, " loci"]:
-    """The same, from every locus's table."""
+    """`locus_scores`, from tables that are already counted."""
     start, alleles, counts = cells
     owner = np.repeat(np.arange(len(parents)), np.diff(start))
     new_state = np.diff(owner, prepend=-1) > 0

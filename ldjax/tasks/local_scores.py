@@ -32,8 +32,10 @@ def clique_score(panel: Source, *, penalty: Penalty = "bic") -> Callable[..., Ar
         and `vmap`. A set whose table has over 2**14 cells scores minus infinity.
 
     Example:
-        >>> h = ldjax.clique_score(panel)
-        >>> h(jnp.array([0, 1])) - h(jnp.array([0, -1])) - h(jnp.array([1, -1]))  # the gain of an edge
+        >>> h = ldjax.clique_score(np.repeat([[0, 0], [1, 1]], 50, axis=0), penalty=0)
+        >>> gain = h(np.array([0, 1])) - h(np.array([0, -1])) - h(np.array([1, -1]))
+        >>> round(float(gain), 2)  # of an edge between perfect proxies: 100 ln 2
+        69.31
     """
     settings, haplotypes = Settings(penalty=penalty), as_panel(panel)
     alpha = np.float32(settings.alpha(haplotypes.num_haplotypes))
@@ -52,8 +54,9 @@ def bde_score(panel: Source, *, sample_size: float = 1.0) -> Callable[..., Array
         `jit` and `vmap`. In float32 it errs by about 1e-6 a haplotype; `jax_enable_x64` makes it float64.
 
     Example:
-        >>> g = ldjax.bde_score(panel)
-        >>> g(2, jnp.array([0, 1])) - g(2, jnp.array([0, -1]))  # what locus 1 adds as a parent of locus 2
+        >>> g = ldjax.bde_score(np.repeat([[0, 0], [1, 1]], 50, axis=0))
+        >>> bool(g(1, np.array([0])) > g(1, np.array([-1])))  # locus 0 pays as a parent of locus 1
+        True
     """
     NetworkSettings(sample_size=sample_size)
     codes = relabel(as_panel(panel).alleles)

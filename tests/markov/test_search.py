@@ -14,7 +14,7 @@ from ldjax.chains import driver
 from ldjax.chains.annealing import anneal, cooling
 from ldjax.markov import pairs
 from ldjax.markov.decomposable import search as decomposable
-from ldjax.markov.frames import hold
+from ldjax.markov.frames import border_of
 from ldjax.markov.interval import intervals
 from ldjax.markov.interval import search as interval_search
 from ldjax.markov.search import search
@@ -61,8 +61,8 @@ def test_the_optimum_of_five_loci_is_found(graph, seed, reach):
 
 def test_constrained_annealing_finds_the_optimum_without_the_exact_start():
     alleles = plain.linked_alleles(6, 6, 120)
-    job = prepare(plain.panel_of(alleles), Settings(graph="constrained", reach=2, sweeps=600, **SHARED))
-    ends, _ = interval_search.search_intervals(job, True, None, None, lambda *_: None)
+    setup = prepare(plain.panel_of(alleles), Settings(graph="constrained", reach=2, sweeps=600, **SHARED))
+    ends, _ = interval_search.search_intervals(setup, True, None, None, lambda *_: None)
     graphs = [g for g in plain.all_graphs(6, "constrained", 2) if plain.largest_clique(g) <= 4]
     score = plain.scorer(alleles, ALPHA)
     assert score(plain.graph_of(intervals.graph_of(ends, 3))) == pytest.approx(max(map(score, graphs)))
@@ -169,27 +169,31 @@ def test_no_fit_is_worse_than_the_chow_liu_forest(reach, window, monkeypatch):
 
 
 def hot_chains(graph):
-    """A job and its kernel."""
-    job = prepare(plain.panel_of(plain.linked_alleles(0, 40, 120)), Settings(graph=graph, reach=9, **SHARED))
+    """A setup and its kernel."""
+    setup = prepare(
+        plain.panel_of(plain.linked_alleles(0, 40, 120)), Settings(graph=graph, reach=9, **SHARED)
+    )
     locus = np.arange(40)
     if graph == "decomposable":
         partners = (locus[:, None] + np.arange(pairs.PARTNERS) - 9).clip(0, 39)
-        return job, decomposable.search_kernel(job, locus, partners, np.full((40, 3), -1), hold(None, 40, 3))
+        return setup, decomposable.search_kernel(
+            setup, locus, partners, np.full((40, 3), -1), border_of(None, 40, 3)
+        )
     apart = locus[:, None] + [-0.25, 0.25]
-    return job, interval_search.search_kernel(job, apart, locus, graph == "constrained")[0]
+    return setup, interval_search.search_kernel(setup, apart, locus, graph == "constrained")[0]
 
 
 @pytest.mark.parametrize("graph", CLASSES)
 def test_a_chain_keeps_its_own_score(graph):
-    job, kernel = hot_chains(graph)
-    score, none = plain.scorer(job.codes, job.alpha), job.data.none
+    setup, kernel = hot_chains(graph)
+    score, none = plain.scorer(setup.codes, setup.alpha), setup.data.none
     ends, best = anneal(kernel, chains=4, steps=300, temperature=500, seed=1)
     assert best.terms.sum() + 1e-2 >= ends[0].terms.sum() >= ends[-1].terms.sum()
     for end in [*ends, best]:
         if graph == "decomposable":
             kept, parents = end.score, np.where(end.parents == none, -1, end.parents).T[:40]
         else:
-            kept, parents = job.alone.sum() + end.score, intervals.row_parents(end, 40, none)
+            kept, parents = setup.alone.sum() + end.score, intervals.row_parents(end, 40, none)
             spans = intervals.from_row(end, np.zeros((40, 2)), graph == "constrained")
             assert plain.edges_of(plain.graph_of(intervals.graph_of(spans, 3))) == plain.edges_of(
                 plain.graph_of(parents)

@@ -25,7 +25,7 @@ MAX_DEGREE = 32
 
 
 class Graph(NamedTuple):
-    """The last locus stands for "no locus", and marks the empty slots."""
+    """Each locus's neighbours and component. The last locus stands for none, and fills the empty slots."""
 
     neighbours: Int32[Array, "loci 32"]
     component: Int32[Array, " loci"]
@@ -50,6 +50,7 @@ class Around(NamedTuple):
 
 
 def empty(loci: int) -> Graph:
+    """The graph without edges."""
     return Graph._make(
         [np.full((loci, MAX_DEGREE), loci - 1, np.int32), np.arange(loci, dtype=np.int32), np.int32(0)]
     )
@@ -66,6 +67,7 @@ def common(graph: Graph, u: Int32[Array, "*batch"], v: Int32[Array, "*batch"]) -
 
 
 def around(graph: Graph, hinge: Int32[Array, " hinges"]) -> Around:
+    """The subgraph among the neighbours of each hinge."""
     members = take(graph.neighbours, hinge)
     number = jnp.arange(len(hinge), dtype=jnp.int32)[:, None]
     closed = jnp.concatenate([members, hinge[:, None]], axis=1)

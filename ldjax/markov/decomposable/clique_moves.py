@@ -1,8 +1,8 @@
 """Moves over decomposable graphs, in which every locus proposes at once.
 
 A graph is held as a tree of cliques, one a locus: the locus and its parents. The parents lie within
-the clique of the locus's *host*, its neighbour towards the root. Any such tree is a junction tree,
-so no move needs a test of chordality, and one table prices it:
+the clique of the locus's *host*, its neighbour towards the root, whose *guest* it is. Any such tree is a
+junction tree, so no move needs a test of chordality, and one table gives its change in score:
 
 - a locus takes new parents from the clique of its host, of a sibling, or of a correlated partner;
   it keeps those that its guests rely on, and they travel with it;
@@ -31,6 +31,8 @@ PARTNER, SIBLING, TRADE = 64, 32, 96
 
 
 class Problem(NamedTuple):
+    """What the moves read and never change: the haplotypes, the penalty and the limits on edges."""
+
     data: Packed
     alpha: Float32[Array, ""]
     first: Int32[Array, " loci"]
@@ -44,6 +46,8 @@ class Problem(NamedTuple):
 
 
 class State(NamedTuple):
+    """One chain's graph, as a tree of cliques."""
+
     parents: Int32[Array, "slots loci"]
     """Followed by `data.none`."""
     host: Int32[Array, " loci"]
@@ -56,7 +60,7 @@ class State(NamedTuple):
 
 
 def step(problem: Problem, key: Array, state: State, temperature: Float32[Array, ""]) -> tuple[State, None]:
-    """One sweep. It anneals well, but is not a reversible sampler."""
+    """Let every locus propose new parents. This anneals well, but is not a reversible sampler."""
     parents, host, score = state
     none = problem.data.none
     locus = jnp.arange(none + 1, dtype=jnp.int32)
@@ -165,6 +169,7 @@ def _without_cycles(
 def _any_of_guests(
     mask: UInt32[Array, " loci"], host: Int32[Array, " loci"], width: int
 ) -> UInt32[Array, " loci"]:
+    """The OR of the masks of the loci that each locus hosts."""
     return _mask(_scatter_max(_bits(mask, width).T, host).T)
 
 

@@ -1,4 +1,10 @@
-"""Two samplers of decomposable graphs, with probability proportional to `exp(score / T)`."""
+"""Two samplers of decomposable graphs, with probability proportional to `exp(score / T)`.
+
+Thomas's sampler picks a pair of loci at random and adds or removes its edge. On many loci that nearly always
+breaks decomposability or joins unrelated loci. ldjax's takes an edge away from a locus, and draws its
+replacement from all legal ones in proportion to the target, which is a Gibbs step. `chordal` explains
+*hinges* and *bridges*.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +31,8 @@ BRIDGE_EVERY = 4
 
 
 class Problem(NamedTuple):
+    """What the moves read and never change: the haplotypes, the penalty and the caps."""
+
     data: Packed
     alpha: Float32[Array, ""]
     loci: Int32[Array, ""]
@@ -121,7 +129,7 @@ def _num_hinges(graph: Graph) -> int:
 
 
 def _redraw_at_hinges(problem: Problem, graph: Graph, key: Array, temperature: Array) -> tuple[Graph, Tally]:
-    """Among the neighbours of each of several hinges. No move changes those, so hinges apart move at once."""
+    """Redraw an edge among each of several hinges' neighbours. Hinges that share none move at once."""
     none, hinges = graph.none, _num_hinges(graph)
     words = noise.words(key, (hinges, MAX_DEGREE + 4))
     hinge = noise.among(words[:, -1], problem.loci)
@@ -165,7 +173,7 @@ def _redraw_at_hinges(problem: Problem, graph: Graph, key: Array, temperature: A
 
 
 def _redraw_bridge(problem: Problem, graph: Graph, key: Array, temperature: Array) -> tuple[Graph, Tally]:
-    """Among a locus's best partners, and some loci drawn at random so that every bridge can come."""
+    """Redraw a bridge of one locus, among its best partners and some random loci, so that any can come."""
     none, words = graph.none, noise.words(key, (3, MAX_DEGREE + 1))
     u = noise.among(words[0, 0], problem.loci)
     partners = problem.partners[u]
@@ -220,6 +228,7 @@ def _members(
 def _bridge_gains(
     problem: Problem, u: Array, v: Array, wanted: Bool[Array, " edges"]
 ) -> Float32[Array, " edges"]:
+    """What each edge adds between loci that have no common neighbour; minus infinity if unwanted."""
     floor = jnp.where(wanted, -jnp.inf, jnp.inf)
     return family_scores(problem.data, problem.alpha, u, v[None], floor) - take(problem.alone, u)
 

@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array, lax
 
 from ldjax.markov.interval.intervals import Intervals
-from ldjax.markov.search_setup import Job
+from ldjax.markov.search_setup import SearchSetup
 from ldjax.runtime.devices import ONE_CORE, cores, spread
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.progress import Progress
@@ -54,10 +54,12 @@ class Lattice(NamedTuple):
 
 
 def count_states(reach: int, max_clique: int) -> int:
+    """The sets of at most `max_clique` intervals that can be open in one gap."""
     return sum(math.comb(2 * reach + 2, size) for size in range(max_clique + 1))
 
 
 def fits(loci: int, reach: int, max_clique: int) -> bool:
+    """Whether the exact method can run within its limits on memory."""
     return reach <= MAX_REACH and count_states(reach, max_clique) <= min(MAX_STATES, MAX_CHOICES // loci)
 
 
@@ -71,8 +73,9 @@ def check_fits(loci: int, reach: int, max_clique: int) -> None:
         )
 
 
-def best_constrained(job: Job, reach: int, max_clique: int, progress: Progress) -> Intervals:
-    loci = len(job.codes)
+def best_constrained(setup: SearchSetup, reach: int, max_clique: int, progress: Progress) -> Intervals:
+    """The intervals of the best constrained graph within a reach and a largest clique."""
+    loci = len(setup.codes)
     check_fits(loci, reach, max_clique)
     reach = min(reach, loci - 1)
     masks, host_lattice = _lattice(reach, max_clique)
@@ -80,18 +83,18 @@ def best_constrained(job: Job, reach: int, max_clique: int, progress: Progress) 
     block = min(max(TABLES // lattice.older.shape[1], 1), 256)
     # Step `t` brings locus `t` into the window, and works in the gap before locus `t - reach`.
     newest = np.arange(-(-(loci + reach + 1) // block) * block, dtype=np.int32).reshape(-1, block)
-    first, last = job.span(np.arange(loci), loci).astype(np.int32)
+    first, last = setup.span(np.arange(loci), loci).astype(np.int32)
     passed = (newest - reach - 1).clip(0, loci - 1)
     # What is open when a locus is passed must be on its contig; before the first locus, nothing may be.
     bounds = np.stack(
         [first[newest.clip(max=loci - 1)], first[passed], np.where(newest > reach, last[passed], -1)]
     )
     bounds -= newest - 2 * reach - 1
-    alone = np.append(np.where(job.polymorphic, job.alone, np.inf), np.inf).astype(np.float32)
+    alone = np.append(np.where(setup.polymorphic, setup.alone, np.inf), np.inf).astype(np.float32)
 
     def count(index: int) -> Array:
         locus = newest[index].clip(max=loci)
-        gains = _gains(job.data, np.float32(job.alpha), lattice.older, locus, alone[locus], reach)
+        gains = _gains(setup.data, np.float32(setup.alpha), lattice.older, locus, alone[locus], reach)
         return jax.block_until_ready(gains)
 
     empty = np.where(masks == 0, 0, -np.inf).astype(np.float32)

@@ -36,7 +36,7 @@ def framed(guide: Intervals, frame: Frame | None) -> Intervals:
 def placed(
     intervals: Intervals, searched: Bool[np.ndarray, " loci"], constrained: bool, frame: Frame | None
 ) -> Intervals:
-    """The same graph between the cuts, on a line that counts loci, whatever the class."""
+    """The same graph with its ends rescaled: locus `v` near `v`, and all between the two cuts."""
     intervals = intervals.copy()
     drawn = np.isfinite(intervals) & searched[:, None]
     if not constrained and (opening := np.flatnonzero(drawn[:, 0])).size:
@@ -48,7 +48,7 @@ def placed(
 
 
 def _cuts(frame: Frame | None, loci: int) -> tuple[float, float]:
-    """Halfway between two loci, a margin from the neighbour's end, or past all that the window cannot see."""
+    """Where the line is cut in the left and right neighbour: a margin in, or past all ends out of sight."""
     low, high = -0.5, loci - 0.5
     if frame and frame.left:
         overlap = 2 * frame.margin
@@ -62,13 +62,13 @@ def _cuts(frame: Frame | None, loci: int) -> tuple[float, float]:
 
 
 def _moved(intervals: Intervals | None, offset: int) -> Intervals:
-    """On the window's own line, with each isolated locus at its own position."""
+    """A neighbour's intervals on the window's own line, with each isolated locus at its own position."""
     assert intervals is not None
     own = np.arange(len(intervals))[:, None]
     return np.where(intervals[:, :1] < intervals[:, 1:], intervals, own) + offset
 
 
 def _squeezed(ends: Float64[np.ndarray, "*shape"], low: float, high: float) -> Float64[np.ndarray, "*shape"]:
-    """In the same order, strictly between two cuts. The positions of the loci between them do not move."""
+    """The ends in the same order, strictly between two cuts. The loci between the cuts do not move."""
     places = [ends.min(initial=low) - 1, low + 0.25, high - 0.25, ends.max(initial=high) + 1]
     return np.interp(ends, places, [low, low + 0.25, high - 0.25, high])

@@ -29,6 +29,8 @@ KINDS = 4
 
 
 class Problem(NamedTuple):
+    """What the moves read and never change: the haplotypes, the penalty and the limits on ends."""
+
     data: Packed
     alpha: Float32[Array, ""]
     alone: Float32[Array, " loci"]
@@ -36,10 +38,12 @@ class Problem(NamedTuple):
     bounds: Int32[Array, "6 loci"]
     """Three inclusive ranges: of a locus's neighbours, and of `passed` where it opens and where it closes."""
     length: Int32[Array, ""]
-    """Events, which lie between two stretches of padding of at least a window each."""
+    """Events, which lie between two runs of padding of at least a window each."""
 
 
 class State(NamedTuple):
+    """One chain's intervals, as a row of events."""
+
     event: Int32[Array, " events"]
     """An isolated locus keeps its two events, but is in no gap."""
     passed: Int32[Array, " events"]
@@ -197,6 +201,7 @@ def _place_of(
 def _without(
     members: Int32[Array, "slots windows gaps"], locus: Int32[Array, "windows 1"], none: int
 ) -> Int32[Array, "slots windows gaps"]:
+    """Each gap's open intervals, less that of the window's locus."""
     slot = np.arange(len(members), dtype=np.int32)[:, None, None]
     found = jnp.where(members == locus, slot, len(members)).min(axis=0)
     return jnp.where(slot >= found, jnp.concatenate([members[1:], jnp.full_like(members[:1], none)]), members)

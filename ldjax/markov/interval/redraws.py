@@ -1,4 +1,8 @@
-"""ldjax's moves for interval sets. They have the target of `interval_samplers`."""
+"""ldjax's reversible moves for sets of intervals. They have the same target as Thomas's, in `samplers`.
+
+A *redraw* scores a grid of left and right ends around an interval's own, and draws from it in proportion to
+the target. A *jump* offers a general interval a place beside that of a locus in strong LD with it.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -34,7 +38,7 @@ def num_movers(ends: Ends) -> int:
 
 
 def jump_and_redraw_step(problem: Problem, ends: Ends, key: Array, temperature: Array) -> tuple[Ends, Tally]:
-    """For general intervals, which must also travel along the line."""
+    """Several jumps and then the redraws: for general intervals, which must also travel along the line."""
 
     def jump(ends: Ends, number: Array) -> tuple[Ends, Tally]:
         return try_move(problem, ends, *propose_jump(problem, ends, noise.fold_in(key, number), temperature))

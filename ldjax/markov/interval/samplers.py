@@ -79,6 +79,7 @@ def constrained_step(problem: Problem, ends: Ends, key: Array, temperature: Arra
 
 
 def propose_general(problem: Problem, ends: Ends, key: Array, temperature: Array) -> Proposal:
+    """A uniform locus with a new midpoint, a new length or both, drawn from the prior."""
     words = noise.words(key, (7,))
     locus, kind = noise.among(words[0], problem.loci), noise.among(words[1], 4)
     left, right = ends[:, locus]
@@ -89,6 +90,7 @@ def propose_general(problem: Problem, ends: Ends, key: Array, temperature: Array
 
 
 def propose_constrained(problem: Problem, ends: Ends, key: Array, temperature: Array) -> Proposal:
+    """A uniform locus with both arms changed. The threshold allows for the prior on their lengths."""
     assert problem.limits is not None
     words = noise.words(key, (4, 2))
     locus, outward = noise.among(words[0, 0], problem.loci), np.array([-1, 1], np.int32)
@@ -126,6 +128,7 @@ def try_move(
 
 
 def is_allowed(problem: Problem, locus: Array, left: Array, right: Array) -> Array:
+    """Whether the prior allows a locus these ends."""
     if problem.limits is None:
         middle = left + (right - left) // 2
         return (left <= right) & (middle >= 0) & (middle < problem.line)
@@ -136,7 +139,7 @@ def is_allowed(problem: Problem, locus: Array, left: Array, right: Array) -> Arr
 def find_nearby(
     problem: Problem, ends: Ends, locus: Array, left: Int32[Array, " spans"], right: Int32[Array, " spans"]
 ) -> Nearby:
-    """All that meet any of some spans. For the constrained class that takes no search."""
+    """The other intervals that meet any of some spans. For the constrained class that takes no search."""
     if problem.limits is None:
         meets = (jnp.maximum(ends[0], left[:, None]) < jnp.minimum(ends[1], right[:, None])).any(axis=0)
         others, count = first_set(meets & (jnp.arange(len(meets)) != locus), NEARBY)
@@ -160,9 +163,10 @@ def score_terms(
     limit: int,
     wanted: Array | bool = True,
 ) -> tuple[Float32[Array, " points"], Int32[Array, " limit"], Float32[Array, " limit"], Bool[Array, ""]]:
-    """An interval scores a `value` where it opens, and a `rise` for each left end that it then takes in.
+    """The terms from which the score of a locus's interval follows, wherever its ends are put.
 
-    Gives the values at some points, the crossing intervals and their rises, and whether those fitted.
+    An interval scores a `value` where it opens, and a `rise` for each left end that it then takes in. Gives
+    the values at some points, the crossing intervals and their rises, and whether those fitted the limit.
     """
     none, slots = problem.data.none, len(problem.slots)
     crossed, count = first_set(crossing, limit)

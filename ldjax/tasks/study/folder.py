@@ -30,6 +30,8 @@ WRITERS = {
 
 @dataclass(frozen=True)
 class StudyFolder:
+    """A study's files while they are being written."""
+
     traces: TraceFile
     aside: dict[str, Path]
     """Where each of the other files is written, if they are wanted."""
@@ -49,6 +51,7 @@ class StudyFolder:
             yield cls(stack.enter_context(create_traces(aside.pop(TRACES))), aside)
 
     def conclude(self) -> Study:
+        """Summarise the traces, and write the tables and the report."""
         study = read_study(self.traces)
         for name, path in self.aside.items():
             WRITERS[name](path, study)
@@ -56,6 +59,7 @@ class StudyFolder:
 
 
 def read_study(traces: TraceFile) -> Study:
+    """The diagnostics of every sampler in a file of traces."""
     summary = traces.study
     settings, references = summary["settings"], [Reference(**known) for known in summary["references"]]
     edges = {name: traces.edges(name) for name in settings["samplers"]}

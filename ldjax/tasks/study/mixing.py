@@ -52,8 +52,39 @@ def mixing(
 ) -> Study:
     """Run chains of each sampler from the empty graph on one contig, and judge how well they mix.
 
-    A chain makes `proposals` moves, or each sampler gets `seconds`. The folder `output` receives the
-    traces, the summaries and a report. Runs that differ only in `part` can be joined by `pool_mixing`.
+    Args:
+        data: A file, genotypes, or an array of haplotypes x loci. Unphased or missing calls are filled first.
+        output: A folder for the traces, the summaries and a report.
+        region: Such as `"20:1000000-1020000"`.
+        samples: The people to use: names, or a file of them.
+        maf: The least minor allele frequency of a locus.
+        samplers: Names such as `"interval-paper"`, either half of a name, or `"all"`.
+        chains: Of each sampler.
+        proposals: The length of a chain; 100,000 unless `seconds` is given.
+        seconds: The time for each sampler, in place of `proposals`. The seed then does not repeat a run.
+        draws: About how many states of a chain are recorded.
+        edge_draws: How many of them give edge probabilities.
+        temperature: Graphs are weighed by `exp(score / temperature)`.
+        anneal: Whether to cool from `temperature` to 0, and so search in place of sampling.
+        penalty: The price of a degree of freedom: `"bic"`, `"aic"` or a number.
+        max_clique: The most loci in a clique.
+        mean_length: Of an interval, or of a constrained one's arm, under the prior, in spacings of the loci.
+        overlap: The least overlap that joins two constrained intervals, in the same unit.
+        positions: `"even"` or `"physical"`: where the loci of constrained intervals lie on the line.
+        effort: Of the searches whose scores the chains are compared with, or `"none"`.
+        seed: Of the chains and the searches.
+        part: Gives other chains. Runs that differ only in this can be joined by `pool_mixing`.
+        device: `"auto"`, `"cpu"` or `"gpu"`.
+        progress: Called with the name of a stage and the share of it that is done.
+
+    Returns:
+        Each sampler's figures, verdict and edge probabilities.
+
+    Example:
+        >>> options = dict(samplers="constrained-paper", proposals=1000, draws=20, effort="none")
+        >>> study = ldjax.mixing("segment.vcf.gz", **options)
+        >>> study.summary["samplers"]["constrained-paper"]["verdict"]
+        'not converged'
     """
     if proposals is None and seconds is None:
         proposals = PROPOSALS

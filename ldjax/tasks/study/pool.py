@@ -21,7 +21,22 @@ BLOCK = 2**18
 
 
 def pool_mixing(folders: Iterable[PathLike], output: PathLike | None = None) -> Study:
-    """Judge the chains of several runs of `mixing` together. Their times count as side by side."""
+    """Judge the chains of several runs of `mixing` together. Their times count as side by side.
+
+    Args:
+        folders: The outputs of runs on the same data, each with its own `part` or `seed`.
+        output: A folder for the pooled traces, summaries and report.
+
+    Returns:
+        The study of all the chains.
+
+    Example:
+        >>> options = dict(samplers="constrained-paper", proposals=1000, draws=20, effort="none")
+        >>> for part in 0, 1:
+        ...     _ = ldjax.mixing("segment.vcf.gz", f"part{part}", part=part, **options)
+        >>> ldjax.pool_mixing(["part0", "part1"]).summary["settings"]["chains"]
+        8
+    """
     paths = [Path(folder, TRACES) for folder in ([folders] if isinstance(folders, str | Path) else folders)]
     if not paths:
         raise InputError("there are no runs to pool")
@@ -37,6 +52,7 @@ def pool_mixing(folders: Iterable[PathLike], output: PathLike | None = None) -> 
 
 
 def _join_studies(parts: list[TraceFile]) -> dict[str, Any]:
+    """The description of the pooled study. Runs that cannot be pooled are refused."""
     first, *others = studies = [part.study for part in parts]
     if any(study["settings"]["seconds"] for study in studies):
         raise InputError("runs that are to be pooled need one length: give proposals, not seconds")

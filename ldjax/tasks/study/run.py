@@ -1,4 +1,4 @@
-"""Running a sampler to a plan, and finding the scores to judge it by."""
+"""Running the samplers of a mixing study, and the searches whose scores they are judged by."""
 
 import math
 import time

@@ -23,17 +23,26 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace:
-    """The result of `ldjax.sample`."""
+    """What `ldjax.sample` recorded of its chains.
+
+    Attributes:
+        score: Draws x chains.
+        info: The kernel's `info`, added up over each draw's steps. Each array begins with draws x chains.
+        seconds: What each draw took, without compilation.
+        edges: `edges.edges` were seen after the warm-up, in the shares `edges.probability` of the graphs.
+        chains: The chains where they ended. They can be advanced further.
+
+    Example:
+        >>> kernel = ldjax.kernels.constrained("segment.vcf.gz", moves="paper")
+        >>> ldjax.sample(kernel, draws=20, thin=10)
+        Trace(20 draws of 4 chains in ... edges seen)
+    """
 
     score: Float64[np.ndarray, "draws chains"]
     info: Any
-    """The kernel's `info`, added up over each draw's steps. Each array begins with draws x chains."""
     seconds: Float64[np.ndarray, " draws"]
-    """What each draw took, without compilation."""
     edges: EdgeCounts
-    """`edges.edges` were seen after the warm-up, in the shares `edges.probability` of the graphs."""
     chains: Chains
-    """Where they ended. They can be advanced further."""
 
     def __repr__(self) -> str:
         draws, chains = self.score.shape
@@ -70,8 +79,10 @@ def sample(
         The trace, which `ldjax.diagnose` judges.
 
     Example:
-        >>> trace = ldjax.sample(ldjax.kernels.constrained(panel), draws=500, thin=10)
-        >>> trace.score[-1], trace.info.changed.sum() / trace.info.proposals.sum()
+        >>> kernel = ldjax.kernels.constrained("segment.vcf.gz", moves="paper")
+        >>> trace = ldjax.sample(kernel, draws=20, thin=10)
+        >>> trace.score.shape, int(trace.info.proposals.sum())
+        ((20, 4), 800)
     """
     check_whole("draws", draws, 1, 10**7)
     check_whole("thin", thin, 1, 10**12)
@@ -102,7 +113,8 @@ def diagnose(trace: Trace) -> Convergence:
         The `verdict`, its `reason`, `rhat`, and `ess` if the score has converged.
 
     Example:
-        >>> ldjax.diagnose(ldjax.sample(kernel, thin=10)).verdict
-        'converged'
+        >>> kernel = ldjax.kernels.constrained("segment.vcf.gz", moves="paper")
+        >>> ldjax.diagnose(ldjax.sample(kernel, draws=20, thin=10)).verdict
+        'not converged'
     """
     return judge(trace.score[int(len(trace.score) * WARM_UP) :], trace.edges.disputed())
