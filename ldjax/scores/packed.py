@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from jaxtyping import Shaped, UInt64
+    from jaxtyping import Float32, Shaped, UInt64
 
 
 def packed_words(alleles: Shaped[np.ndarray, "loci haplotypes"]) -> UInt64[np.ndarray, "loci words"]:
@@ -45,6 +45,19 @@ def count_planes(planes: Any, padding: Any) -> Any:
     total, ones = (part.sum(axis=-1, dtype=word) for part in (both & (2**shift - 1), both >> shift))
     counts = xp.stack([total - ones, ones], axis=1).reshape(-1, planes.shape[1]).astype(np.int32)
     return counts - (np.arange(len(counts))[:, None] == 0) * padding
+
+
+def count_shared(
+    rows: UInt64[np.ndarray, "rows words"], columns: UInt64[np.ndarray, "columns words"]
+) -> Float32[np.ndarray, "rows columns"]:
+    """For every pair of planes, count the haplotypes that have a 1 in both. It needs no JAX."""
+    counts, across = np.empty((len(rows), len(columns)), np.float32), np.ascontiguousarray(columns.T)
+    # So many words at a time stay in the cache.
+    step, kind = 2**16 // max(across.size, 1) + 1, np.min_scalar_type(64 * len(across))
+    for start in range(0, len(rows), step):
+        some = slice(start, start + step)
+        counts[some] = np.bitwise_count(rows[some, :, None] & across).sum(axis=1, dtype=kind)
+    return counts
 
 
 def _literals(planes: Any) -> Any:
