@@ -1,6 +1,6 @@
-"""Run the examples in README.md and docs/ with the ldjax of this Python.
+"""Run the examples in README.md, docs/ and the public docstrings with the ldjax of this Python.
 
-    python scripts/doc_examples.py [PAGE ...]
+    python scripts/doc_examples.py [--pictures] [PAGE ...]
 
 docs/development.md says which files an example can count on, and how to mark one that cannot run.
 """
@@ -24,8 +24,9 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+REFERENCE = ROOT / "docs" / "reference.md"
 DATA = ROOT / "ldjax" / "data"
-BORROWED = "configs", "examples", "ldjax/data", "scripts"
+BORROWED = "configs", "docs", "examples", "ldjax/data", "scripts"
 """What examples get of a clone. The package's source is left out, so the installed one is what runs."""
 INTERPRETERS = {"sh": ["bash", "-euo", "pipefail"], "python": ["python"]}
 NOT_CODE = "", "json", "text", "toml"
@@ -53,6 +54,8 @@ class Example(NamedTuple):
 
 def find_examples(page: Path) -> Iterator[Example]:
     text = page.read_text(encoding="utf-8")
+    if page.resolve() == REFERENCE:
+        yield Example(page, 1, "sh", "python scripts/docstring_examples.py docs/reference.md", None)
     for token in MarkdownIt().parse(text):
         if token.type != "fence" or token.info in NOT_CODE:
             continue
@@ -101,7 +104,7 @@ class Reader:
         }
         self.template = _lay_out(home / "template", self.environment)
 
-    def check(self, page: Path) -> bool:
+    def check(self, page: Path, keep_pictures: bool = False) -> bool:
         """Say how the page did, and give whether it passed."""
         if not (examples := list(find_examples(page))):
             return True
@@ -109,6 +112,7 @@ class Reader:
         shutil.copytree(self.template, folder, dirs_exist_ok=True)
         try:
             _check_page(examples, folder, self.environment)
+            _check_pictures(page, folder, keep_pictures)
         except Failure as failure:
             say(f"FAILED {failure}")
             return False
@@ -157,6 +161,15 @@ def _check_page(examples: list[Example], folder: Path, environment: Mapping[str,
         call([*INTERPRETERS[language], script.name], folder, environment, places)
 
 
+def _check_pictures(page: Path, folder: Path, keep: bool) -> None:
+    """A page's examples must draw the pictures that it shows from the folder `pictures` beside it."""
+    for name in re.findall(r"\]\(pictures/(.+?)\)", page.read_text(encoding="utf-8")):
+        if not (folder / name).exists():
+            raise Failure(f"{page.name}: no example draws {name}")
+        if keep:
+            shutil.copy(folder / name, page.parent / "pictures")
+
+
 def conclude(pages: Sequence[Path], passed: list[bool]) -> None:
     for page in pages:
         for example in find_examples(page):
@@ -169,11 +182,12 @@ def conclude(pages: Sequence[Path], passed: list[bool]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("pages", nargs="*", type=Path, default=PAGES, help="all of them by default")
-    pages = parser.parse_args().pages
+    parser.add_argument("--pictures", action="store_true", help="update docs/pictures/")
+    options = parser.parse_args()
     try:
         with tempfile.TemporaryDirectory() as home:
             reader = Reader(Path(sys.executable).parent, Path(home))
-            conclude(pages, [reader.check(page) for page in pages])
+            conclude(options.pages, [reader.check(page, options.pictures) for page in options.pages])
     except Failure as failure:
         sys.exit(str(failure))
 
