@@ -29,13 +29,13 @@ SEEDS = st.integers(0, 10**6)
 @pytest.fixture
 def tiny(monkeypatch):
     for name, value in {
-        "panel.spooled_loci.BLOCK_LOCI": 2,
+        "panel.variants.spooled_loci.BLOCK_LOCI": 2,
         "panel.store.BLOCK_LOCI": 3,
-        "panel.scratch.MEMORY_BYTES": 500,
+        "runtime.scratch.MEMORY_BYTES": 500,
         "panel.arrays.FEWEST_COLUMNS": 1,
-        "panel.locus_map.SCAN_LOCI": 4,
-        "io.sites.BLOCK_LOCI": 4,
-        "io.vcf_records.BATCH_BYTES": 70,
+        "panel.variants.locus_map.SCAN_LOCI": 4,
+        "io.readers.sites.BLOCK_LOCI": 4,
+        "io.vcf.records.BLOCK_BYTES": 70,
     }.items():
         monkeypatch.setattr(f"ldjax.{name}", value)
 
@@ -235,7 +235,7 @@ def test_threads_may_fetch_at_once(tiny):
 def test_memory_follows_a_block_and_not_the_file(monkeypatch, tmp_path, kind):
     monkeypatch.setattr("ldjax.runtime.scratch.MEMORY_BYTES", 2**16)
     monkeypatch.setattr("ldjax.panel.store.BLOCK_CALLS", 2**15)
-    monkeypatch.setattr("ldjax.io.vcf.records.BATCH_BYTES", 2**16)
+    monkeypatch.setattr("ldjax.io.vcf.records.BLOCK_BYTES", 2**16)
     loci, people = 5000, 1000
     source = tmp_path / f"x.{kind}"
     if kind == "vcf":

@@ -337,3 +337,9 @@ def test_the_specifications_files_are_read_or_refused_for_a_stated_limit(shared_
             records = [line.split("\t") for line in path.read_text().splitlines() if line[:1] not in "#"]
             expected = [int(record[1]) for record in records if "GT" in record[8].split(":")]
             assert sorted(read_genotypes(path).loci.position.tolist()) == sorted(expected)
+
+
+@pytest.mark.parametrize("key", ["GQ", "DP", "MIN_DP"])
+def test_a_reference_block_without_reads_is_missing(write_vcf, key):
+    path = write_vcf(f"1 1 . A <*> GT:{key} 0/0:0 0/0:10", f"1 2 . A C GT:{key} 0/0:0 0/0:10")
+    assert read_genotypes(path).calls[:, :, 0].tolist() == [[-1, 0], [0, 0]]

@@ -1,176 +1,155 @@
-"""The records of a VCF or BCF file, as lines of text.
+"""An open VCF or BCF file: its header, and the records of a region."""
 
-htslib decodes BCF and follows indexes. Plain reading of VCF does without it: that is several times
-faster, keeps each field exactly as it was written, and notices every truncated or ragged line.
-"""
+from __future__ import annotations
 
 import codecs
-import io
 import re
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from functools import lru_cache
-from itertools import chain, compress, repeat
-from operator import itemgetter
-from pathlib import Path
-from typing import IO, NamedTuple
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from typing import IO
 
 import numpy as np
 from isal import igzip
 
 from ldjax.io.bgzf import END_MARKER, is_bgzf
 from ldjax.io.source import InputFile
+from ldjax.io.vcf import bcf, text
+from ldjax.io.vcf.block import Block, SampleColumns
+from ldjax.io.vcf.index import Index, read_index
 from ldjax.panel.filters import find_samples
-from ldjax.panel.variants.alleles import with_lengths
 from ldjax.panel.variants.region import Region
 from ldjax.runtime.errors import InputError, listed
 
 FIXED_COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 _CONTIG_LINE = re.compile(rb"##contig=<(?:.*?,)??ID=([^,>]+)")
 
-BATCH_BYTES = 2**20
-"""Small enough for the arrays of a batch to stay in the processor's cache."""
-_HASH, _QUOTE = b'#"'
-_QUOTED_CELL = re.compile(rb'(?<![^\t])"((?:[^"\t]|"")*)"(?![^\t])')
-
-
-class Record(NamedTuple):
-    contig: str
-    position: int
-    alleles: tuple[str, ...]
-    id: str
-    fixed: list[bytes]
-    """The eight columns from CHROM to INFO."""
-    keys: list[bytes]
-    """The FORMAT column."""
-    cells: bytes
-    """The columns of all the file's samples."""
-
-    @property
-    def place(self) -> str:
-        return f"{self.contig}:{self.position}"
-
-
-class Batch(NamedTuple):
-    """Consecutive records, column by column, which spares making an object for each."""
-
-    contig: Sequence[str]
-    position: Sequence[int]
-    alleles: Sequence[tuple[str, ...]]
-    ids: Sequence[str]
-    formats: Sequence[bytes]
-    cells: Sequence[bytes]
-    lines: Sequence[bytes]
-
-    def record(self, row: int) -> Record:
-        *fixed, keys, cells = self.lines[row].split(b"\t", 9)
-        site = self.contig[row], self.position[row], self.alleles[row], self.ids[row]
-        return Record(*site, fixed, keys.split(b":"), cells)
-
-    def only(self, kept: Sequence[bool]) -> Batch:
-        return self if all(kept) else Batch(*(list(compress(column, kept)) for column in self))  # type: ignore
+BLOCK_BYTES = 2**20
+"""Small enough for the arrays of a block to stay in the processor's cache."""
+_PEEK_BYTES = 2**12
+"""Read at a time where only the header or one record is wanted."""
 
 
 class VcfFile:
-    """A file's header, and the records of a region."""
+    """A VCF or BCF file, of which the people in `samples`, or else all, are to be read."""
 
     def __init__(self, file: InputFile, samples: Iterable[str] | None = None):
         head, tail = file.ends(len(END_MARKER))
-        self.file = file
-        self._gzipped = file.is_gzip()
-        self._indexed = is_bgzf(head) and _has_current_index(file.path)
+        self.file, self._gzipped, self._blocked = file, file.is_gzip(), is_bgzf(head)
         self.ends_in_mid_line = not self._gzipped and head.startswith(b"#") and not tail.endswith(b"\n")
-        self.meta, everyone = self._header()
-        self.num_columns = len(everyone)
-        self.columns = np.arange(len(everyone)) if samples is None else find_samples(samples, everyone)
-        self.samples = tuple(everyone[column] for column in self.columns.tolist())
+        self._bcf: bcf.Header | None = None
+        start = file.start(4)
+        is_text = start.removeprefix(codecs.BOM_UTF8).lstrip()[:1] in (b"#", b'"', b"")
+        with self._stream(0) as stream:
+            if start.startswith(b"BCF"):
+                self._bcf = bcf.read_header(stream, file.name)
+            elif start.startswith(codecs.BOM_UTF8):
+                stream.read(len(codecs.BOM_UTF8))
+            self._skipped = stream.tell()
+            """The bytes of a BCF's header, or of a byte order mark."""
+            pieces = iter(lambda: stream.read(_PEEK_BYTES), b"") if is_text else ()
+            lines = self._bcf.lines if self._bcf else chain.from_iterable(text.read_lines(pieces))
+            self.meta, self._column_line = self._header(lines)
+        everyone = self._sample_names(self._column_line)
+        chosen = np.arange(len(everyone)) if samples is None else find_samples(samples, everyone)
+        self.columns = SampleColumns(file.name, len(everyone), chosen)
+        self.samples = tuple(everyone[column] for column in chosen.tolist())
 
     @property
     def declared_contigs(self) -> list[str]:
         found = filter(None, map(_CONTIG_LINE.match, self.meta))
         return list(dict.fromkeys(match[1].decode(errors="replace") for match in found))
 
-    def region(self, text: str | None) -> Region | None:
-        if text is None:
+    def region(self, wanted: str | None) -> Region | None:
+        """The region that a user's text names, among the contigs that have records."""
+        if wanted is None:
             return None
-        if self._indexed:
-            from ldjax.io.vcf.htslib import indexed_contigs
+        if self._index:
+            return Region.parse(wanted, self._index.contigs)
+        if self._bcf:
+            return Region.parse(wanted, bcf.contigs(self._pieces(0, BLOCK_BYTES), self._bcf, self.file.name))
+        lines = chain.from_iterable(self._lines(self._pieces(0, BLOCK_BYTES)))
+        names = dict.fromkeys(line[: line.find(b"\t")] for line in lines)
+        return Region.parse(wanted, [name.decode(errors="replace") for name in names])
 
-            return Region.parse(text, indexed_contigs(self.file))
-        names = (line[: line.find(b"\t")] for line in chain.from_iterable(self._body(self._lines())))
-        return Region.parse(text, [name.decode(errors="replace") for name in dict.fromkeys(names)])
-
-    def records(self, region: Region | None = None, *, verbatim: bool = False) -> Iterator[Record]:
-        for batch in self.batches(region, verbatim=verbatim):
-            yield from map(batch.record, range(len(batch.cells)))
-
-    def batches(self, region: Region | None = None, *, verbatim: bool = False) -> Iterator[Batch]:
-        """In file order. `verbatim` forgoes the index, because htslib writes numbers in its own way."""
-        given = Counter[str]()
-        if region is not None and self._indexed and not verbatim:
-            from ldjax.io.vcf.htslib import HtslibError, htslib_lines
-
-            # htslib refuses some valid files, such as those with VCF 4.4's leading phase marks. Plain reading
-            # then goes on where it stopped, and reports any real damage.
-            with suppress(HtslibError):
-                for batch in self._batches(_grouped(htslib_lines(self.file, region)), region):
-                    given.update(batch.contig)
-                    yield batch
-                return
-        for batch in self._batches(self._lines(), region):
-            if given.total():
-                batch = batch.only([not _take_one(given, contig) for contig in batch.contig])
-            if batch.cells:
-                yield batch
-
-    def _batches(self, groups: Iterable[list[bytes]], region: Region | None) -> Iterator[Batch]:
-        for batch in map(self._split, self._body(groups)):
-            # An index also gives deletions that start before the region and reach into it.
-            if region is not None:
-                batch = batch.only(
-                    list(map(region.holds, batch.contig, batch.position, batch.alleles, strict=True))
-                )
-            if batch.cells:
-                yield batch
-
-    def _body(self, groups: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
-        for lines in groups:
-            if _HASH in _first_bytes(lines):
-                # Joined files repeat the header, and theirs might list other samples.
-                if any(line.startswith(b"#CHROM") and line != self._column_line for line in lines):
-                    raise InputError(
-                        f"{self.file.name} has a second #CHROM line, which differs from the first"
-                    )
-                lines = [line for line in lines if line[0] != _HASH]
-            if lines:
-                yield lines
-
-    def _lines(self) -> Iterator[list[bytes]]:
-        """A batch at a time, without blank ones or line ends."""
-        with self.file.reading(), (igzip.open if self._gzipped else open)(self.file.path, "rb") as stream:
-            start = stream.read(4)
-            if start.startswith(b"BCF"):
-                from ldjax.io.vcf.htslib import htslib_lines
-
-                yield from _grouped(htslib_lines(self.file))
-            elif start.removeprefix(codecs.BOM_UTF8).lstrip()[:1] in (b"#", b'"', b""):
-                stream.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)
-                with closing(_read_ahead(stream)) as groups:
-                    yield from _unquoted(groups)
-
-    def _header(self) -> tuple[list[bytes], list[str]]:
-        meta: list[bytes] = []
-        with closing(self._lines()) as groups:  # type: ignore[type-var]
-            for line in chain.from_iterable(groups):
-                if line.startswith(b"#CHROM"):
-                    self._column_line = line
-                    return meta, self._sample_names(line)
-                if not line.startswith(b"#"):
+    def blocks(self, region: Region | None = None) -> Iterator[Block]:
+        """The records of a region, in file order. An index changes only where reading starts and stops."""
+        if region is None or not (starts := self._starts(region)):
+            yield from filter(len, (_inside(block, region) for block in self._blocks(0, BLOCK_BYTES)))
+            return
+        for offset, contig in starts:
+            for block in self._blocks(offset, BLOCK_BYTES):
+                if inside := _inside(block, replace(region, contig=contig, also=())):
+                    yield inside
+                loci = block.loci
+                if loci.position[-1] > region.end or loci.contig_names[loci.contig[-1]] != contig:
                     break
-                if line.startswith(b"##"):
-                    meta.append(line)
+
+    def records(self, region: Region | None = None) -> Iterator[text.Record]:
+        """The records of `blocks`, one by one and as text."""
+        blocks = self.blocks(region)
+        if self._bcf:
+            lines = self._lines(_joined(bcf.as_text(self.file, region)))
+            blocks = (_inside(text.parse_lines(group, self.columns), region) for group in lines)
+        for block in blocks:
+            assert isinstance(block, text.TextBlock)
+            yield from block.records()
+
+    @cached_property
+    def _index(self) -> Index | None:
+        return read_index(self.file.path, self._bcf.contigs if self._bcf else {}) if self._blocked else None
+
+    def _starts(self, region: Region) -> list[tuple[int, str]] | None:
+        """Where to read each of the region's contigs from, if there is an index and it fits the file."""
+        if self._index:
+            with suppress(LookupError, ValueError, StopIteration, InputError):
+                starts = sorted((self._index.offset(name, region.start), name) for name in region.contigs)
+                found = (next(self._blocks(offset, _PEEK_BYTES)).loci for offset, _ in starts)
+                if [loci.contig_names[loci.contig[0]] for loci in found] == [name for _, name in starts]:
+                    return starts
+        return None
+
+    def _blocks(self, offset: int, size: int) -> Iterator[Block]:
+        pieces = self._pieces(offset, size)
+        if self._bcf:
+            return bcf.blocks(pieces, self._bcf, self.columns)
+        return (text.parse_lines(lines, self.columns) for lines in self._lines(pieces))
+
+    def _lines(self, pieces: Iterable[bytes]) -> Iterator[list[bytes]]:
+        return text.without_header(text.read_lines(pieces), self._column_line, self.file.name)
+
+    def _pieces(self, offset: int, size: int) -> Generator[bytes]:
+        """The contents from an index's offset on. Another thread decompresses while this one parses."""
+        with self._stream(offset) as stream, ThreadPoolExecutor(1) as thread:
+            stream.read(0 if offset else self._skipped)
+            piece = stream.read(size)
+            while piece:
+                coming = thread.submit(stream.read, size)
+                yield piece
+                piece = coming.result()
+
+    @contextmanager
+    def _stream(self, offset: int) -> Iterator[IO[bytes]]:
+        with self.file.reading(), self.file.path.open("rb") as raw:
+            raw.seek(offset >> 16)
+            with igzip.open(raw, "rb") if self._gzipped else nullcontext(raw) as stream:
+                stream.read(offset & 0xFFFF)
+                yield stream
+
+    def _header(self, lines: Iterable[bytes]) -> tuple[list[bytes], bytes]:
+        """The ## lines and the #CHROM line."""
+        meta: list[bytes] = []
+        for line in lines:
+            if line.startswith(b"#CHROM"):
+                return meta, line
+            if not line.startswith(b"#"):
+                break
+            if line.startswith(b"##"):
+                meta.append(line)
         if meta:
             raise InputError(
                 f"{self.file.name} is truncated or malformed: its header needs lines that start with ## "
@@ -198,101 +177,24 @@ class VcfFile:
             raise InputError(f"{self.file.name} names these samples more than once: {listed(repeated)}")
         return columns[9:]
 
-    def _split(self, lines: list[bytes]) -> Batch:
-        try:
-            # One flat list: a list for each line would keep the garbage collector busy.
-            fields = list(chain.from_iterable(map(bytes.split, lines, repeat(b"\t"), repeat(9))))
-            if len(fields) != 10 * len(lines):
-                raise ValueError
-            contig, position, names, ref, alt, formats, cells = (fields[i::10] for i in (0, 1, 2, 3, 4, 8, 9))
-            if not (b"".join(position).isdigit() and max(map(len, position)) < 19 and all(contig)):
-                raise ValueError
-            ids = _decoded(names)
-            ids = [name or "." for name in ids] if "" in ids else ids
-            alleles = list(map(_alleles, ref, alt, strict=True))
-            positions = list(map(int, position))
-            if b"<" in b"".join(alt) or b"." in alt:
-                for row, own in enumerate(alt):
-                    if b"<" in own or own == b".":
-                        alleles[row] = with_lengths(alleles[row], positions[row], fields[10 * row + 7])
-            return Batch(_decoded(contig), positions, alleles, ids, formats, cells, lines)
-        except ValueError as error:
-            # The first line that fails alone gives the message.
-            for line in lines if len(lines) > 1 else ():
-                self._split([line])
-            raise InputError(
-                f"{self.file.name} is truncated or malformed at {lines[0][:40].decode(errors='replace')!r}: "
-                "a record is UTF-8 text, with tabs between columns, a whole number in POS, and samples"
-            ) from error
+
+def _inside(block: Block, region: Region | None) -> Block:
+    if region is None:
+        return block
+    loci = block.loci
+    on_contig = np.array([name in region.contigs for name in loci.contig_names])[loci.contig]
+    kept = on_contig & (loci.position >= region.start) & (loci.position <= region.end)
+    for row in np.flatnonzero(on_contig & ~kept).tolist() if region.overlapping else ():
+        kept[row] = region.holds(region.contig, loci.position.item(row), loci.alleles[row])
+    return block.only(kept)
 
 
-def _take_one(left: Counter[str], name: str) -> bool:
-    if found := left[name] > 0:
-        left[name] -= 1
-    return found
-
-
-def _first_bytes(lines: list[bytes]) -> bytes:
-    return bytes(map(itemgetter(0), lines))
-
-
-def _decoded(column: Sequence[bytes]) -> list[str]:
-    if column.count(column[0]) == len(column):
-        return [column[0].decode()] * len(column)
-    return b"\t".join(column).decode().split("\t")
-
-
-@lru_cache(maxsize=1024)
-def _alleles(ref: bytes, alt: bytes) -> tuple[str, ...]:
-    if not (ref and alt):
-        raise ValueError
-    return (ref.decode(),) if alt == b"." else (ref.decode(), *alt.decode().strip('"').split(","))
-
-
-def _read_ahead(stream: IO[bytes]) -> Generator[list[bytes]]:
-    """Another thread decompresses the next batch while this one is parsed."""
-    with ThreadPoolExecutor(1) as thread:
-
-        def read() -> tuple[bytes, bytes]:
-            return stream.read(BATCH_BYTES), stream.readline()
-
-        text, rest = read()
-        while text:
-            coming = thread.submit(read)
-            lines = io.BytesIO(text).readlines()
-            if text.endswith(b"\n"):
-                lines.append(rest)
-            else:
-                lines[-1] += rest
-            yield list(filter(None, map(bytes.rstrip, lines)))
-            text, rest = coming.result()
-
-
-def _grouped(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
-    group, size = [], 0
-    for line in filter(None, lines):
-        group.append(line)
-        if (size := size + len(line)) >= BATCH_BYTES:
-            yield group
-            group, size = [], 0
-    yield group
-
-
-def _unquoted(groups: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
-    """A spreadsheet quotes each cell that holds a comma or a quote, and the header always has some."""
-    quoted = False
-    for lines in groups:
-        if quoted or _QUOTE in _first_bytes(lines):
-            for row, line in enumerate(lines):
-                quoted = quoted or line.startswith(b'"#')
-                if quoted and _QUOTE in line:
-                    lines[row] = _QUOTED_CELL.sub(lambda cell: cell[1].replace(b'""', b'"'), line).rstrip()
-            lines = list(filter(None, lines))
-        yield lines
-
-
-def _has_current_index(path: Path) -> bool:
-    """An index older than its file may point to the wrong records, and reading all of it is always right."""
-    indexes = [index for suffix in (".csi", ".tbi") if (index := Path(f"{path}{suffix}")).is_file()]
-    written = int(path.stat().st_mtime)
-    return bool(indexes) and all(index.stat().st_mtime >= written for index in indexes)
+def _joined(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Lines in pieces of a block's size."""
+    piece = bytearray()
+    for line in lines:
+        piece += line
+        if len(piece) >= BLOCK_BYTES:
+            yield bytes(piece)
+            piece.clear()
+    yield bytes(piece) + b"\n"

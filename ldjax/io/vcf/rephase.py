@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ldjax.io.output import PathLike
-from ldjax.io.vcf.calls import chosen_cells
 from ldjax.io.vcf.cells import format_cells
 from ldjax.io.vcf.counts import has_counts, recounted
-from ldjax.io.vcf.records import Record, VcfFile
+from ldjax.io.vcf.records import VcfFile
+from ldjax.io.vcf.text import Record, chosen_cells
 from ldjax.io.vcf.writer import CALLS_PER_PIECE, GT_LINE, PS_LINE, write_lines
 from ldjax.panel.matching.layout import gather
 from ldjax.panel.store import Store
@@ -51,17 +51,19 @@ def write_rephased(
     locus_of[record_numbers] = np.arange(len(store))
 
     def entries() -> Iterator[Entry]:
-        for number, record in enumerate(vcf.records(region, verbatim=True)):
+        for number, record in enumerate(vcf.records(region)):
             locus = locus_of.item(min(number, len(locus_of) - 1))
             if keep_others or locus >= 0:
                 yield record, locus
 
     seen: dict[str, None] = {}
     in_order, contig, position, count = True, "", 0, 0
-    for record, _ in entries():
-        in_order &= record.position >= position if record.contig == contig else record.contig not in seen
-        contig, position, count = record.contig, record.position, count + 1
-        seen[contig] = None
+    sites = (site for block in vcf.blocks(region) for site in block.sites())
+    for number, (name, at) in enumerate(sites):
+        if keep_others or locus_of.item(min(number, len(locus_of) - 1)) >= 0:
+            in_order &= at >= position if name == contig else name not in seen
+            contig, position, count = name, at, count + 1
+            seen[contig] = None
     rank = {contig: i for i, contig in enumerate(dict.fromkeys([*store.contig_names, *seen]))}
     ordered = entries() if in_order else _sorted(entries(), rank)
 
@@ -73,7 +75,7 @@ def write_rephased(
         meta.append(GT_LINE.encode())
     if store.has_phase_sets and not any(line.startswith(b"##FORMAT=<ID=PS,") for line in meta):
         meta.append(PS_LINE.encode())
-    step = min(_LINES_PER_PIECE, max(1, CALLS_PER_PIECE // vcf.num_columns))
+    step = min(_LINES_PER_PIECE, max(1, CALLS_PER_PIECE // vcf.columns.total))
 
     def pieces() -> Iterator[partial[bytes]]:
         for done in range(0, count, step):
@@ -84,7 +86,7 @@ def write_rephased(
 
 
 def _sorted(entries: Iterable[Entry], rank: dict[str, int]) -> Iterator[Entry]:
-    """The records wait on disk while their places are sorted."""
+    """The records by contig and position. They wait on disk meanwhile."""
     with closing(Shelf[Entry]()) as shelf:
         places = array("q")
         for entry in entries:
@@ -94,25 +96,27 @@ def _sorted(entries: Iterable[Entry], rank: dict[str, int]) -> Iterator[Entry]:
             yield next(shelf.fetch(row))[0]
 
 
-def _lines(batch: list[Entry], vcf: VcfFile, store: Store) -> bytes:
-    genotypes = gather(store, np.array([locus for _, locus in batch if locus >= 0], np.intp))
+def _lines(entries: list[Entry], vcf: VcfFile, store: Store) -> bytes:
+    """The records as text, with the calls that `store` has for their loci."""
+    genotypes = gather(store, np.array([locus for _, locus in entries if locus >= 0], np.intp))
     calls = enumerate(format_cells(genotypes.calls, genotypes.phased) if len(genotypes.loci) else [])
     lines = []
-    for record, locus in batch:
+    for record, locus in entries:
         if locus < 0:
-            keys, cells = record.keys, b"\t".join(chosen_cells(record, vcf))
+            keys, cells = record.keys, b"\t".join(chosen_cells(record.cells, vcf.columns))
         else:
             row, text = next(calls)
             sets = [] if genotypes.phase_sets is None else genotypes.phase_sets[row].tolist()
             keys, cells = _with_calls(record, text[1:], sets if any(sets) else [], vcf)
         *site, info = record.fixed
-        if len(vcf.columns) < vcf.num_columns and has_counts(info):
-            info = recounted(info, _written_calls(keys, cells), len(record.alleles))
+        if not vcf.columns.everyone and has_counts(info):
+            info = recounted(info, _written_calls(keys, cells), record.num_alleles)
         lines.append(b"\t".join([*site, info, b":".join(keys), cells]) + b"\n")
     return b"".join(lines)
 
 
 def _written_calls(keys: list[bytes], cells: bytes) -> list[bytes] | None:
+    """Each cell's GT, if the record has that field."""
     if b"GT" not in keys:
         return None
     at, each = keys.index(b"GT"), cells.split(b"\t")
@@ -123,8 +127,8 @@ def _with_calls(record: Record, calls: bytes, sets: list[int], vcf: VcfFile) -> 
     """The record's FORMAT and cells with new calls. Old phase sets go, and any `sets` come last, as PS."""
     if record.keys == [b"GT"] and b"." not in calls and not sets:
         # A call that was read as haploid may have been written with two alleles.
-        all_diploid = calls.count(b"|") + calls.count(b"/") == len(vcf.columns)
-        if all_diploid or (len(vcf.columns) == vcf.num_columns and len(calls) == len(record.cells)):
+        all_diploid = calls.count(b"|") + calls.count(b"/") == len(vcf.samples)
+        if all_diploid or (vcf.columns.everyone and len(calls) == len(record.cells)):
             return record.keys, calls
     at = record.keys.index(b"GT")
     dropped = [i for i, key in enumerate(record.keys) if key in _PHASE_KEYS][::-1]
@@ -132,7 +136,7 @@ def _with_calls(record: Record, calls: bytes, sets: list[int], vcf: VcfFile) -> 
 
     def cells() -> Iterable[bytes]:
         for person, (cell, call) in enumerate(
-            zip(chosen_cells(record, vcf), calls.split(b"\t"), strict=True)
+            zip(chosen_cells(record.cells, vcf.columns), calls.split(b"\t"), strict=True)
         ):
             fields = cell.split(b":")
             if _has_order(call) and _has_order(fields[at]):
@@ -150,5 +154,5 @@ def _with_calls(record: Record, calls: bytes, sets: list[int], vcf: VcfFile) -> 
 
 @lru_cache(maxsize=2**12)
 def _has_order(call: bytes) -> bool:
-    """Missing and haploid calls have none, and stay as they were spelt."""
+    """Whether a call has two slots and an allele. Other calls stay as they were spelt."""
     return bool(call.strip(b"./|") and re.search(rb".[/|]", call))
