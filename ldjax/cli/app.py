@@ -65,6 +65,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    """Run the command line's command, and end the process."""
     prepare_process()
     status = run(sys.argv[1:])
     signal.setitimer(signal.ITIMER_REAL, 0)  # A request to stop has been met.

@@ -47,17 +47,18 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _options(command: Any) -> dict[str, str]:
-    """From each long option, without its dashes, to the parameter that it sets."""
+    """Map each long option, without its dashes, to the parameter that it sets."""
     spellings = {flag: parameter.name for parameter in command.params for flag in parameter.opts}
     return {flag[2:]: name for flag, name in spellings.items() if flag.startswith("--") and name != "config"}
 
 
 def _known(values: dict[str, Any], options: dict[str, str], complaint: str) -> dict[str, Any]:
+    """Spell the keys of `values` with dashes, and refuse any that is not among `options`."""
     if unknown := [key for key in values if key.replace("_", "-") not in options]:
         raise InputError(f"{complaint} {', '.join(unknown)}; there are {', '.join(sorted(options))}")
     return {key.replace("_", "-"): value for key, value in values.items()}
 
 
 def _as_typed(value: Any) -> str:
-    """As text, a value meets the same checks as on the command line: 2.5 chains is not cut to 2."""
+    """A value as it would be typed, so that it meets the same checks: 2.5 chains is not cut to 2."""
     return ",".join(map(str, value)) if isinstance(value, list) else os.path.expanduser(str(value))  # noqa: PTH111

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import ldjax
 from ldjax.cli import options
-from ldjax.cli.terminal import progress_bar
+from ldjax.cli.options import FILTERS, call, shared
 from ldjax.markov.sampler_settings import SamplerSettings
 from ldjax.runtime.notices import notice
 
@@ -17,13 +17,11 @@ Folder = Annotated[str, Option("--output", "-o", metavar="FOLDER", help="Where t
 
 
 @commands.command()
+@shared(*FILTERS, "seed", "device")
 def mixing(
     context: typer.Context,
     data: options.Input,
     output: Folder,
-    region: options.Region = None,
-    samples: options.Samples = None,
-    maf: options.Maf = 0.0,
     samplers: Annotated[
         str,
         Option(
@@ -38,7 +36,7 @@ def mixing(
     edge_draws: Annotated[int, Option(help="How many of them give edge probabilities.")] = 100,
     temperature: Annotated[float, Option(help="The target is exp(score / temperature).")] = 1.0,
     anneal: Annotated[bool, Option(help="Cool from that temperature to 0.")] = False,
-    penalty: Annotated[str, Option(metavar="bic|aic|NUMBER", help="The price of a parameter.")] = "bic",
+    penalty: options.Penalty = "bic",
     max_clique: Annotated[int, Option(help="The most loci in a clique.")] = SamplerSettings.max_clique,
     mean_length: Annotated[
         float, Option(help="The prior's mean length of an interval or arm, in spacings of the loci.")
@@ -52,34 +50,28 @@ def mixing(
     effort: Annotated[
         str, Option(metavar="none|fast|default|thorough", help="How long to search for the best scores.")
     ] = "default",
-    seed: options.Seed = 0,
     part: Annotated[int, Option(help="This run's number, among runs for mixing-pool.")] = 0,
-    device: options.Device = "auto",
-    config: options.Config = None,
 ) -> None:
     """Compare how the samplers of each graph class mix."""
-    chosen = options.given(context)
     # A length on the command line wins over a config's length of the other kind.
     lengths = {name: context.get_parameter_source(name) for name in ("proposals", "seconds")}
     typed = [name for name, source in lengths.items() if source and source.name == "COMMANDLINE"]
-    if len(typed) == 1:
-        chosen |= {name: None for name in lengths if name not in typed}
-    with progress_bar() as progress:
-        study = ldjax.mixing(**chosen, progress=progress)
-    _show(study.summary, output)
+    dropped = {name: None for name in lengths if len(typed) == 1 and name not in typed}
+    study = call(ldjax.mixing, context, **dropped)
+    _print_study(study.summary, output)
 
 
 @commands.command()
+@shared()
 def mixing_pool(
     folders: Annotated[list[str], Argument(metavar="FOLDER...", help="Runs of mixing with different parts.")],
     output: Folder,
-    config: options.Config = None,
 ) -> None:
     """Join the chains of several mixing runs in one study."""
-    _show(ldjax.pool_mixing(folders, output).summary, output)
+    _print_study(ldjax.pool_mixing(folders, output).summary, output)
 
 
-def _show(summary: dict[str, Any], output: str) -> None:
+def _print_study(summary: dict[str, Any], output: str) -> None:
     print(f"{'sampler':<19}{'best score':>14}{'gap':>12}{'new graph':>11}{'R-hat':>7}{'ESS/s':>9}  verdict")
     for name, each in summary["samplers"].items():
         rhat = "" if each["rhat"] is None else f"{each['rhat']:.3f}"

@@ -8,7 +8,7 @@ from typer import Option
 import ldjax
 from ldjax.cli import options
 from ldjax.cli.fit import announce
-from ldjax.cli.terminal import progress_bar
+from ldjax.cli.options import FILTERS, LONG_RUN, call, shared
 from ldjax.network.settings import Settings
 from ldjax.runtime.notices import notice
 
@@ -16,13 +16,11 @@ commands = typer.Typer()
 
 
 @commands.command()
+@shared(*FILTERS, "seed", *LONG_RUN)
 def network(
     context: typer.Context,
     data: options.Input,
     output: options.Output,
-    region: options.Region = None,
-    samples: options.Samples = None,
-    maf: options.Maf = 0.0,
     search: Annotated[
         str,
         Option(metavar="NAME", help="auto (exact up to 20 loci, else anneal), anneal, exact, k2ga or k2."),
@@ -42,21 +40,13 @@ def network(
     mutation_rate: Annotated[float, Option(help="k2ga: share of children mutated.")] = Settings.mutation_rate,
     replacements: Annotated[int, Option(help="k2ga: most replaced in a generation.")] = Settings.replacements,
     generations: Annotated[int, Option(help="k2ga: how many.")] = Settings.generations,
-    seed: options.Seed = 0,
-    window: options.Window = None,
-    device: options.Device = "auto",
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-    checkpoint: options.Checkpoint = None,
-    config: options.Config = None,
 ) -> None:
     """Learn a Bayesian network of LD under the BDe score."""
-    with progress_bar() as progress:
-        model = ldjax.fit_network(**options.given(context), progress=progress)
-    announce(model, output)
+    announce(call(ldjax.fit_network, context), output)
 
 
 @commands.command()
+@shared()
 def pdag(
     context: typer.Context,
     model: options.ModelPath,
@@ -70,7 +60,6 @@ def pdag(
     ] = None,
     number: Annotated[int, Option(help="Which PDAG, as --show pdags lists them.")] = 1,
     prune: Annotated[float, Option(help="Drop the edges below this quantile of strength.")] = 0.0,
-    config: options.Config = None,
 ) -> None:
     """Show a network's PDAG, associations, blocks or tags."""
     structure = ldjax.pdag(**options.given(context))
@@ -79,18 +68,13 @@ def pdag(
 
 
 @commands.command()
+@shared(*FILTERS, "device")
 def network_figures(
     context: typer.Context,
     model: options.ModelPath,
     data: options.Input,
     output: Annotated[str, Option("--output", "-o", metavar="FOLDER", help="Where to write.")],
-    region: options.Region = None,
-    samples: options.Samples = None,
-    maf: options.Maf = 0.0,
-    device: options.Device = "auto",
-    config: options.Config = None,
 ) -> None:
     """Draw a short network beside the D' of its data."""
-    with progress_bar() as progress:
-        paths = ldjax.network_figures(**options.given(context), progress=progress)
+    paths = call(ldjax.network_figures, context)
     notice(f"wrote {', '.join(map(str, paths))}")

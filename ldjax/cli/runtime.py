@@ -22,7 +22,10 @@ _ENVIRONMENT = {
 
 
 def prepare_process() -> None:
-    """Call before JAX is imported. Whatever the user has set in the environment stays."""
+    """Set up the compile cache, output encoding and signals, before JAX is imported.
+
+    Whatever the user has set in the environment stays.
+    """
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := private_cache()):
@@ -38,7 +41,7 @@ def prepare_process() -> None:
 
 
 def keep_off_gpus(device: str) -> str:
-    """JAX would otherwise open every GPU, even for a run on the CPU."""
+    """Hide the GPUs for `--device cpu`. JAX would otherwise open them all."""
     if device == "cpu" and "jax" not in sys.modules:
         os.environ["JAX_PLATFORMS"] = "cpu"
     return device
@@ -76,7 +79,10 @@ def private_cache() -> Path | None:
 
 
 def _mend_cache(folder: Path, show: Callable[..., None], message: Warning | str, *details: object) -> None:
-    """JAX writes entries in place and never replaces one, so a killed run would slow all later ones."""
+    """Delete a cache entry that JAX warns it cannot read, and show any other warning.
+
+    JAX writes entries in place and never replaces one, so a killed run would slow all later ones.
+    """
     trouble = re.match(r"Error \w+ persistent compilation cache entry for '([^/']+)'", str(message))
     if trouble is None:
         show(message, *details)

@@ -20,6 +20,7 @@ class _Notices(logging.Handler):
 
 @contextmanager
 def show_notices() -> Iterator[None]:
+    """Print the library's notices to standard error, and nowhere else."""
     handler = _Notices()
     LOGGER.addHandler(handler)
     propagate, LOGGER.propagate = LOGGER.propagate, False

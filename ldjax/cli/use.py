@@ -7,35 +7,27 @@ from typer import Option
 
 import ldjax
 from ldjax.cli import options
-from ldjax.cli.terminal import print_summary, progress_bar
+from ldjax.cli.options import FILTERS, LONG_RUN, call, shared
+from ldjax.cli.terminal import print_summary
 from ldjax.runtime.notices import notice
 
 commands = typer.Typer()
 
-MinOverlap = Annotated[float, Option(help="Stop if a smaller share of sites matches the model's loci.")]
-
 
 @commands.command()
+@shared(*FILTERS, "min_overlap", "window", "device")
 def score(
     context: typer.Context,
     model: options.ModelPath,
     data: options.Input,
     output: options.OptionalOutput = None,
     as_json: options.Json = False,
-    region: options.Region = None,
-    samples: options.Samples = None,
-    maf: options.Maf = 0.0,
-    min_overlap: MinOverlap = 0.25,
-    window: options.Window = None,
-    device: options.Device = "auto",
-    config: options.Config = None,
 ) -> None:
     """Give the log-likelihood of new haplotypes or genotypes.
 
     The table has a line for each person. The mean, in nats per haplotype, follows it.
     """
-    with progress_bar() as progress:
-        scores = ldjax.score(**options.given(context), progress=progress)
+    scores = call(ldjax.score, context)
     summary: dict[str, Any] = {
         "mean_log_likelihood": scores.mean_log_likelihood,
         "people": len(scores.samples),
@@ -51,10 +43,10 @@ def score(
 
 
 @commands.command()
+@shared("region", "samples")
 def freq(
     context: typer.Context,
     model: options.ModelPath,
-    region: options.Region = None,
     snps: Annotated[
         str | None,
         Option(metavar="A,B|FILE", help="IDs or CONTIG:POS: a list, or a file with one on each line."),
@@ -63,10 +55,8 @@ def freq(
     data: Annotated[
         str | None, Option(metavar="INPUT", help="Count each haplotype in this file too.")
     ] = None,
-    samples: options.Samples = None,
     output: options.OptionalOutput = None,
     as_json: options.Json = False,
-    config: options.Config = None,
 ) -> None:
     """List the commonest haplotypes over a region or some SNPs."""
     found = ldjax.freq(**options.given(context))
@@ -86,45 +76,29 @@ def freq(
 
 
 @commands.command()
+@shared("region", "seed")
 def simulate(
     context: typer.Context,
     model: options.ModelPath,
     people: Annotated[int, Option("--people", "-n", help="How many people.")],
     output: options.Output,
-    region: options.Region = None,
-    seed: options.Seed = 0,
-    config: options.Config = None,
 ) -> None:
     """Draw new people, as a phased VCF."""
-    with progress_bar() as progress:
-        ldjax.simulate(**options.given(context), progress=progress)
+    call(ldjax.simulate, context)
     notice(f"wrote {output}: {people:,} people")
 
 
 @commands.command()
+@shared(*FILTERS, "min_overlap", *LONG_RUN)
 def impute(
-    context: typer.Context,
-    model: options.ModelPath,
-    data: options.Input,
-    output: options.Output,
-    region: options.Region = None,
-    samples: options.Samples = None,
-    maf: options.Maf = 0.0,
-    min_overlap: MinOverlap = 0.25,
-    window: options.Window = None,
-    device: options.Device = "auto",
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-    checkpoint: options.Checkpoint = None,
-    config: options.Config = None,
+    context: typer.Context, model: options.ModelPath, data: options.Input, output: options.Output
 ) -> None:
     """Write genotypes and dosages at every locus of the model."""
-    with progress_bar() as progress:
-        result = ldjax.impute(**options.given(context), progress=progress)
-    _announce(result, output)
+    _announce(call(ldjax.impute, context), output)
 
 
 @commands.command()
+@shared(*FILTERS, "min_overlap", "seed", *LONG_RUN)
 def phase(
     context: typer.Context,
     data: options.Input,
@@ -133,23 +107,10 @@ def phase(
         str | None,
         Option("--model", metavar="MODEL", help="Use this model, rather than learn one from INPUT."),
     ] = None,
-    region: options.Region = None,
-    samples: options.Samples = None,
-    maf: options.Maf = 0.0,
-    min_overlap: MinOverlap = 0.25,
     effort: Annotated[str, options.effort("How long to learn, without --model.")] = "default",
-    seed: options.Seed = 0,
-    window: options.Window = None,
-    device: options.Device = "auto",
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-    checkpoint: options.Checkpoint = None,
-    config: options.Config = None,
 ) -> None:
     """Phase genotypes, with a model or from the cohort alone."""
-    with progress_bar() as progress:
-        result = ldjax.phase(**options.given(context), progress=progress)
-    _announce(result, output)
+    _announce(call(ldjax.phase, context), output)
 
 
 def _announce(written: Any, output: str) -> None:

@@ -11,6 +11,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from ldjax.panel import Loci
+from ldjax.plots.arcs import arc_points
 
 if TYPE_CHECKING:
     from jaxtyping import Int
@@ -37,7 +38,7 @@ def draw_graph(loci: Loci, edges: Int[np.ndarray, "edges 2"], title: str) -> Fig
     margin = max(0.02 * np.ptp(shown), 0.001)
     close.set_xlim(shown[0] - margin, shown[-1] + margin)
     close.plot(shown, np.zeros(len(shown)), "o", color="0.2", markersize=4, clip_on=False)
-    close.set_title(f"The {len(shown)} loci in the shaded stretch, and their edges", loc="left")
+    close.set_title(f"The {len(shown)} loci in the shaded segment, and their edges", loc="left")
 
     for axes in whole, close:
         axes.set_xlabel(f"Position on contig {loci.contig_names[loci.contig[0]]} (kb)", parse_math=False)
@@ -63,13 +64,8 @@ def _most_self_contained(edges: Int[np.ndarray, "edges 2"], num_loci: int) -> in
 def _draw_arcs(axes: Axes, ends: np.ndarray, norm: LogNorm, width: float) -> LineCollection:
     # Long edges first, so that they do not hide the short ones.
     ends = ends[np.argsort(ends[:, 0] - ends[:, 1])]
-    length = np.ptp(ends, axis=1)[:, None]
-    angle = np.linspace(0, np.pi, 60)
-    x = ends.mean(axis=1)[:, None] + length / 2 * np.cos(angle)
-    # Most edges are short, and at true height they would lie flat on the axis.
-    y = np.sqrt(length) * np.sin(angle)
-    arcs = LineCollection(list(np.stack([x, y], axis=2)), linewidths=width, cmap="viridis_r", norm=norm)
-    arcs.set_array(np.maximum(length[:, 0], norm.vmin or 0))
+    arcs = LineCollection(list(arc_points(ends, 60)), linewidths=width, cmap="viridis_r", norm=norm)
+    arcs.set_array(np.maximum(np.ptp(ends, axis=1), norm.vmin or 0))
     axes.add_collection(arcs)
     axes.autoscale_view()
     return arcs

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ldjax.panel import Loci
+from ldjax.plots.arcs import arc_points
 
 if TYPE_CHECKING:
     from jaxtyping import Float, Int
@@ -41,13 +42,16 @@ def draw_locus(
     intervals: Float[np.ndarray, "intervals 3"] | None,
     title: str,
 ) -> Figure:
-    """`values` is NaN where undefined and -1 where not shown. An interval is two ends and a locus."""
+    """Draw, from the top, the map, the loci's names, a model's graph, rows of blocks and the LD triangle.
+
+    `values` is NaN where undefined and -1 where not shown. An interval is two ends and a locus.
+    """
     n = len(loci)
     names = [label if len(label) <= 24 else f"{label[:23]}…" for label in loci.labels]
     size = min(7.0, 60 * _WIDTH / n)
-    depth = (np.arange(n) - (values != -1).argmax(axis=0))[(values != -1).any(axis=0)].max(
-        initial=1
-    ) / 2 + 0.6
+    shown = values != -1
+    longest_pair = (np.arange(n) - shown.argmax(axis=0))[shown.any(axis=0)].max(initial=1)
+    depth = longest_pair / 2 + 0.6
     heights = {
         "map": 0.35 * loci.has_positions,
         "names": 0.1 + max(map(len, names)) * size / 110 if n <= _NAMED else 0,
@@ -60,12 +64,10 @@ def draw_locus(
     for name, height in heights.items():
         if height:
             top += height
-            axes = panels[name] = figure.add_axes(
-                (0.8 / (_WIDTH + 1), 1 - top / total, _WIDTH / (_WIDTH + 1), height / total)
-            )
-            axes.set(
-                xlim=(n - 1) / 2 + np.array([-0.5, 0.5]) * max(n, 6), xticks=[], yticks=[], facecolor="none"
-            )
+            box = 0.8 / (_WIDTH + 1), 1 - top / total, _WIDTH / (_WIDTH + 1), height / total
+            axes = panels[name] = figure.add_axes(box)
+            limits = (n - 1) / 2 + np.array([-0.5, 0.5]) * max(n, 6)
+            axes.set(xlim=limits, xticks=[], yticks=[], facecolor="none")
             axes.spines[:].set_visible(False)
             axes.tick_params(labelsize=7)
             axes.tick_params(axis="y", length=0)
@@ -87,12 +89,10 @@ def draw_locus(
     _draw_triangle(panels["triangle"], values, depth, next(iter(blocks.values()), ()))
 
     # The key goes in the empty corner if there is one, and otherwise below.
-    key = figure.add_axes(
-        (0.1, (0.85 if heights["triangle"] > 0.42 * _WIDTH else 0.4) / total, 0.17, 0.1 / total)
-    )
-    figure.colorbar(
-        ScalarMappable(Normalize(0, 1), _COLOURS), key, orientation="horizontal", ticks=[0, 0.5, 1]
-    )
+    bottom = 0.85 if heights["triangle"] > 0.42 * _WIDTH else 0.4
+    key = figure.add_axes((0.1, bottom / total, 0.17, 0.1 / total))
+    colours = ScalarMappable(Normalize(0, 1), _COLOURS)
+    figure.colorbar(colours, key, orientation="horizontal", ticks=[0, 0.5, 1])
     label = ("$r^2$" if statistic == "r2" else "$|D'|$") + " (grey: undefined)" * bool(np.isnan(values).any())
     key.set_xlabel(label, size=8, labelpad=1)
     key.tick_params(labelsize=7)
@@ -100,6 +100,7 @@ def draw_locus(
 
 
 def _draw_map(axes: Axes, loci: Loci) -> None:
+    """Mark the loci's physical positions, and tie each to its evenly spaced column."""
     n, (first, last) = len(loci), loci.position[[0, -1]]
     scale = max(n - 1, 1) / max(last - first, 1)
     x = (loci.position - first) * scale
@@ -120,15 +121,12 @@ def _draw_map(axes: Axes, loci: Loci) -> None:
 
 
 def _draw_model(axes: Axes, n: int, edges: np.ndarray | None, intervals: np.ndarray | None) -> None:
+    """Draw edges as arcs, or intervals as bars stacked in as few rows as hold them."""
     width = float(np.clip(80 / n, 0.2, 0.8))
     if edges is not None:
-        length, angle = np.ptp(edges, axis=1)[:, None], np.linspace(0, np.pi, 25)
-        # Most edges are short, and at true height they would lie flat.
-        x, y = edges.mean(axis=1)[:, None] + length / 2 * np.cos(angle), np.sqrt(length) * np.sin(angle)
-        axes.add_collection(
-            LineCollection(list(np.stack([x, y], axis=2)), colors="0.2", linewidths=width, alpha=0.7)
-        )
-        height = y.max(initial=1)
+        arcs = arc_points(edges, 25)
+        axes.add_collection(LineCollection(list(arcs), colors="0.2", linewidths=width, alpha=0.7))
+        height = arcs[:, :, 1].max(initial=1)
     elif intervals is not None:
         joined = intervals[intervals[:, 0] < intervals[:, 1]]
         joined, free_from, rows = joined[np.argsort(joined[:, 0])], np.full(len(joined), -np.inf), []
@@ -143,6 +141,7 @@ def _draw_model(axes: Axes, n: int, edges: np.ndarray | None, intervals: np.ndar
 
 
 def _draw_triangle(axes: Axes, values: np.ndarray, depth: float, outlined: Spans) -> None:
+    """Draw a diamond for each pair, and outline the blocks."""
     n = len(values)
     if n <= _NAMED:
         first, second = np.nonzero(values != -1)
@@ -153,16 +152,8 @@ def _draw_triangle(axes: Axes, values: np.ndarray, depth: float, outlined: Spans
         )
         for (x, y), value in zip(centres, own, strict=True):
             if n <= _NUMBERED and value >= 0:
-                colour = "white" if value > 0.6 else "black"
-                axes.text(
-                    x,
-                    y,
-                    f"{value:.2f}".lstrip("0"),
-                    color=colour,
-                    size=min(8, 115 / n),
-                    ha="center",
-                    va="center",
-                )
+                text, colour = f"{value:.2f}".lstrip("0"), "white" if value > 0.6 else "black"
+                axes.text(x, y, text, color=colour, size=min(8, 115 / n), ha="center", va="center")
     else:
         # One image, because millions of shapes would make a file that no viewer opens.
         across = (np.arange(_PIXELS, dtype=np.float32) + 0.5) * n / _PIXELS

@@ -38,17 +38,18 @@ class _Number(str):
 
 
 def report(study: Study) -> str:
-    sections = _verdicts, _proposals, _scores, _edges, _settings
+    """The whole page: convergence, proposals, scores, edges and settings."""
+    sections = _convergence, _proposals, _scores, _edges, _settings
     return "\n".join([_HEAD, *(piece for section in sections for piece in section(study)), "</html>"])
 
 
-def _verdicts(study: Study) -> Iterator[str]:
+def _convergence(study: Study) -> Iterator[str]:
     data, settings, samplers = (study.summary[name] for name in ("data", "settings", "samplers"))
     first, last = study.sites.position[[0, -1]]
-    heat = "annealed from" if settings["anneal"] else "at"
+    start = "annealed from" if settings["anneal"] else "at"
     yield _text(
         f"{data['loci']:,} loci on {data['contig']}:{first:,}-{last:,} in {data['haplotypes']:,} haplotypes. "
-        f"Chains of each sampler: {settings['chains']:,}, {heat} temperature {settings['temperature']:g}, "
+        f"Chains of each sampler: {settings['chains']:,}, {start} temperature {settings['temperature']:g}, "
         f"starting at the empty graph, which scores {data['empty_score']:,.1f}."
     )
     yield "<h2>Convergence</h2>"
@@ -131,10 +132,7 @@ def _scores(study: Study) -> Iterator[str]:
         (
             (
                 *(each["graph"], each["source"], _number(each["score"], ",.1f")),
-                *(
-                    _number(each["reach"]),
-                    _number(each["max_clique"]),
-                ),
+                *(_number(each["reach"]), _number(each["max_clique"])),
                 ", ".join(graph for graph, winner in best if winner == each),
             )
             for each in {tuple(each.values()): each for each in known}.values()

@@ -57,6 +57,7 @@ def draw_pdags(views: Mapping[str, tuple[Pdag, Sequence[range]]]) -> Figure:
 
 
 def _draw_pdag(axes: Axes, pdag: Pdag, blocks: Sequence[range]) -> None:
+    """Draw the loci on a circle. Points are complex numbers, so a turn is a product."""
     n = pdag.num_loci
     # Clockwise from the top, with a gap between the last locus and the first.
     place = 1j * np.exp(-2j * np.pi * (np.arange(n) + 1) / (n + 1))
@@ -118,16 +119,8 @@ def draw_triangle(
 
     first, second = np.mgrid[: n + 1, : n + 1] - 0.5
     shown = np.ma.masked_where(np.tri(n, dtype=bool) | np.isnan(d_prime), d_prime)
-    mesh = axes.pcolormesh(
-        (first + second) / 2,
-        (first - second) / 2,
-        shown,
-        cmap="Reds",
-        vmin=0,
-        vmax=1,
-        edgecolors="white",
-        linewidth=0.2,
-    )
+    x, y = (first + second) / 2, (first - second) / 2
+    mesh = axes.pcolormesh(x, y, shown, cmap="Reds", vmin=0, vmax=1, edgecolors="white", linewidth=0.2)
     for locus in range(n):
         axes.text(locus, 0, str(locus + 1), ha="center", va="center", fontsize=size * 0.85)
     axes.set(xlim=(-0.6, n - 0.4), ylim=(-n / 2, 0.5))

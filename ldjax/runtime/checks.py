@@ -11,6 +11,7 @@ Effort = Literal["fast", "default", "thorough"]
 
 
 def is_within(value: object, kind: type, low: float, high: float) -> bool:
+    """Whether `value` is a number of this `kind` from `low` to `high`. A bool is not."""
     return isinstance(value, kind) and not isinstance(value, bool) and low <= value <= high  # type: ignore[operator]
 
 

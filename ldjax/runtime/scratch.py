@@ -30,11 +30,13 @@ type Index = slice | Int[np.ndarray, " rows"]
 
 
 def scratch_file() -> IO[bytes]:
-    """It has no name, so nobody else can open it, and it goes even if the process is killed."""
+    """A temporary file with no name, which nobody else can open and which goes even after a kill."""
     return tempfile.SpooledTemporaryFile(MEMORY_BYTES, prefix="ldjax-")
 
 
 class ScratchFolder(NamedTuple):
+    """A private temporary folder."""
+
     path: Path
     hold: int
     """A descriptor to pass to each child that writes there, so that the folder outlasts it."""
@@ -68,7 +70,7 @@ def discard(file: IO[bytes]) -> None:
 
 @contextmanager
 def temporary_disk() -> Iterator[None]:
-    """Surrounds writing to a temporary file."""
+    """Turn a failure to write a temporary file into a message that names TMPDIR."""
     try:
         yield
     except OSError as error:
@@ -89,6 +91,7 @@ class Shelf[Block]:
         return self._first_row[-1]
 
     def add(self, block: Block, rows: int) -> None:
+        """Append a block that holds `rows` rows."""
         data = pickle.dumps(block, protocol=5)
         with self._lock, temporary_disk():
             self._file.seek(self._offset[-1])

@@ -24,7 +24,7 @@ class Window(NamedTuple):
 
 
 class Sizing(NamedTuple):
-    """A default window holds so many calls, within these numbers of loci."""
+    """The rule for a default window: about `calls` calls, but from `least` to `most` loci."""
 
     calls: int
     least: int

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from ldjax.io.checkpoints import Checkpoints, open_checkpoints
 from ldjax.io.output import PathLike, is_out_of_room
 from ldjax.runtime.checks import check_choice, check_whole
-from ldjax.runtime.devices import selection as choice
-from ldjax.runtime.devices.placement import at
+from ldjax.runtime.devices import selection
+from ldjax.runtime.devices.placement import computing_at
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.notices import notice
@@ -33,17 +33,20 @@ def running(
     checkpoint: PathLike | None = None,
     progress: Progress = silent,
 ) -> Iterator[Runner]:
-    """Surround a task's work and the writing of its output. Only the outermost run names the device."""
+    """Choose a task's devices, open its checkpoints and cluster, and give the `Runner` for its jobs.
+
+    It surrounds the work and the writing of the output. Only the outermost run names the device.
+    """
     _check(device, workers, scheduler)
     with ExitStack() as stack:
         on_cluster = workers is not None or scheduler is not None
         if device == "gpu" and workers:
-            choice.gpus(needed=True)
+            selection.gpus(needed=True)
         # The GPUs are left to the workers.
-        stack.enter_context(at(choice.choose("cpu" if on_cluster else device)))
-        shelf = stack.enter_context(_kept_on_failure(open_checkpoints(output, checkpoint)))
+        stack.enter_context(computing_at(selection.choose("cpu" if on_cluster else device)))
+        checkpoints = stack.enter_context(_kept_on_failure(open_checkpoints(output, checkpoint)))
         cluster = _cluster(stack, workers, scheduler, device) if on_cluster else None
-        runner = stack.enter_context(closing(Runner(progress, shelf, cluster)))
+        runner = stack.enter_context(closing(Runner(progress, checkpoints, cluster)))
         runner.device_named = _NESTED.get()
         stack.callback(_NESTED.reset, _NESTED.set(True))
         yield runner
@@ -51,7 +54,7 @@ def running(
 
 
 def _check(device: str, workers: int | None, scheduler: str | None) -> None:
-    check_choice("device", device, choice.DEVICES)
+    check_choice("device", device, selection.DEVICES)
     if workers is not None:
         check_whole("workers", workers, 1, MAX_WORKERS)
     if scheduler is not None and (not isinstance(scheduler, str) or not scheduler.strip()):
@@ -70,6 +73,7 @@ def _cluster(stack: ExitStack, workers: int | None, scheduler: str | None, devic
 
 @contextmanager
 def _kept_on_failure(checkpoints: Checkpoints | None) -> Iterator[Checkpoints | None]:
+    """Remove the checkpoints if the run succeeds, and otherwise say that they are kept."""
     try:
         yield checkpoints
     except BaseException as error:

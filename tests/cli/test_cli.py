@@ -1,3 +1,4 @@
+import inspect
 import json
 import os
 import signal
@@ -5,11 +6,14 @@ import stat
 import subprocess
 import sys
 import time
+from annotationlib import Format
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 import ldjax
+from ldjax.cli.app import app
 from ldjax.cli.runtime import private_cache
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -49,9 +53,21 @@ def test_every_public_name_loads_and_none_changes_jax():
         before = dict(jax.config.values), dict(os.environ)
         import ldjax
         loaded = [getattr(ldjax, name) for name in ldjax.__all__]
-        print(before == (jax.config.values, dict(os.environ)), all(map(callable, loaded)))
+        print(before == (jax.config.values, dict(os.environ)), all(loaded))
     """
     assert python(code).split() == ["True", "True"]
+
+
+@pytest.mark.parametrize("command", get_command(app).commands.values(), ids=lambda command: command.name)
+def test_a_command_has_the_options_and_defaults_of_its_function(command):
+    renamed = {"ld": "pair_ld", "network": "fit_network", "mixing-pool": "pool_mixing"}
+    function = getattr(ldjax, renamed.get(command.name, command.name.replace("-", "_")))
+    parameters = inspect.signature(function, annotation_format=Format.STRING).parameters
+    wanted = {name: each.default for name, each in parameters.items() if each.kind == each.KEYWORD_ONLY}
+    wanted.pop("progress", None)
+    offered = {option.name: option.default for option in command.params}
+    assert "config" in offered
+    assert {name: offered[name] for name in wanted} == wanted
 
 
 def test_the_command_line_wins_over_a_table_and_a_table_over_the_top(cli, fit_call, tmp_path):

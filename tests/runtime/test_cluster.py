@@ -25,7 +25,7 @@ from ldjax.tasks.running import running
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
 
-from ldjax.runtime.devices import selection as choice  # noqa: E402
+from ldjax.runtime.devices import selection  # noqa: E402
 from ldjax.runtime.jobs import cluster, local_cluster  # noqa: E402
 
 TESTS = Path(__file__).parents[1]
@@ -148,7 +148,7 @@ def test_a_scheduler_that_cannot_serve_is_refused(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(cluster, "source_fingerprint", lambda: "older")
             refused(theirs.scheduler_address, "other ldjax code")
-        if not choice.may_have_gpu():
+        if not selection.may_have_gpu():
             refused(theirs.scheduler_address, "on a worker, a GPU was asked for", device="gpu")
         taken = []
         with (

@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import jax
@@ -19,13 +20,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ldjax
 from ldjax.runtime import devices
-from ldjax.runtime.devices import host, placement
-from ldjax.runtime.devices import selection as choice
+from ldjax.runtime.devices import host, placement, selection
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.jobs import runner as runner_module
-from ldjax.runtime.jobs import worker_pool as crew
-from ldjax.runtime.jobs.fingerprints import fingerprint
+from ldjax.runtime.jobs import worker_pool
+from ldjax.runtime.jobs.fingerprints import fingerprint, source_fingerprint
 from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.notices import notice
 from ldjax.runtime.windows import overlapping
@@ -59,7 +60,7 @@ class Gauge:
 @pytest.mark.parametrize(("cores", "memory", "most"), [(1, 0, 1), (4, 0, 4), (4, 300, 2), (4, 10**6, 1)])
 def test_chained_maps_share_the_cores_and_the_memory(monkeypatch, cores, memory, most):
     monkeypatch.setattr(runner_module, "cores", lambda: cores)
-    monkeypatch.setattr(crew, "host_memory", lambda: 1000)
+    monkeypatch.setattr(worker_pool, "host_memory", lambda: 1000)
     work, taken, shares = Gauge(), [], []
     with closing(Runner(lambda stage, done: shares.append(done))) as runner:
         results = (taken.append(number) or number for number in range(40))
@@ -129,7 +130,7 @@ def test_bad_options(options, message):
         pass
 
 
-@pytest.mark.skipif(choice.may_have_gpu(), reason="JAX may find a GPU here")
+@pytest.mark.skipif(selection.may_have_gpu(), reason="JAX may find a GPU here")
 def test_neither_naming_the_device_nor_refusing_a_gpu_imports_jax():
     code = """if True:
         import sys
@@ -148,11 +149,11 @@ def test_neither_naming_the_device_nor_refusing_a_gpu_imports_jax():
 def test_a_gpu_is_named_only_if_it_was_used_and_its_memory_is_shared(monkeypatch):
     figures = {"num_allocs": 5, "bytes_limit": 1000, "bytes_in_use": 100}
     gpu = SimpleNamespace(platform="gpu", device_kind="Stand-in", memory_stats=lambda: figures)
-    monkeypatch.setattr(choice, "may_have_gpu", lambda: True)
-    monkeypatch.setattr(choice, "chosen", lambda: (gpu, gpu))
-    monkeypatch.setattr(placement, "here", lambda: placement.Place((gpu, gpu), slot=4, slots=5))
-    assert (choice.described(5), choice.described(4)) == ("CPU", "GPU (2 x Stand-in)")
-    assert (devices.memory(), devices.lanes(), choice.platform()) == (300, 1, "gpu")
+    monkeypatch.setattr(selection, "may_have_gpu", lambda: True)
+    monkeypatch.setattr(selection, "chosen", lambda: (gpu, gpu))
+    monkeypatch.setattr(placement, "current_place", lambda: placement.Place((gpu, gpu), slot=4, slots=5))
+    assert (selection.described(5), selection.described(4)) == ("CPU", "GPU (2 x Stand-in)")
+    assert (devices.memory(), devices.lanes(), selection.platform()) == (300, 1, "gpu")
 
 
 @pytest.mark.parametrize(
@@ -191,6 +192,14 @@ def test_a_fingerprint_sees_content_alone():
     assert fingerprint(jax.numpy.arange(3)) == fingerprint(np.arange(3, dtype=np.int32))
     panel.alleles[5, 8] ^= 1
     assert fingerprint(value) != first
+
+
+def test_the_source_fingerprint_covers_every_module(monkeypatch):
+    """Or a checkpoint made by other search code would be resumed, and a worker with it accepted."""
+    read = []
+    monkeypatch.setattr(Path, "read_text", lambda path, encoding: read.append(path) or "")
+    source_fingerprint.__wrapped__()
+    assert set(read) == set(Path(ldjax.__file__).parent.rglob("*.py"))
 
 
 def test_unlike_values_have_unlike_fingerprints():

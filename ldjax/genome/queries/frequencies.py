@@ -13,6 +13,7 @@ from ldjax.model.model import Model
 from ldjax.model.segments import joined
 from ldjax.model.stored import StoredModel
 from ldjax.panel import ABSENT, Loci
+from ldjax.panel.genotypes import PhaseCheck
 from ldjax.panel.matching.layout import gather
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
@@ -54,10 +55,10 @@ def count_haplotypes(target: Target, loci: Loci, chosen: Int[np.ndarray, " chose
     haploid = (calls[:, :, 1] == ABSENT).all(axis=0)
     complete = (calls[:, :, 0] >= 0).all(axis=0) & (haploid | (calls[:, :, 1] >= 0).all(axis=0))
     heterozygous = (calls[:, :, 0] != calls[:, :, 1]) & ~haploid
-    sets = 0 if genotypes.phase_sets is None else genotypes.phase_sets
-    phase_set = np.broadcast_to((loci.contig[:, None].astype(np.int64) << 32) + sets, heterozygous.shape)
-    first_set = phase_set[heterozygous.argmax(axis=0), np.arange(genotypes.num_people)]
-    in_phase = (genotypes.phased & (phase_set == first_set)).all(axis=0, where=heterozygous)
+    in_map = np.argsort(chosen)
+    in_phase = PhaseCheck(genotypes.num_people).add(genotypes.take(in_map), heterozygous[in_map]).in_phase
+    # No phase is known between contigs.
+    in_phase &= sum(heterozygous[loci.contig == contig].any(axis=0) for contig in set(loci.contig)) <= 1
     counted = complete & (in_phase | (heterozygous.sum(axis=0) == 1))
     present = target.ploidy.at(chosen.item(0)) > 0
     if left_out := np.count_nonzero(present & ~counted):

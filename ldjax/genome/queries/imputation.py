@@ -21,7 +21,6 @@ from ldjax.io.output import PathLike
 from ldjax.io.vcf import imputed as vcf_imputed
 from ldjax.io.vcf.writer import is_compressed, meta_lines, write_encoded
 from ldjax.model.ploidy import model_haploid_stretches
-from ldjax.panel.matching.phase_transfer import two_alleles
 from ldjax.runtime.errors import listed
 from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.notices import notice
@@ -56,7 +55,7 @@ def write_imputed(output: PathLike, target: Target, windows: list[Window], runne
 def _impute_tiles(
     target: Target, windows: list[Window], runner: Runner, form: _Form, compressed: bool
 ) -> Iterator[Any]:
-    in_phase = _in_phase(target) if len(windows) > 1 else np.ones(target.store.num_people, bool)
+    in_phase = target.calls.in_phase() if len(windows) > 1 else np.ones(target.store.num_people, bool)
     yield from map_tiles(
         _impute, lambda _, people: (in_phase[people], form, compressed), target, windows, runner, "imputing"
     )
@@ -75,22 +74,6 @@ def _impute(
         return result
     progress("writing", 0.0)
     return (vcf_imputed.records if form == "records" else vcf_imputed.cells)(result, compressed)
-
-
-def _in_phase(target: Target) -> Bool[np.ndarray, " people"]:
-    """Who has every heterozygote phased, in one set on each contig. No single window can tell."""
-    store = target.calls
-    in_phase, contig, name = np.ones(store.num_people, bool), -1, np.zeros(0, np.int64)
-    for piece in store.pieces():
-        ordered = two_alleles(piece)
-        in_phase &= ~(ordered & ~piece.phased).any(axis=0)
-        for span in piece.loci.contig_slices() if piece.phase_sets is not None else ():
-            if contig != (contig := piece.loci.contig[span.start]):
-                name = np.full(store.num_people, -1)
-            sets = piece.phase_sets[span].view(np.uint32).astype(np.int64)  # type: ignore[index]
-            name = np.where(name < 0, sets.max(axis=0, where=ordered[span], initial=-1), name)
-            in_phase &= ~(ordered[span] & (sets != name)).any(axis=0)
-    return in_phase
 
 
 def announce_untyped_contigs(target: Target) -> None:

@@ -16,7 +16,7 @@ from ldjax.genome.queries.tiles import map_tiles
 from ldjax.genome.query_windows import WINDOW, Target, Tile, flanked
 from ldjax.inference.likelihood import leading_log_likelihood
 from ldjax.panel import Genotypes
-from ldjax.panel.matching.phase_transfer import set_keys, two_alleles
+from ldjax.panel.matching.phase_transfer import set_keys
 from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.progress import Progress, silent
 from ldjax.runtime.windows import Window, overlapping
@@ -86,7 +86,7 @@ def _phase_sets(genotypes: Genotypes) -> Int[np.ndarray, " sets"]:
     """The keys of the phase sets that order at least one heterozygote."""
     if genotypes.phase_sets is None:
         return np.zeros(0, np.int64)
-    return np.unique(set_keys(genotypes, two_alleles(genotypes) & genotypes.phased))
+    return np.unique(set_keys(genotypes, genotypes.ordered & genotypes.phased))
 
 
 def _log_orientations(sets: Int[np.ndarray, " sets"], people: int) -> Float[np.ndarray, " people"]:

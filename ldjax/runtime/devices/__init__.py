@@ -1,4 +1,8 @@
-"""Keeping the hardware busy. Importing this does not import JAX."""
+"""The cores, memory and JAX devices that running code may use. Importing this does not import JAX.
+
+`host` measures the machine, `selection` turns the `device` option into devices, `placement` gives each job
+its share of them, and `threaded` maps a function over that share.
+"""
 
 from ldjax.runtime.devices.host import cores
 from ldjax.runtime.devices.placement import check_stop, lanes, local, memory, on_cpu, threads

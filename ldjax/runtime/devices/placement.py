@@ -14,6 +14,8 @@ from ldjax.runtime.devices.host import cores, host_memory
 
 @dataclass(frozen=True)
 class Place:
+    """Where code computes: a run's devices, and which of the concurrent jobs this is."""
+
     devices: tuple[Any, ...] = ()
     """Empty for all that JAX has by default, which can be said without importing it."""
     slot: int = 0
@@ -27,12 +29,13 @@ class Place:
 _PLACE: ContextVar[Place | None] = ContextVar("place", default=None)
 
 
-def here() -> Place:
+def current_place() -> Place:
+    """The place that the innermost `computing_at` set."""
     return _PLACE.get() or Place()
 
 
 @contextmanager
-def at(place: Place) -> Iterator[None]:
+def computing_at(place: Place) -> Iterator[None]:
     """Compute at `place`, in this thread and in those that `stream` starts from it."""
     with ExitStack() as stack:
         stack.callback(_PLACE.reset, _PLACE.set(place))
@@ -49,16 +52,17 @@ def chosen() -> tuple[Any, ...]:
     """The devices of the whole run."""
     import jax
 
-    return here().devices or tuple(jax.local_devices())
+    return current_place().devices or tuple(jax.local_devices())
 
 
 def local() -> tuple[Any, ...]:
     """This job's devices. It shares one with other jobs if there are too few."""
-    place, devices = here(), chosen()
+    place, devices = current_place(), chosen()
     return devices[place.slot % min(place.slots, len(devices)) :: place.slots]
 
 
 def on_cpu() -> bool:
+    """Whether the run's devices are CPUs."""
     return chosen()[0].platform == "cpu"
 
 
@@ -69,12 +73,12 @@ def lanes() -> int:
 
 def threads() -> int:
     """The cores that other jobs leave to this one just now."""
-    return -(-cores() // max(len(here().busy), 1))
+    return -(-cores() // max(len(current_place().busy), 1))
 
 
 def memory() -> int:
     """The bytes that this job may still take on each of its devices. Results must not depend on it."""
-    slots = here().slots
+    slots = current_place().slots
     if "jax" not in sys.modules:
         return host_memory() // slots
     if on_cpu():
@@ -83,6 +87,7 @@ def memory() -> int:
 
 
 def _free(device: Any) -> int:
+    """The bytes that are free on a GPU."""
     # Only the default allocator keeps figures. Any GPU that JAX supports has the fallback.
     figures = device.memory_stats() or {}
     return figures.get("bytes_limit", 2**31) - figures.get("bytes_in_use", 0)
@@ -90,5 +95,5 @@ def _free(device: Any) -> int:
 
 def check_stop() -> None:
     """End this job if its run has ended. Ctrl-C reaches only the main thread."""
-    if (stop := here().stop) and stop.is_set():
+    if (stop := current_place().stop) and stop.is_set():
         raise CancelledError

@@ -7,40 +7,41 @@ from importlib.util import find_spec
 from typing import Any
 
 from ldjax.runtime.checks import check_choice
-from ldjax.runtime.devices.placement import Place, chosen, here
+from ldjax.runtime.devices.placement import Place, chosen, current_place
 from ldjax.runtime.errors import InputError
 
 DEVICES = "auto", "cpu", "gpu"
 
 
 def choose(device: str) -> Place:
-    """Where to compute. `auto` follows an enclosing run, then JAX's own default."""
+    """The place for a `device` option. `auto` follows an enclosing run, then JAX's own default."""
     check_choice("device", device, DEVICES)
     if device == "gpu":
-        return replace(here(), devices=gpus(needed=True))
+        return replace(current_place(), devices=gpus(needed=True))
     if "jax" not in sys.modules and (device == "auto" or not may_have_gpu()):
-        return here()
+        return current_place()
     import jax
 
     default = jax.default_device.value
-    if device == "auto" and (here().devices or default is None):
-        return here()
+    if device == "auto" and (current_place().devices or default is None):
+        return current_place()
     if device == "auto" and not isinstance(default, str):
-        return replace(here(), devices=(default,))
+        return replace(current_place(), devices=(default,))
     try:
         return replace(
-            here(), devices=tuple(jax.local_devices(backend=default if device == "auto" else "cpu"))
+            current_place(), devices=tuple(jax.local_devices(backend=default if device == "auto" else "cpu"))
         )
     except RuntimeError as error:
         raise InputError(f"JAX cannot use the CPU: {error}") from error
 
 
 def may_have_gpu() -> bool:
-    """JAX reaches GPUs only through plugins."""
+    """Whether JAX has a GPU plugin that it may use. This does not import JAX."""
     return os.environ.get("JAX_PLATFORMS") != "cpu" and find_spec("jax_plugins") is not None
 
 
 def gpus(needed: bool = False) -> tuple[Any, ...]:
+    """JAX's GPUs. If they are `needed` and there are none, the error says why."""
     reason = "JAX has no GPU support here; install ldjax[cuda]"
     if os.environ.get("JAX_PLATFORMS") == "cpu":
         reason = "JAX_PLATFORMS is set to cpu"
@@ -69,7 +70,7 @@ def allocations() -> int | None:
 
 
 def described(allocations_before: int | None) -> str:
-    """The devices that have been in use since `allocations` gave that figure."""
+    """Name the devices that have been in use since `allocations` gave `allocations_before`."""
     if "jax" not in sys.modules:
         return "CPU"
     first, count = chosen()[0], len(chosen())

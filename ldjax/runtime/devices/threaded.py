@@ -1,4 +1,4 @@
-"""Mapping over the cores."""
+"""Mapping a function over this job's cores, with threads."""
 
 import sys
 from collections import deque
@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from contextvars import copy_context
 
-from ldjax.runtime.devices.placement import at, check_stop, here, threads
+from ldjax.runtime.devices.placement import check_stop, computing_at, current_place, threads
 
 _AHEAD = 4
 """Items taken for each thread, so that a slow one does not hold up the others."""
@@ -16,7 +16,7 @@ _AHEAD = 4
 def stream[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], most: int = sys.maxsize
 ) -> Iterator[Result]:
-    """Map on this job's cores, or `most` of them. `work` should be JAX or NumPy, which let threads run."""
+    """Yield `work(item)` in order, from up to `most` threads. JAX and NumPy let threads run side by side."""
     count, work = min(threads(), most), carried(work)
     pool = ThreadPoolExecutor(count)
     waiting: deque[Future[Result]] = deque()
@@ -34,12 +34,12 @@ def stream[Item, Result](
 def spread[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], most: int = sys.maxsize
 ) -> list[Result]:
-    """All that `stream` yields."""
+    """List `work(item)` for every item, computed on up to `most` threads."""
     return list(stream(work, items, most))
 
 
 def awaited[Result](future: Future[Result]) -> Result:
-    """In short waits: a Ctrl-C that comes as one begins, or to another thread, is heeded only at its end."""
+    """Wait for a future's result in short spells, since Python may heed Ctrl-C only when a wait ends."""
     while not future.done():
         with suppress(TimeoutError):
             future.exception(0.25)
@@ -47,18 +47,18 @@ def awaited[Result](future: Future[Result]) -> Result:
 
 
 def carried[Item, Result](work: Callable[[Item], Result]) -> Callable[[Item], Result]:
-    """`work`, to be run in other threads with this one's devices and JAX's width of numbers."""
-    context, place, wide = copy_context(), here(), None
+    """Wrap `work` so that a worker thread inherits the caller's devices and `jax_enable_x64` setting."""
+    context, place, x64 = copy_context(), current_place(), None
     if "jax" in sys.modules:
         import jax
 
-        wide = jax.enable_x64.value
+        x64 = jax.enable_x64.value
 
     def call(item: Item) -> Result:
-        with at(place), ExitStack() as stack:
+        with computing_at(place), ExitStack() as stack:
             check_stop()
-            if wide is not None and wide != jax.enable_x64.value:
-                stack.enter_context(jax.enable_x64(wide))
+            if x64 is not None and x64 != jax.enable_x64.value:
+                stack.enter_context(jax.enable_x64(x64))
             return work(item)
 
     return lambda item: context.copy().run(call, item)

@@ -12,7 +12,7 @@ import numpy as np
 
 
 def fingerprint(value: Any) -> str:
-    """Equal for equal content, however it lies in memory and whatever has been cached on it."""
+    """A digest of a value's content, however it lies in memory and whatever has been cached on it."""
     digest = hashlib.sha256()
     pickler = _Content(SimpleNamespace(write=digest.update), 5)
     pickler.fast = True  # No memo, which would tell one object used twice from two equal ones.
@@ -22,12 +22,14 @@ def fingerprint(value: Any) -> str:
 
 @cache
 def source_fingerprint() -> str:
-    """Of ldjax's own code, since an install from git can change under one version number."""
+    """A digest of ldjax's own code, since an install from git can change under one version number."""
     package = Path(__file__).parents[2]
     return fingerprint([path.read_text("utf-8") for path in sorted(package.rglob("*.py"))])
 
 
 class _Content(pickle.Pickler):
+    """A pickler that writes sets, dataclasses and arrays by their content alone."""
+
     def persistent_id(self, value: Any) -> Any:
         """What stands for a value whose pickle says more than its content."""
         if isinstance(value, str | int | tuple | type):

@@ -18,32 +18,32 @@ from typing import Any
 import dask
 from distributed import Scheduler, Security, SpecCluster
 
-from ldjax.runtime.devices import cores
-from ldjax.runtime.devices import selection as choice
+from ldjax.runtime.devices import cores, selection
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.jobs.worker import NoWebPages
 from ldjax.runtime.notices import notice
 from ldjax.runtime.scratch import ScratchFolder, scratch_folder
 
-_RESTARTS = 3
-"""For each worker."""
+_RESTARTS_PER_WORKER = 3
 
 
-class _Private(NoWebPages, Scheduler):
+class _PrivateScheduler(NoWebPages, Scheduler):
     pass
 
 
-class Workers:
+class LocalWorkers:
+    """The worker processes of a local cluster."""
+
     def __init__(self, count: int, device: str, address: str, security: Security, folder: ScratchFolder):
         keys = {name: getattr(security, name) for name in Security.__slots__}
         self.address, self.security, self.count = address, security, count
         self._folder = folder
-        self._orders = [(address, keys, _cores(number, count)) for number in range(count)]
-        self._environments = environments(count, 0 if device == "cpu" else len(choice.gpus()))
+        self._settings = [(address, keys, _cores(number, count)) for number in range(count)]
+        self._environments = environments(count, 0 if device == "cpu" else len(selection.gpus()))
         self._processes: list[subprocess.Popen[bytes]] = []
-        self._restarts, self._lock, self._open = _RESTARTS * count, Lock(), True
+        self._restarts, self._lock, self._open = _RESTARTS_PER_WORKER * count, Lock(), True
 
-    def tend(self) -> None:
+    def keep_running(self) -> None:
         """Start the workers, and later any that died. The scheduler hands out their jobs again."""
         with self._lock:
             while self._open and len(self._processes) < self.count:
@@ -56,7 +56,7 @@ class Workers:
                         )
                     self._restarts -= 1
                     notice("a worker died; starting another")
-                    _end(process)
+                    _reap(process)
                     self._processes[number] = self._start(number)
 
     def close(self) -> None:
@@ -65,7 +65,7 @@ class Workers:
         for process in self._processes:
             process.kill()
         for process in self._processes:
-            _end(process)
+            _reap(process)
 
     def _start(self, number: int) -> subprocess.Popen[bytes]:
         process = subprocess.Popen(
@@ -79,12 +79,13 @@ class Workers:
             start_new_session=True,  # Ctrl-C is for the run, which then ends its workers.
         )
         with suppress(BrokenPipeError):
-            process.stdin.write(pickle.dumps(self._orders[number]))  # type: ignore[union-attr]
+            process.stdin.write(pickle.dumps(self._settings[number]))  # type: ignore[union-attr]
         return process
 
 
 @contextmanager
-def local_cluster(count: int, device: str) -> Iterator[Workers]:
+def local_cluster(count: int, device: str) -> Iterator[LocalWorkers]:
+    """Start a scheduler and `count` workers, and end them all on leaving."""
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder())
         logger = logging.getLogger("distributed")
@@ -96,16 +97,16 @@ def local_cluster(count: int, device: str) -> Iterator[Workers]:
         with dask.config.set(
             {"temporary-directory": str(folder.path), "distributed.scheduler.http.routes": []}
         ):
-            cluster = SpecCluster(scheduler={"cls": _Private, "options": options}, security=security)
+            cluster = SpecCluster(scheduler={"cls": _PrivateScheduler, "options": options}, security=security)
         stack.enter_context(cluster)
-        workers = Workers(count, device, cluster.scheduler_address, security, folder)
+        workers = LocalWorkers(count, device, cluster.scheduler_address, security, folder)
         stack.callback(workers.close)
-        workers.tend()
+        workers.keep_running()
         yield workers
 
 
 def environments(count: int, gpus: int) -> list[dict[str, str]]:
-    """One GPU for each worker. Workers that have to share one divide its memory."""
+    """Environment variables that give each worker one GPU. Workers that share one divide its memory."""
     shared = {"PYTHONPATH": os.pathsep.join(path or os.curdir for path in sys.path)}
     # NumPy starts its threads before a worker has taken its share of the cores.
     shared["OMP_NUM_THREADS"] = os.environ.get("OMP_NUM_THREADS", str(max(cores() // count, 1)))
@@ -124,6 +125,6 @@ def _cores(number: int, count: int) -> list[int]:
     return allowed[number::count] if count <= len(allowed) else allowed
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _reap(process: subprocess.Popen[bytes]) -> None:
     with process:  # This closes the pipe, and waits.
         pass

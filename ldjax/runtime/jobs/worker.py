@@ -9,40 +9,39 @@ import threading
 from importlib.metadata import version
 from typing import Any
 
-from ldjax.runtime.devices import selection as choice
-from ldjax.runtime.devices.placement import at
+from ldjax.runtime.devices import selection
+from ldjax.runtime.devices.placement import computing_at
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.jobs.fingerprints import source_fingerprint
-from ldjax.runtime.jobs.worker_pool import Crew
+from ldjax.runtime.jobs.worker_pool import WorkerPool
 
-_CREW = Crew()
+_POOL = WorkerPool()
 
 
-def greet(source: str, device: str) -> str:
-    """Check that this worker can serve a run, and give the platform that it would use."""
+def check_worker(source: str, device: str) -> str:
+    """Check that this worker can run_job a run, and give the platform that it would use."""
     if source != source_fingerprint():
         raise InputError(
             f"a worker has other ldjax code (version {version('ldjax')}); install the same on all"
         )
     try:
-        with at(choice.choose(device)):
-            return choice.platform()
+        with computing_at(selection.choose(device)):
+            return selection.platform()
     except InputError as error:
         raise InputError(f"on a worker, {error}") from None
 
 
-def serve(source: str, device: str, memory: int, task: bytes) -> bytes:
+def run_job(source: str, device: str, memory: int, job: bytes) -> bytes:
     """Run one job. It travels as bytes, so that the scheduler never imports what it needs."""
     from distributed import get_worker
 
-    greet(source, device)  # Workers can join at any time.
-    work, job = pickle.loads(task)
-    slots = _CREW.fitting(get_worker().state.nthreads, memory)
-    return pickle.dumps(_CREW.run(work, job, choice.choose(device), slots, memory), 5)
+    check_worker(source, device)  # LocalWorkers can join at any time.
+    slots = _POOL.slots_for(get_worker().state.nthreads, memory)
+    return pickle.dumps(_POOL.run(pickle.loads(job), selection.choose(device), slots, memory), 5)
 
 
 class NoWebPages:
-    """Dask's servers open a port for web pages, without TLS, even when they have no dashboard."""
+    """Closes the port for web pages that Dask's servers open, without TLS, even with no dashboard."""
 
     def start_http_server(self, *arguments: Any, **keywords: Any) -> None:
         super().start_http_server(*arguments, **keywords)  # type: ignore[misc]
@@ -50,7 +49,7 @@ class NoWebPages:
 
 
 def main() -> None:
-    """Orders, with the keys, come on standard input. It closes when the run ends, even by SIGKILL."""
+    """Serve the scheduler whose address and keys come on standard input, until that closes with the run."""
     address, keys, cores = pickle.load(sys.stdin.buffer)
 
     def end_with_the_run() -> None:

@@ -12,72 +12,77 @@ from typing import Any, NamedTuple
 
 from ldjax.runtime.devices import check_stop
 from ldjax.runtime.devices.host import host_memory
-from ldjax.runtime.devices.placement import Place, at
+from ldjax.runtime.devices.placement import Place, computing_at
 from ldjax.runtime.notices import LOGGER
+
+Job = Callable[[], Any]
+"""A function with its arguments bound."""
 
 _USABLE = 0.8
 """The share of the free memory that jobs may take; their inputs and results wait in the rest."""
 
-_HEARD: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+_JOB_NOTICES: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 
-class Outcome(NamedTuple):
+class JobResult(NamedTuple):
+    """What a job returned, and the notices that travel with it from a worker or a checkpoint."""
+
     result: Any
     notices: tuple[str, ...]
-    """They travel with the result, from a worker or a checkpoint."""
 
 
-class Crew:
+class WorkerPool:
+    """Admits jobs while their memory fits, and gives each a slot: its share of the devices."""
+
     def __init__(self) -> None:
         self.stop = Event()
-        self._taken: dict[int, int] = {}
-        self._change = Condition()
+        self._bytes_by_slot: dict[int, int] = {}
+        self._freed = Condition()
 
     @cached_property
     def budget(self) -> int:
         return int(_USABLE * host_memory())
 
-    def fitting(self, most: int, memory: int) -> int:
+    def slots_for(self, most: int, memory: int) -> int:
         """How many jobs of `memory` bytes to run at once. One always runs: the figure is only an estimate."""
         return max(min(most, self.budget // max(memory, 1)), 1)
 
-    def run(
-        self, work: Callable[..., Any], job: tuple[Any, ...], place: Place, slots: int, memory: int
-    ) -> Outcome:
-        """`work(*job)` on one of `slots` shares of `place`, once there is room for it."""
-        heard: list[str] = []
+    def run(self, job: Job, place: Place, slots: int, memory: int) -> JobResult:
+        """Run `job` on one of `slots` shares of `place`, once there is room for it."""
+        notices: list[str] = []
         with (
-            self.admitted(memory) as slot,
-            at(replace(place, slot=slot, slots=slots, busy=self._taken, stop=self.stop)),
+            self.reserved(memory) as slot,
+            computing_at(replace(place, slot=slot, slots=slots, busy=self._bytes_by_slot, stop=self.stop)),
         ):
             check_stop()
-            token = _HEARD.set(heard)
+            token = _JOB_NOTICES.set(notices)
             try:
-                return Outcome(work(*job), tuple(heard))
+                return JobResult(job(), tuple(notices))
             finally:
-                _HEARD.reset(token)
+                _JOB_NOTICES.reset(token)
 
     @contextmanager
-    def admitted(self, memory: int) -> Iterator[int]:
-        """Wait for room. Running jobs wait for nothing, so it always comes."""
-        with self._change:
-            self._change.wait_for(
-                lambda: not self._taken or sum(self._taken.values()) + memory <= self.budget
+    def reserved(self, memory: int) -> Iterator[int]:
+        """Wait until `memory` bytes are free, and hold them and a slot. Running jobs never wait."""
+        with self._freed:
+            self._freed.wait_for(
+                lambda: not self._bytes_by_slot or sum(self._bytes_by_slot.values()) + memory <= self.budget
             )
-            slot = next(number for number in count() if number not in self._taken)
-            self._taken[slot] = memory
+            slot = next(number for number in count() if number not in self._bytes_by_slot)
+            self._bytes_by_slot[slot] = memory
         try:
             yield slot
         finally:
-            with self._change:
-                del self._taken[slot]
-                self._change.notify_all()
+            with self._freed:
+                del self._bytes_by_slot[slot]
+                self._freed.notify_all()
 
 
-def _outside_jobs(record: logging.LogRecord) -> bool:
-    if (heard := _HEARD.get()) is not None:
-        heard.append(record.getMessage())
-    return heard is None
+def _collect_job_notice(record: logging.LogRecord) -> bool:
+    """A logging filter that holds back a running job's notices, for its `JobResult`."""
+    if (notices := _JOB_NOTICES.get()) is not None:
+        notices.append(record.getMessage())
+    return notices is None
 
 
-LOGGER.addFilter(_outside_jobs)
+LOGGER.addFilter(_collect_job_notice)
