@@ -8,7 +8,7 @@ searches again the margin at a neighbour's end, which lacked what lies beyond, a
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ldjax.runtime.jobs.runner import Runner
@@ -27,19 +27,30 @@ def spans(count: int, size: int, margin: int) -> list[range]:
     return [range(i * steps // windows, (i + 1) * steps // windows + 2 * margin) for i in range(windows)]
 
 
+def whole_contigs(contigs: Iterable[slice], size: int) -> list[range]:
+    """Cut windows only between contigs, as an exact search needs. Short ones share up to `size` loci."""
+    windows: list[range] = []
+    for contig in contigs:
+        start = windows.pop().start if windows and contig.stop - windows[-1].start <= size else contig.start
+        windows.append(range(start, contig.stop))
+    return windows
+
+
 def alternate[Result](
     runner: Runner,
     work: Callable[..., Result],
-    job: Callable[[int, Result | None, Result | None], tuple],
+    arguments: Callable[[int, Result | None, Result | None], tuple],
     windows: int,
-    **how: Any,
+    **options: Any,
 ) -> Iterator[Result]:
     """Run `work` on the even windows, and on each odd one after its neighbours. Yields in map order.
 
     `arguments(number, left, right)` gives the arguments of `work`. The neighbours' results are `None` for an
     even window, and to the right of the last. `options` go to `runner.map`.
     """
-    firsts = runner.map(work, (job(n, None, None) for n in range(0, windows, 2)), count=windows, **how)
+    firsts = runner.map(
+        work, (arguments(n, None, None) for n in range(0, windows, 2)), count=windows, **options
+    )
     # Not `itertools.tee`, which frees what it holds only dozens of items at a time.
     evens = deque([next(firsts)])
 
@@ -49,9 +60,9 @@ def alternate[Result](
             left, right = right, next(firsts, None)
             if right is not None:
                 evens.append(right)
-            yield job(number, left, right)
+            yield arguments(number, left, right)
 
-    for odd in runner.map(work, between(), count=windows, **how) if windows > 1 else ():
+    for odd in runner.map(work, between(), count=windows, **options) if windows > 1 else ():
         yield evens.popleft()
         yield odd
     yield from evens

@@ -6,8 +6,8 @@ import numpy as np
 
 from ldjax.genome.alternation import MARGINS, spans
 from ldjax.genome.cohort_phase import completed
-from ldjax.genome.model_pieces import Layer, Learned, pieces
-from ldjax.genome.ploidy_parts import announce_parts, merged, panels
+from ldjax.genome.model_pieces import WindowFit, WindowGraph, pieces
+from ldjax.genome.ploidy_parts import announce_parts, merge_parts, panels
 from ldjax.markov.settings import Settings
 from ldjax.model.graphs import markov_parents
 from ldjax.model.model import Model
@@ -19,7 +19,7 @@ from ldjax.runtime.jobs.runner import Runner
 
 MAX_ORDER = 100
 _CALLS = 2**23
-"""In a window."""
+"""Loci times people in a window."""
 
 
 def baseline_pieces(store: Store, order: int, seed: int, runner: Runner) -> Iterator[Model]:
@@ -34,7 +34,7 @@ def baseline_pieces(store: Store, order: int, seed: int, runner: Runner) -> Iter
         yield from pieces(filled, windows, counted)
 
 
-def _chain(filled: Genotypes, order: int, seed: int) -> Learned:
+def _chain(filled: Genotypes, order: int, seed: int) -> WindowFit:
     """Count and score one window's chain. Its first loci lack parents, so the window before owns them."""
     settings, loci = Settings(seed=seed), len(filled.loci)
     members, dags, scores = [], [], np.zeros(loci)
@@ -47,5 +47,5 @@ def _chain(filled: Genotypes, order: int, seed: int) -> Learned:
         dags.append(count_tables(panel, parents))
         scores[member] = table_scores(dags[-1], settings.alpha(panel.num_haplotypes))[member]
     described = {"graph": "markov", "order": order, "penalty": settings.penalty, "seed": seed}
-    layer = Layer(merged(filled, members, dags), owned=np.arange(loci) >= MAX_ORDER)
-    return Learned({"best": layer}, scores, described)
+    graph = WindowGraph(merge_parts(filled, members, dags), owned=np.arange(loci) >= MAX_ORDER)
+    return WindowFit({"best": graph}, scores, described)

@@ -18,7 +18,7 @@ from ldjax.ld.blocks import MAX_LOCI, earliest_starts, strong_runs
 from ldjax.ld.drawn import BLOCK_DRAWS, draws, varying
 from ldjax.ld.haplotypes import Haplotypes, block_haplotypes, drawn_haplotypes
 from ldjax.ld.markers import from_genotypes
-from ldjax.ld.rules import Place, Spines, four_gamete, spine
+from ldjax.ld.rules import Spines, SpineState, four_gamete, spine
 from ldjax.model.model import Model
 from ldjax.model.stored import StoredModel
 from ldjax.network.stored import check_network, pdags_of, read_networks
@@ -67,22 +67,24 @@ def _spines(source: Input, max_bp: float, size: int | None, runner: Runner) -> M
     """
     windows = source.windows(size, behind=max_bp, ahead=max_bp)
 
-    def job(window: Window, place: Place) -> tuple[Called, Place, slice, float]:
-        return source.called(window.span), place, window.core, max_bp
+    def arguments(window: Window, state: SpineState) -> tuple[Called, SpineState, slice, float]:
+        return source.called(window.span), state, window.core, max_bp
 
-    jobs = (job(window, Place(0)) for window in windows)
+    jobs = (arguments(window, SpineState(0)) for window in windows)
     results = runner.map(_spine, jobs, stage=_STAGE, count=len(windows), memory=_memory(source, windows))
-    blocks, place = [], Place(0)
+    blocks, state = [], SpineState(0)
     for window, guess in zip(windows, results, strict=True):
-        entry = place.moved(-window.low)
-        found = guess if guess.entry == entry else _spine(*job(window, entry))
-        blocks += [np.arange(first, last + 1) for first, last in (found.stretches + window.low).tolist()]
-        place = found.exit.moved(window.low)
+        entry = state.moved(-window.low)
+        found = guess if guess.entry == entry else _spine(*arguments(window, entry))
+        blocks += [np.arange(first, last + 1) for first, last in (found.segments + window.low).tolist()]
+        state = found.exit.moved(window.low)
     return blocks
 
 
-def _spine(called: Called, place: Place, core: slice, max_bp: float, progress: Progress = silent) -> Spines:
-    return spine(from_genotypes(*called), place, core, max_bp, progress)
+def _spine(
+    called: Called, state: SpineState, core: slice, max_bp: float, progress: Progress = silent
+) -> Spines:
+    return spine(from_genotypes(*called), state, core, max_bp, progress)
 
 
 def network_blocks(
@@ -139,7 +141,7 @@ def haplotypes_of(
 ) -> Iterator[list[Haplotypes]]:
     """Yield the haplotypes of each group of blocks from `in_windows`."""
 
-    def job(span: slice, blocks: Members) -> tuple:
+    def arguments(span: slice, blocks: Members) -> tuple:
         if not source.is_model:
             return source.genotypes(span), [block - span.start for block in blocks]
         model, own = source.model(span)
@@ -147,7 +149,7 @@ def haplotypes_of(
 
     work: Callable[..., list[Haplotypes]] = drawn_haplotypes if source.is_model else block_haplotypes
     memory = _memory(source, [Window(s.start, s.start, s.stop, s.stop) for s, _ in groups])
-    jobs = (job(*group) for group in groups)
+    jobs = (arguments(*group) for group in groups)
     return runner.map(work, jobs, stage="counting haplotypes", count=len(groups), memory=memory)
 
 

@@ -71,7 +71,7 @@ def cohort_turns(
 ) -> Iterator[tuple[Window, Turns]]:
     """Phase each window, leaving missing alleles missing. Yields the window and the calls it swapped."""
     windows = cohort_windows(store, window)
-    jobs = _jobs(store, settings, windows)
+    jobs = _arguments(store, settings, windows)
     found = runner.map(_phase, jobs, stage="phasing", count=len(windows), memory=_memory(store, windows))
     return zip(windows, found, strict=True)
 
@@ -123,7 +123,7 @@ def _completed_cores(
     on_y, ligations = y_ploidy(store), defaultdict[bytes, Ligation](Ligation)
     jobs = (
         (on_y.take(window.span).marked(genotypes), *others)
-        for window, (genotypes, *others) in zip(windows, _jobs(store, settings, windows), strict=True)
+        for window, (genotypes, *others) in zip(windows, _arguments(store, settings, windows), strict=True)
     )
     found = runner.map(_fill, jobs, stage="phasing", count=len(windows), memory=_memory(store, windows))
     for window, (calls, parts) in zip(windows, found, strict=True):
@@ -137,7 +137,7 @@ def _completed_cores(
         yield Genotypes(loci, store.samples, calls, np.broadcast_to(True, exchanged.shape))
 
 
-def _jobs(store: Store, settings: Settings, windows: list[Window]) -> Iterator[tuple]:
+def _arguments(store: Store, settings: Settings, windows: list[Window]) -> Iterator[tuple]:
     """Yield each window's arguments. Other settings are left out, so that checkpoints outlive a change."""
     for window in windows:
         own = Settings(effort=settings.effort, seed=window_seed(settings.seed, window.start))

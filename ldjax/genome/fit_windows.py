@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ldjax.genome.alternation import MARGINS, alternate, spans
+from ldjax.genome.alternation import MARGINS, alternate, spans, whole_contigs
 from ldjax.genome.cohort_phase import completed
-from ldjax.genome.model_pieces import Learned, pieces
+from ldjax.genome.model_pieces import WindowFit, pieces
 from ldjax.genome.ploidy_parts import announce_parts
-from ldjax.genome.window_graphs import learn_window, probe_window
+from ldjax.genome.window_graphs import fit_window, probe_window
 from ldjax.markov.frames import Frame, Side
 from ldjax.markov.interval.exact import check_fits
 from ldjax.markov.pairs import MAX_REACH, PROBED, probe_centres, reach_of
@@ -35,7 +35,7 @@ def fit_pieces(store: Store, settings: Settings, runner: Runner, window: int | N
     """Fit a model, and yield it as the models of consecutive segments."""
     size = window or _SIZING.loci(store.num_people)
     if settings.method == "exact":
-        windows, exact = _whole_contigs(store, size), exact_settings(settings)
+        windows, exact = whole_contigs(store.contig_slices(), size), exact_settings(settings)
         check_fits(max(map(len, windows)), exact.reach or 0, exact.max_clique or 0)
     with completed(store, settings, runner, window) as filled:
         announce_parts(filled)
@@ -43,10 +43,8 @@ def fit_pieces(store: Store, settings: Settings, runner: Runner, window: int | N
         if settings.method != "exact":
             if len(store) > size:
                 reach = settings.reach or _reach(filled, settings, runner, size)
-                settings, margin = (
-                    replace(settings, reach=reach),
-                    min(max(reach, _LEAST_MARGIN), size // MARGINS),
-                )
+                settings = replace(settings, reach=reach)
+                margin = min(max(reach, _LEAST_MARGIN), size // MARGINS)
                 if margin < min(reach, _NARROW_MARGIN):
                     notice(
                         f"windows of {size} loci cut long edges, which gives a worse model; "
@@ -54,27 +52,24 @@ def fit_pieces(store: Store, settings: Settings, runner: Runner, window: int | N
                     )
             windows = spans(len(store), size, margin)
 
-        def job(number: int, left: Learned | None, right: Learned | None) -> tuple:
+        def arguments(number: int, left: WindowFit | None, right: WindowFit | None) -> tuple:
             calls = filled.take(slice(windows[number].start, windows[number].stop))
-            return (
-                calls,
-                settings,
-                _frames(margin, left, right) if margin else (),
-                number == 0,
-                len(windows) == 1,
-            )
+            frames = _frames(margin, left, right) if margin else ()
+            return calls, settings, frames, number == 0, len(windows) == 1
 
-        how = {"stage": "fitting", "memory": _memory(store, settings, max(map(len, windows)))}
-        for piece in pieces(filled, windows, alternate(runner, learn_window, job, len(windows), **how)):
+        options = {"stage": "fitting", "memory": _memory(store, settings, max(map(len, windows)))}
+        for piece in pieces(
+            filled, windows, alternate(runner, fit_window, arguments, len(windows), **options)
+        ):
             yield replace(piece, settings={**piece.settings, "window": size})
 
 
-def _frames(margin: int, left: Learned | None, right: Learned | None) -> tuple[Frame, ...]:
+def _frames(margin: int, left: WindowFit | None, right: WindowFit | None) -> tuple[Frame, ...]:
     """Describe the neighbours that a window's graphs must fit: a frame for each graph, or one for all."""
     if left is None:
         return (Frame(margin),)
     sides = (
-        [Side(layer.dag.parents, layer.intervals) for layer in side.layers.values()]
+        [Side(graph.dag.parents, graph.intervals) for graph in side.graphs.values()]
         for side in (left, right)
         if side
     )
@@ -88,15 +83,6 @@ def _reach(filled: Store, settings: Settings, runner: Runner, size: int) -> int:
     stage, memory = "choosing the reach", _memory(filled, settings, 2 * half)
     gains = runner.map(probe_window, jobs, stage=stage, count=len(centres), memory=memory, keep=False)
     return reach_of(list(gains))
-
-
-def _whole_contigs(store: Store, size: int) -> list[range]:
-    """Cut windows only between contigs, as the exact search needs. Short contigs share a window."""
-    windows: list[range] = []
-    for contig in store.contig_slices():
-        start = windows.pop().start if windows and contig.stop - windows[-1].start <= size else contig.start
-        windows.append(range(start, contig.stop))
-    return windows
 
 
 def _memory(store: Store, settings: Settings, loci: int) -> int:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _SIZING = Sizing(2**22, 1024, 2**15)
 _MODEL_WINDOW = 2**13
 _MODEL_FLANK = 1024
-"""Loci that are drawn on each side of a stretch, and then dropped: those near a cut lack some parents."""
+"""Loci that are drawn on each side of a segment, and then dropped: those near a cut lack some parents."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ldjax.panel.genotypes import ABSENT, Genotypes
+from ldjax.panel.genotypes import Genotypes
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Int, Int8, Int32
@@ -24,10 +24,10 @@ class Turns(NamedTuple):
     """Ascending, and numbered alike in all windows."""
     contig: Int[np.ndarray, " rows"]
     called: Bool[np.ndarray, "rows people"]
-    """Where either allele was."""
+    """Where at least one allele was called."""
     turned: Bool[np.ndarray, "rows people"]
     heterozygous: Bool[np.ndarray, "rows people"]
-    """Where both alleles were called."""
+    """Where two different alleles were called."""
     known: Bool[np.ndarray, "rows people"]
     """Calls whose order is fixed within their phase set."""
     phase_sets: Int32[np.ndarray, "rows people"] | None
@@ -38,7 +38,7 @@ class Turns(NamedTuple):
     ) -> Turns:
         """Compare the `given` calls with their phased `result`, which may have missing alleles filled."""
         first, second = given.calls[:, :, 0], given.calls[:, :, 1]
-        told = (first != second) & (second != ABSENT) & (result[:, :, 0] != result[:, :, 1])
+        told = given.ordered & (result[:, :, 0] != result[:, :, 1])
         turned = told & np.where(first >= 0, result[:, :, 0] != first, result[:, :, 1] != second)
         heterozygous = told & (first >= 0) & (second >= 0)
         called, known = np.maximum(first, second) >= 0, told & given.phased

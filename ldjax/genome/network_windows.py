@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -41,7 +40,7 @@ _SIZING = Sizing(2**24, 1024, 8192)
 _BYTES_PER_CALL, _BYTES_PER_JOB = 24, 2**28
 
 
-class _Plan(NamedTuple):
+class _Placement(NamedTuple):
     """Where a window lies: its first locus, the loci that it answers for, and whether it is the only one."""
 
     low: int
@@ -51,7 +50,7 @@ class _Plan(NamedTuple):
     num_haplotypes: int
 
 
-class _Searched(NamedTuple):
+class _WindowNetwork(NamedTuple):
     """A window's piece of the model, and the state of its two ends for its neighbours."""
 
     piece: Model
@@ -63,19 +62,24 @@ def network_pieces(store: Store, settings: Settings, runner: Runner, window: int
     # Only the annealing joins loci of different windows: the other searches get whole contigs.
     reach = settings.reach or 0 if settings.search == "anneal" else 0
     size = _size(store, reach, window)
-    spans = (
-        alternation.spans(len(store), size, seams.margin(reach)) if reach else _contigs(store, settings, size)
-    )
+    if reach:
+        spans = alternation.spans(len(store), size, seams.margin(reach))
+    elif settings.search == "exact":
+        spans = alternation.whole_contigs(store.contig_slices(), size)
+    else:  # K2 and K2GA take all their few loci at once.
+        spans = [range(len(store))]
     num_haplotypes, of_ploidy = int(haplotypes_per_person(store).sum()), ploidy_extras(store)
 
-    def job(number: int, left: _Searched | None, right: _Searched | None) -> tuple:
+    def arguments(number: int, left: _WindowNetwork | None, right: _WindowNetwork | None) -> tuple:
         span = spans[number]
-        plan = _Plan(span.start, seams.owned(spans, number, reach), len(spans) == 1, num_haplotypes)
+        placement = _Placement(span.start, seams.owned(spans, number, reach), len(spans) == 1, num_haplotypes)
         handed = (side.ends[end] if side and side.ends else None for side, end in ((left, 1), (right, 0)))
-        return store.take(slice(span.start, span.stop)), settings, plan, *handed
+        return store.take(slice(span.start, span.stop)), settings, placement, *handed
 
     memory = _BYTES_PER_JOB + _BYTES_PER_CALL * store.num_people * max(map(len, spans))
-    for result in alternation.alternate(runner, _search, job, len(spans), stage="searching", memory=memory):
+    for result in alternation.alternate(
+        runner, _search, arguments, len(spans), stage="searching", memory=memory
+    ):
         piece = result.piece
         yield replace(
             piece, settings={**piece.settings, "window": size}, extras={**piece.extras, **of_ploidy}
@@ -90,27 +94,18 @@ def _size(store: Store, reach: int, window: int | None) -> int:
     return max(window or _SIZING.loci(store.num_people), least)
 
 
-def _contigs(store: Store, settings: Settings, size: int) -> list[range]:
-    """Cut windows between contigs for the exact search. K2 and K2GA take all their few loci at once."""
-    cuts = [0]
-    for contig in store.contig_slices() if settings.search == "exact" else ():
-        if contig.stop - cuts[-1] > size and contig.start:
-            cuts.append(contig.start)
-    return [range(*ends) for ends in pairwise([*cuts, len(store)])]
-
-
 def _search(
     genotypes: Genotypes,
     settings: Settings,
-    plan: _Plan,
+    placement: _Placement,
     left: Held | None,
     right: Held | None,
     progress: Progress = silent,
-) -> _Searched:
+) -> _WindowNetwork:
     """Search one window, each pattern of ploidy apart. Barely called loci stay without edges."""
-    count, reach, own = len(genotypes.loci), settings.reach or 0, plan.own
-    seeded, held = replace(settings, seed=window_seed(settings.seed, plan.low)), None
-    if settings.search == "anneal" and not plan.alone:
+    count, reach, own = len(genotypes.loci), settings.reach or 0, placement.own
+    seeded, held = replace(settings, seed=window_seed(settings.seed, placement.low)), None
+    if settings.search == "anneal" and not placement.alone:
         held = seams.taken_over(count, settings.max_parents or 1, reach, left, right)
     parts = []
     for members, panel in panels(genotypes):
@@ -128,7 +123,7 @@ def _search(
         parts.append((index, found))
     networks, score = _side_by_side(count, parts), sum(found.score for _, found in parts)
     handed = seams.ends(held, reach) if held is not None and left is None else None
-    return _Searched(_piece(genotypes, settings, plan, networks, score), handed)
+    return _WindowNetwork(_piece(genotypes, settings, placement, networks, score), handed)
 
 
 def _side_by_side(count: int, parts: list[tuple[Int[np.ndarray, " part"], Found]]) -> Networks:
@@ -145,13 +140,15 @@ def _side_by_side(count: int, parts: list[tuple[Int[np.ndarray, " part"], Found]
     return Networks(dags, strengths, main.fitness if main else np.zeros((0, 0, 2)))
 
 
-def _piece(genotypes: Genotypes, settings: Settings, plan: _Plan, networks: Networks, score: float) -> Model:
+def _piece(
+    genotypes: Genotypes, settings: Settings, placement: _Placement, networks: Networks, score: float
+) -> Model:
     """Count the tables of the window's own loci, as a model whose parents are indices into the whole."""
-    own, alleles = plan.own, genotypes.calls.reshape(len(genotypes.loci), -1)
+    own, alleles = placement.own, genotypes.calls.reshape(len(genotypes.loci), -1)
     skipped = alleles < 0 if alleles.min() < 0 else None
     panel = Panel(genotypes.loci, alleles if skipped is None else np.maximum(alleles, 0))
     tables = count_tables(panel, networks.dags[0], float(settings.sample_size), skipped=skipped)
-    dags = np.where(networks.dags >= 0, networks.dags + plan.low, -1)[:, own]
+    dags = np.where(networks.dags >= 0, networks.dags + placement.low, -1)[:, own]
     # BDe favours large, nearly empty tables, and under its own prior an unseen parent state says nothing.
     tables = replace(cut(tables, own.start, own.stop), parents=dags[0], backoff=np.array(DEFAULT_BACKOFF))
     used = {
@@ -159,7 +156,9 @@ def _piece(genotypes: Genotypes, settings: Settings, plan: _Plan, networks: Netw
         for name, value in asdict(settings).items()
         if name not in GENETIC or settings.search == "k2ga"
     }
-    kept = slice(None if plan.alone else 1)
+    kept = slice(None if placement.alone else 1)
     extras = Networks(dags[kept], networks.strengths[kept, own], networks.fitness).as_extras()
     loci = genotypes.loci.take(own)
-    return Model(loci, plan.num_haplotypes, tables, float(score), {"graph": "network", **used}, extras=extras)
+    return Model(
+        loci, placement.num_haplotypes, tables, float(score), {"graph": "network", **used}, extras=extras
+    )

@@ -15,7 +15,7 @@ import numpy as np
 
 from ldjax.inference.evidence import previous_heterozygote
 from ldjax.inference.long_matches import switch_votes
-from ldjax.inference.phase_votes import Ballot, draw
+from ldjax.inference.phase_votes import PhaseVotes, draw
 from ldjax.inference.seen_alleles import CalledOnly
 from ldjax.markov.search import search
 from ldjax.markov.settings import Settings
@@ -37,7 +37,7 @@ _NEIGHBOUR_WEIGHT = 4
 """What a vote of the neighbouring haplotypes counts for, beside the draws of two graphs."""
 
 
-class _Recipe(NamedTuple):
+class _PhasingEffort(NamedTuple):
     """What an effort spends: rounds over all folds, and the sweeps and largest clique of each search."""
 
     rounds: int
@@ -47,20 +47,20 @@ class _Recipe(NamedTuple):
     """Whether the last round heeds phase sets, which takes a junction tree for each person."""
 
 
-_RECIPES = {
-    "fast": _Recipe(1, 100, 6, False),
-    "default": _Recipe(2, 200, 7, False),
-    "thorough": _Recipe(6, 600, 8, True),
+_EFFORTS = {
+    "fast": _PhasingEffort(1, 100, 6, False),
+    "default": _PhasingEffort(2, 200, 7, False),
+    "thorough": _PhasingEffort(6, 600, 8, True),
 }
 
 
 def phase_cohort(genotypes: Genotypes, settings: Settings, *, progress: Progress = silent) -> Genotypes:
     """Give the same calls with their alleles in phase. Missing alleles stay missing."""
     cohort = CalledOnly(genotypes)
-    ballot = Ballot(cohort.genotypes)
+    ballot = PhaseVotes(cohort.genotypes)
     phased = ballot.result()
     if ballot.ties is not None:
-        for fold in _alternate(cohort.genotypes, settings, progress):
+        for fold in _run_rounds(cohort.genotypes, settings, progress):
             phased.calls[:, fold.people] = fold.ballot.result().calls
     return replace(phased, loci=genotypes.loci, calls=cohort.restored(phased.calls))
 
@@ -72,7 +72,7 @@ def fill_cohort(
     if genotypes.why_not_haplotypes() is None:
         return genotypes.calls
     cohort, calls = CalledOnly(genotypes), np.empty_like(genotypes.calls)
-    for fold in _alternate(cohort.genotypes, settings, progress):
+    for fold in _run_rounds(cohort.genotypes, settings, progress):
         calls[:, fold.people] = fold.haplotypes
     return cohort.restored(calls)
 
@@ -89,7 +89,7 @@ class _Fold:
         rng: np.random.Generator,
     ) -> None:
         own = genotypes.take_people(people)
-        self.people, self.ballot, self.rng = people, Ballot(own), rng
+        self.people, self.ballot, self.rng = people, PhaseVotes(own), rng
         self.ballot.add(_NEIGHBOUR_WEIGHT * votes[:, people])
         self.standing = self.ballot.lead.copy()
         """The neighbours' votes, which do not fade."""
@@ -113,25 +113,25 @@ class _Fold:
         self.filled = np.where(swapped, self.haplotypes[:, :, ::-1], self.haplotypes)
 
 
-def _alternate(genotypes: Genotypes, settings: Settings, progress: Progress) -> list[_Fold]:
+def _run_rounds(genotypes: Genotypes, settings: Settings, progress: Progress) -> list[_Fold]:
     """Run the rounds, and give the folds with their final haplotypes."""
-    recipe, rng = _RECIPES[settings.effort], np.random.default_rng(settings.seed)
+    effort, rng = _EFFORTS[settings.effort], np.random.default_rng(settings.seed)
     votes, guess = switch_votes(genotypes, rng)
     count, order = min(_FOLDS, genotypes.num_people), rng.permutation(genotypes.num_people)
     folds = [_Fold(genotypes, np.sort(order[k::count]), votes, guess, rng) for k in range(count)]
     del votes, guess
-    short, found = Settings(max_clique=recipe.clique, sweeps=recipe.sweeps, chains=2, penalty=_PENALTY), None
-    for number in range(recipe.rounds):
+    short, found = Settings(max_clique=effort.clique, sweeps=effort.sweeps, chains=2, penalty=_PENALTY), None
+    for number in range(effort.rounds):
         for k, fold in enumerate(folds):
-            progress("phasing", (number + k / count) / recipe.rounds)
+            progress("phasing", (number + k / count) / effort.rounds)
             panel = _panel(genotypes, [other for other in folds if other is not fold] or folds)
             # A graph from poorly phased data can leave blocks unlinked for good, so each round starts
             # again from the Chow-Liu forest.
             found = search(panel, replace(short, seed=int(rng.integers(2**32))), start=found, afresh=k == 0)
             # Early votes fade, so one graph is enough for them.
-            graphs = found.chain_parents if 2 * number >= recipe.rounds else [found.parents]
+            graphs = found.chain_parents if 2 * number >= effort.rounds else [found.parents]
             dags = [count_tables(panel, parents, backoff=DEFAULT_BACKOFF) for parents in graphs]
-            fold.update(dags, rough=not recipe.exact or number < recipe.rounds - 1)
+            fold.update(dags, rough=not effort.exact or number < effort.rounds - 1)
     progress("phasing", 1.0)
     return folds
 

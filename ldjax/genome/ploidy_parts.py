@@ -15,6 +15,7 @@ import numpy as np
 
 from ldjax.genome.cohort_phase import ploidy_parts, ploidy_patterns
 from ldjax.model.model import Dag
+from ldjax.model.segments import mix_families
 from ldjax.model.tables import count_tables
 from ldjax.panel import ABSENT, MISSING, Genotypes, Panel
 from ldjax.panel.store import Store
@@ -22,11 +23,11 @@ from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
 
 if TYPE_CHECKING:
-    from jaxtyping import Bool, Int
+    from jaxtyping import Bool
 
 type Members = Bool[np.ndarray, " loci"]
 _CALLS = 2**24
-"""Looked at in one go."""
+"""Loci times people that are read at a time."""
 
 
 def announce_parts(filled: Store) -> None:
@@ -76,35 +77,11 @@ def panels(filled: Genotypes) -> Iterator[tuple[Members, Panel]]:
         yield np.isin(np.arange(loci), index), Panel(apart, alleles)
 
 
-def merged(filled: Genotypes, members: Sequence[Members], dags: Sequence[Dag]) -> Dag:
+def merge_parts(filled: Genotypes, members: Sequence[Members], dags: Sequence[Dag]) -> Dag:
     """Merge the parts' graphs into one. A barely called locus counts only its real calls."""
     thin = ~np.any(members, axis=0)
     if thin.any():
         slots = filled.calls.reshape(len(thin), -1)
         called = Panel(filled.loci, np.maximum(slots, 0))
         dags = [*dags, count_tables(called, np.full((len(slots), 1), -1), skipped=slots < 0)]
-    return chosen(dags, np.argmax([*members, thin], axis=0))
-
-
-def chosen(dags: Sequence[Dag], source: Int[np.ndarray, " loci"]) -> Dag:
-    """Take locus `v`'s parents and table from `dags[source[v]]`. The smoothing is the first graph's."""
-    if not source.any():
-        return dags[0]
-    slots = max(dag.parents.shape[1] for dag in dags)
-    parents = np.full((len(source), slots), -1, np.int32)
-    owners, alleles, counts = [], [], []
-    for number, dag in enumerate(dags):
-        mine, owner = source == number, np.repeat(np.arange(len(source)), np.diff(dag.cell_start))
-        parents[mine, : dag.parents.shape[1]] = dag.parents[mine]
-        owners.append(owner[mine[owner]])
-        alleles.append(np.pad(dag.cell_alleles[mine[owner]], ((0, 0), (0, slots - dag.parents.shape[1]))))
-        counts.append(dag.cell_counts[mine[owner]])
-    owner = np.concatenate(owners)
-    order = np.argsort(owner, kind="stable")
-    return replace(
-        dags[0],
-        parents=parents,
-        cell_start=np.searchsorted(owner[order], np.arange(len(parents) + 1)),
-        cell_alleles=np.concatenate(alleles)[order],
-        cell_counts=np.concatenate(counts)[order],
-    )
+    return mix_families(dags, np.argmax([*members, thin], axis=0))

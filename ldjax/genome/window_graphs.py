@@ -9,12 +9,13 @@ frequencies are simulated from.
 from __future__ import annotations
 
 from dataclasses import asdict, replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ldjax.genome.model_pieces import Layer, Learned
-from ldjax.genome.ploidy_parts import merged, panels
+from ldjax.genome.model_pieces import WindowFit, WindowGraph
+from ldjax.genome.ploidy_parts import merge_parts, panels
 from ldjax.markov.founders import with_founders
 from ldjax.markov.frames import Frame
 from ldjax.markov.pairs import gains_by_reach
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 _HELD_OUT = 1 / 8
 
 
-class _Recipe(NamedTuple):
+class _PredictorEffort(NamedTuple):
     """What an effort spends on the predictors and the population graph."""
 
     graphs: int
@@ -50,9 +51,9 @@ class _Recipe(NamedTuple):
     """Next to nothing. With less still, simulated people begin to resemble single members of the panel."""
 
 
-_RECIPES = {
-    "default": _Recipe(3, 0.3, 2, 0.4, 0.3, 0.1, 0.01),
-    "thorough": _Recipe(9, 0.15, 8, 0.4, 0.075, 0.01, 0.05),
+_EFFORTS = {
+    "default": _PredictorEffort(3, 0.3, 2, 0.4, 0.3, 0.1, 0.01),
+    "thorough": _PredictorEffort(9, 0.15, 8, 0.4, 0.075, 0.01, 0.05),
 }
 _COOLER = 0.4
 """A search that refines an earlier graph starts at this share of the first one's temperature."""
@@ -66,14 +67,14 @@ def probe_window(filled: Genotypes, settings: Settings) -> Float32[np.ndarray, "
     return gains_by_reach(data, alpha, panel.loci.contig, len(panel.loci) // 2)
 
 
-def learn_window(
+def fit_window(
     filled: Genotypes,
     settings: Settings,
     frames: tuple[Frame, ...],
     first: bool,
     only: bool,
     progress: Progress = silent,
-) -> Learned:
+) -> WindowFit:
     """Search for the best graph and, unless the effort is `fast`, for richer ones that serve the queries.
 
     `frames` has one frame for each graph, one for all, or none if no other window overlaps. The `first`
@@ -82,53 +83,60 @@ def learn_window(
     # The largest part comes first: it gives the settings and the smoothing, and covers the barely called.
     parts = sorted(panels(filled), key=lambda part: -part[0].sum())
     members = [member for member, _ in parts]
-    found = [_learn(panel, settings, frames, first, progress) for _, panel in parts]
+    found = [_fit_part(panel, settings, frames, first, progress) for _, panel in parts]
     if only and settings.sweeps != 0:
         found = _with_founders([panel for _, panel in parts], found, settings)
-    rows, layers = (np.argmax(members, axis=0), np.arange(len(filled.loci))), {}
-    for name in found[0].layers:
-        dags, owned, ends = zip(*(part.layers[name] for part in found), strict=True)
+    rows, graphs = (np.argmax(members, axis=0), np.arange(len(filled.loci))), {}
+    for name in found[0].graphs:
+        dags, owned, ends = zip(*(part.graphs[name] for part in found), strict=True)
         intervals = None if ends[0] is None else np.stack(ends)[rows]
-        layers[name] = Layer(merged(filled, members, dags), np.stack(owned)[rows], intervals)
-    return Learned(layers, np.stack([part.scores for part in found])[rows], found[0].settings)
+        graphs[name] = WindowGraph(merge_parts(filled, members, dags), np.stack(owned)[rows], intervals)
+    return WindowFit(graphs, np.stack([part.scores for part in found])[rows], found[0].settings)
 
 
-def _learn(
+def _fit_part(
     panel: Panel, settings: Settings, frames: tuple[Frame, ...], first: bool, progress: Progress
-) -> Learned:
+) -> WindowFit:
     """Search one part's panel for the best graph and the richer ones."""
     found = search(panel, settings, frame=_frame(frames, 0), progress=progress)
-    best = _layer(panel, found)
-    layers = {"best": best} | _richer_graphs(panel, settings, found, frames, first, progress)
+    best = _counted(panel, found)
+    graphs = {"best": best} | _richer_graphs(panel, settings, found, frames, first, progress)
     scores = table_scores(best.dag, settings.alpha(panel.num_haplotypes))
-    return Learned(layers, scores, asdict(found.settings))
+    return WindowFit(graphs, scores, asdict(found.settings))
 
 
-def _with_founders(parts: list[Panel], found: list[Learned], asked: Settings) -> list[Learned]:
+def _with_founders(parts: list[Panel], found: list[WindowFit], asked: Settings) -> list[WindowFit]:
     """Give each part a population graph that keeps its founders apart, if any part has founders."""
     limits = asked.max_clique or _FOUNDER_CLIQUE, asked.reach or _FOUNDER_REACH
     improved, any_better = [], False
-    for panel, learned in zip(parts, found, strict=True):
-        layers = learned.layers
-        richest = layers.get("population") or layers.get("predictors/0") or layers["best"]
+    for panel, fitted in zip(parts, found, strict=True):
+        graphs = fitted.graphs
+        richest = graphs.get("population") or graphs.get("predictors/0") or graphs["best"]
         if (parents := with_founders(panel, richest.dag.parents, *limits)) is not richest.dag.parents:
-            richest, any_better = Layer(count_tables(panel, parents), richest.owned), True
-        improved.append(learned._replace(layers=layers | {"population": richest}))
+            richest, any_better = WindowGraph(count_tables(panel, parents), richest.owned), True
+        improved.append(fitted._replace(graphs=graphs | {"population": richest}))
     return improved if any_better else found
 
 
-def _layer(panel: Panel, found: Found) -> Layer:
-    return Layer(count_tables(panel, found.parents), found.owned, found.intervals)
+def _counted(panel: Panel, found: Found) -> WindowGraph:
+    return WindowGraph(count_tables(panel, found.parents), found.owned, found.intervals)
 
 
 def _frame(frames: tuple[Frame, ...], graph: int) -> Frame | None:
-    """Pick a graph's frame from those given to `learn_window`."""
+    """Pick a graph's frame from those given to `fit_window`."""
     return frames[graph % len(frames)] if frames else None
+
+
+def _count_diverse(panel: Panel) -> int:
+    """Count the loci, such as microsatellites, whose entropy is more than four alleles could have."""
+    rows = panel.alleles[panel.loci.num_alleles > 4]
+    shares = (np.unique_counts(row).counts / len(row) for row in rows)
+    return sum(int(-share @ np.log2(share) > 2) for share in shares)
 
 
 def _richer_graphs(
     panel: Panel, asked: Settings, found: Found, frames: tuple[Frame, ...], smooth: bool, progress: Progress
-) -> dict[str, Layer]:
+) -> dict[str, WindowGraph]:
     """Search for the predictors, of the best graph's class and reach, and for the population graph.
 
     The first predictor is searched for on all haplotypes, and the population graph grows from it. The others,
@@ -136,12 +144,12 @@ def _richer_graphs(
     window leaves out the same ones.
     """
     used, count = found.settings, panel.num_haplotypes
-    if asked.effort not in _RECIPES or not used.sweeps:
+    if asked.effort not in _EFFORTS or not used.sweeps:
         return {}
-    recipe, rng = _RECIPES[asked.effort], np.random.default_rng(asked.seed)
-    names = graph_names(recipe.graphs, used.graph == "decomposable")[1:]
+    effort, rng = _EFFORTS[asked.effort], np.random.default_rng(asked.seed)
+    names = graph_names(effort.graphs, used.graph == "decomposable")[1:]
     seeds = rng.integers(2**32, size=len(names)).tolist()
-    held_out = [rng.permutation(count) < int(_HELD_OUT * count) for _ in range(recipe.graphs // 2)]
+    held_out = [rng.permutation(count) < int(_HELD_OUT * count) for _ in range(effort.graphs // 2)]
     # Steps cost more under a light penalty when tables may be large, and in the interval classes. Those
     # searches are cut short, and start cooler so that they refine the best graph and do not melt it.
     scale = min(1, 3 ** ((6 - (used.max_clique or 0)) / 2)) if asked.effort == "default" else 1
@@ -149,46 +157,52 @@ def _richer_graphs(
     light = replace(
         used,
         temperature=scale**2 * (used.temperature or 0),
-        penalty=min(recipe.penalty, used.alpha(count)),
-        max_clique=asked.max_clique or max(recipe.clique, used.max_clique or 0),
+        penalty=min(effort.penalty, used.alpha(count)),
+        max_clique=asked.max_clique or max(effort.clique, used.max_clique or 0),
         chains=max((used.chains or 0) // 2, 1),
     )
     cooler = replace(light, temperature=_COOLER * (light.temperature or 0))
-    layers: dict[str, Layer] = {}
+    # Annealing from the best graph misses edges between loci of many alleles, which a lighter penalty allows
+    # and a new Chow-Liu forest finds.
+    try_afresh = used.graph == "decomposable" and _count_diverse(panel) > 1
+    graphs: dict[str, WindowGraph] = {}
 
     def some(kept: Bool[np.ndarray, " haplotypes"]) -> Panel:
         return Panel(panel.loci, np.compress(kept, panel.alleles, axis=1))
 
     def search_from(start: Found, part: Panel, settings: Settings, share: float, number: int) -> Found:
-        better = search(
+        run = partial(
+            search,
             part,
             replace(settings, sweeps=round(scale * share * (used.sweeps or 0)), seed=seeds[number]),
             frame=_frame(frames, 1 + number),
             start=start,
-            rescreen=False,
-            progress=lambda *_: progress("searching for predictors", len(layers) / len(names)),
+            progress=lambda *_: progress("searching for predictors", len(graphs) / len(names)),
         )
-        layers[names[number]] = _layer(panel, better)
+        better = run(rescreen=False)
+        if try_afresh:
+            better = max(better, run(afresh=True), key=lambda result: result.score)
+        graphs[names[number]] = _counted(panel, better)
         return better
 
     def find(number: int) -> None:
         if number:
-            search_from(found, some(~held_out[(number - 1) // 2]), light, recipe.other_share, number)
+            search_from(found, some(~held_out[(number - 1) // 2]), light, effort.other_share, number)
             return
-        first = search_from(found, panel, cooler, recipe.first_share, 0)
+        first = search_from(found, panel, cooler, effort.first_share, 0)
         if "population" in names:
-            penalty = min(recipe.population_penalty, used.alpha(count))
+            penalty = min(effort.population_penalty, used.alpha(count))
             richest = replace(cooler, penalty=penalty, max_clique=asked.max_clique or MAX_CLIQUE)
-            search_from(first, panel, richest, recipe.population_share, recipe.graphs)
+            search_from(first, panel, richest, effort.population_share, effort.graphs)
 
-    spread(find, range(recipe.graphs), most=2)
+    spread(find, range(effort.graphs), most=2)
     pairs = [
-        (count_tables(some(~held), parents := layers[name].dag.parents), count_tables(some(held), parents))
+        (count_tables(some(~held), parents := graphs[name].dag.parents), count_tables(some(held), parents))
         for name, held in zip(names[2::2], held_out, strict=True)
         if smooth and held.any()
     ]
     backoff = np.array(fit_backoff(pairs, panel.loci.num_alleles) if smooth else [], np.float64)
     progress("searching for predictors", 1.0)
-    for name in names[: recipe.graphs]:
-        layers[name] = layers[name]._replace(dag=replace(layers[name].dag, backoff=backoff))
-    return {name: layers[name] for name in names}
+    for name in names[: effort.graphs]:
+        graphs[name] = graphs[name]._replace(dag=replace(graphs[name].dag, backoff=backoff))
+    return {name: graphs[name] for name in names}

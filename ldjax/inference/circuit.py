@@ -33,7 +33,7 @@ MESSAGES = 2
 MAX_ROWS = 2**24
 _ROWS_AT_ONCE = 2**14
 GATHER, ROOT = 1, 2
-"""Flags of a row."""
+"""Flags of a row: its node only gathers inputs; its node has no parent."""
 
 Scope = tuple[int, ...]
 """Bits, ascending. Bits are numbered in their order of elimination."""
@@ -60,10 +60,8 @@ class Scopes(NamedTuple):
 
     def each(self) -> list[Scope]:
         """Give each factor's unknowns as a tuple."""
-        unknowns, ends = (
-            tuple(self.unknown.tolist()),
-            np.searchsorted(self.factor, range(self.num_factors + 1)),
-        )
+        unknowns = tuple(self.unknown.tolist())
+        ends = np.searchsorted(self.factor, range(self.num_factors + 1))
         return [unknowns[start:stop] for start, stop in pairwise(ends.tolist())]
 
 
@@ -77,7 +75,9 @@ class Circuit(NamedTuple):
     messages: Int32[np.ndarray, "steps reads"]
     """The rows to add, then one to subtract, which keeps messages near zero on any length of chromosome."""
     factors: Int32[np.ndarray, "steps entries"]
+    """The factors whose entries to add."""
     masks: Int32[np.ndarray, "steps entries"]
+    """The bits of each factor's index that the row's state inverts, in the lanes where they may change."""
     outputs: Int32[np.ndarray, "steps 2*width"]
     """The state of a variable to which each branch's posterior probability belongs, after all the rows."""
     flags: Int32[np.ndarray, "steps width"]
@@ -166,6 +166,7 @@ class Tree:
         ready = [(depth[node], node) for node in range(count) if not waiting[node]]
         heapq.heapify(ready)
         start, cursor = [0] * count, width
+        # Nodes whose last child runs in the current step, and which must wait for the next.
         soon: list[int] = []
         while ready or soon:
             if not ready:

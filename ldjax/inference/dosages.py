@@ -51,10 +51,8 @@ def posterior(
     """
     num_alleles, ties = model.loci.num_alleles, phase_ties(genotypes)
     alt_start = alt_starts(model.loci)
-    dosage, moments = (
-        np.zeros((alt_start[-1], genotypes.num_people), np.float32),
-        np.zeros((5, alt_start[-1])),
-    )
+    dosage = np.zeros((alt_start[-1], genotypes.num_people), np.float32)
+    moments = np.zeros((5, alt_start[-1]))
     calls, in_phase = genotypes.calls.copy(), np.zeros(genotypes.num_people, bool)
     factors_of, warn = cache(partial(Factors, num_alleles=num_alleles)), cache(notice)
     done, work = 0, len(model.ensemble) * (genotypes.num_people + genotypes.diploid.sum())
@@ -75,6 +73,7 @@ def posterior(
         total = np.zeros((group.first_state[-1] - len(group.first_state), len(group.people)), np.float32)
         if group.free.any():
             total /= over_ensemble(model, partial(add_marginals, group, total), warn)
+            group.buffers.clear()
         batches = [slice(at, at + _BATCH) for at in range(0, len(group.people), _BATCH)]
         summaries = stream(partial(_summarise, group, total, alt_start), batches)
         for lanes, (best, dose, sums) in zip(batches, summaries, strict=True):
@@ -127,9 +126,8 @@ def _summarise(
         if group.ties is not None:
             half = (group.ties[loci, lanes] != FIXED) & (calls.min(axis=1) < 0) & (calls.max(axis=1) >= 0)
             row, lane = np.nonzero(half)
-            hidden[row, :, lane] = _other_allele(states[row, :, :, lane], calls[row, :, lane])[
-                :, 1 : alts + 1
-            ]
+            other = _other_allele(states[row, :, :, lane], calls[row, :, lane])
+            hidden[row, :, lane] = other[:, 1 : alts + 1]
         dose[alt_start[loci, None] + np.arange(alts)] += hidden
         best[loci] = _fill(calls, hidden)
     products = (np.einsum("al,al->a", a, b) for a, b in ((dose, dose), (dose, copies), (copies, copies)))
@@ -153,11 +151,11 @@ def _fill(
     missing: Bool[np.ndarray, "loci copies lanes"] = calls == MISSING
     left = [missing.sum(axis=1, dtype=np.int8) - hidden.sum(axis=1), *hidden.swapaxes(0, 1)]
     for copy in range(calls.shape[1]):
-        choice, most = np.zeros(left[0].shape, np.int8), left[0]
+        likeliest, most = np.zeros(left[0].shape, np.int8), left[0]
         for allele, amount in enumerate(left[1:], 1):
-            np.maximum(choice, np.int8(allele) * (amount > most + _TIE), out=choice)
+            np.maximum(likeliest, np.int8(allele) * (amount > most + _TIE), out=likeliest)
             most = np.maximum(most, amount)
-        calls[:, copy] += (choice + 1) * missing[:, copy]
+        calls[:, copy] += (likeliest + 1) * missing[:, copy]
         if copy + 1 < calls.shape[1]:
             left = [amount - (calls[:, copy] == a) * missing[:, copy] for a, amount in enumerate(left)]
     return calls
@@ -186,7 +184,7 @@ def _completed(
     half = filled & (np.maximum(first, second) >= 0)
     phased = genotypes.phased & (half | ~filled) | filled & in_phase
     if (sets := genotypes.phase_sets) is not None:
-        sets, ordered = sets.copy(), (first != second) & (second != ABSENT)
+        sets, ordered = sets.copy(), genotypes.ordered
         for span in genotypes.loci.contig_slices():
             lowest = np.iinfo(np.int32).min
             name = sets[span].max(axis=0, where=ordered[span], initial=lowest)

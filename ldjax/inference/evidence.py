@@ -15,15 +15,16 @@ calls.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ldjax.panel import Genotypes
-from ldjax.panel.genotypes import ABSENT, MISSING
+from ldjax.panel.genotypes import MISSING
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float, Int, Int8, UInt16
@@ -46,8 +47,7 @@ def phase_ties(genotypes: Genotypes) -> Int[np.ndarray, "loci people"] | None:
     Gives `None` if all are `FIXED`. The two haplotypes are interchangeable, so one set on each contig is
     taken as written: set 0 if the person has it, or else the largest.
     """
-    first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
-    ordered = (first != second) & (second != ABSENT)
+    ordered = genotypes.ordered
     loose = ordered & ~genotypes.phased
     if genotypes.phase_sets is None and not loose.any():
         return None
@@ -98,6 +98,11 @@ class Group:
         """Keep some of the lanes, as a group with only the variables that they need."""
         ties = None if self.ties is None else self.ties[:, lanes]
         return Group(self.people[lanes], self.slots[lanes], self.calls[:, :, lanes], ties, self.bits)
+
+    @cached_property
+    def buffers(self) -> dict[str, list[Any]]:
+        """Device arrays that one graph's tree leaves for the next, as fresh pages cost as much as a pass."""
+        return defaultdict(list)
 
     @cached_property
     def free(self) -> Bool[np.ndarray, " loci"]:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 MAX_TOP = 1000
 _MAX_CELLS = 2**26
-"""Of the candidates' messages at one clique, and of all cliques together."""
+"""The most cells in the candidates' messages at one clique, and in all cliques together."""
 _TIE_BREAK = 1e-8
 """Observed frequencies often tie. Unless all beams break ties alike, they may keep parts that do not join."""
 
@@ -55,6 +55,7 @@ class _Clique:
     share: np.ndarray
     """Each allele's part in the first pass's message."""
     promise: np.ndarray = field(init=False)
+    """How frequent a whole haplotype with each state of the clique can become, up to a constant."""
 
 
 @dataclass(eq=False)
@@ -116,7 +117,7 @@ def commonest(
 def _seen_alleles(dag: Dag) -> tuple[Dag, Bool[np.ndarray, "loci alleles"]]:
     """Renumber each locus's alleles to leave out those never counted. Also says which are kept."""
     family = np.column_stack([np.arange(len(dag.parents)), dag.parents])
-    locus = np.repeat(family, np.diff(dag.cell_start), axis=0)
+    locus = family[dag.cell_locus]
     # The last row takes the unused slots.
     seen = np.zeros((len(family) + 1, int(dag.cell_alleles.max(initial=0)) + 1), bool)
     seen[locus, dag.cell_alleles] = True

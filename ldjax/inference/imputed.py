@@ -49,7 +49,7 @@ class Sums(NamedTuple):
     """Sums over people from which allele frequencies and r2 follow. Those of different people add up."""
 
     moments: Float[np.ndarray, "5 alts"]
-    """Over lanes, of the dose, the copies, and the three products of those."""
+    """Sums over lanes of the dosage d and the number of copies c, then of d d, d c and c c."""
     alleles: Int[np.ndarray, "2 loci"]
     """Above 0 where any was called, and where any was missing."""
 

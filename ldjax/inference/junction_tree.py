@@ -7,8 +7,8 @@ elimination order for free; a general network, or a phase set, has to be triangu
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -96,7 +96,7 @@ class Factors:
                 yield np.array([locus]), np.add.reduceat(chance, np.arange(table.shape[-1]), axis=-1)
 
 
-class Inference:
+class JunctionTree:
     """One junction tree for a group's variables under a graph. Nothing large is allocated until `map`."""
 
     def __init__(self, factors: Factors, group: Group) -> None:
@@ -136,52 +136,67 @@ class Inference:
             self.lanes = _lanes(_CPU_LANES, usual, min(usual, room // devices.lanes()))
         else:
             self.lanes = _lanes(_GPU_LANES, count, room)
-        self._local = threading.local()
         batches = [slice(at, min(at + self.lanes, count)) for at in range(0, count, self.lanes)]
         threads = max(1, min(devices.lanes(), room // self.lanes))
         return zip(batches, devices.stream(work, batches, threads), strict=True)
 
     def log_likelihood(self, lanes: slice) -> Float[np.ndarray, " lanes"]:
         """Give the log-probability of each lane's calls."""
-        total = np.asarray(self._upward(lanes).messages)[self._terms].sum(axis=0, dtype=np.float64)
+        space = self._upward(lanes)
+        total = np.asarray(space.messages)[self._terms].sum(axis=0, dtype=np.float64)
+        self._put_back(*space)
         return total[: lanes.stop - lanes.start] - np.log(2) * self.group.idle_bits(lanes)
 
     def marginals(self, lanes: slice, rows: Int[np.ndarray, " states"]) -> Float[np.ndarray, "states lanes"]:
         """Give the posterior probability of some states, numbered as in `group.first_state`."""
-        return self._downward(lanes, np.float32, np.zeros(len(self.group.people), np.uint32))[rows]
+        return self._downward(lanes, rows, np.float32, np.zeros(len(self.group.people), np.uint32))
 
     def draws(
         self, lanes: slice, keys: UInt32[np.ndarray, " all_lanes"]
     ) -> UInt32[np.ndarray, "states lanes"]:
         """Make 32 stratified posterior draws. Bit `i` of a state's word says whether draw `i` takes it."""
-        return self._downward(lanes, np.uint32, keys).copy()
+        return self._downward(lanes, np.arange(self.group.first_state[-1]), np.uint32, keys)
 
     def _upward(self, lanes: slice) -> Workspace:
-        """Run the upward pass on a batch of lanes, in buffers that this thread reuses."""
-        group, local = self.group, self._local
+        group, program = self.group, self._program
         count, own = lanes.stop - lanes.start, group.variable.size
         sources = np.zeros((2, padded(own + len(group.coupled) + 2), self.lanes), np.uint16)
         sources[:, :own, :count] = group.alleles(lanes).reshape(2, own, count)
         sources[0, own : own + len(group.coupled), :count] = group.constraints[0][:, lanes]
         sources[1, -2] = 1
-        if not hasattr(local, "space"):
-            local.space = Workspace(
-                _zeros(np.float32, self._rows, self.lanes),
-                _zeros(np.float32, *self._program.circuit.flags.shape, self.lanes),
-                _zeros(np.int32, 2 * len(self._program.table_start), self.lanes),
-            )
-        local.space = upward(local.space, self._program, sources)
-        return local.space
-
-    def _downward(self, lanes: slice, dtype: type, keys: UInt32[np.ndarray, " all_lanes"]) -> np.ndarray:
-        """Run both passes, for probabilities or draws by `dtype`. The thread's next call overwrites them."""
-        space, local, used = self._upward(lanes), self._local, int(self.group.first_state[-1])
-        if not hasattr(local, "flow") or local.flow.dtype != dtype:
-            local.flow = _zeros(dtype, self._rows + padded(used), self.lanes)
-        local.flow = downward(
-            local.flow, space.branch, *self._program[:2], np.resize(keys[lanes], self.lanes)
+        space = Workspace(
+            self._buffer("messages", np.float32, self._rows),
+            self._buffer("branch", np.float32, *program.circuit.flags.shape),
+            self._buffer("codes", np.int32, 2 * len(program.table_start)),
         )
-        return np.asarray(local.flow)[self._rows : self._rows + used, : lanes.stop - lanes.start]
+        return upward(space, program, sources)
+
+    def _downward(
+        self,
+        lanes: slice,
+        rows: Int[np.ndarray, " states"],
+        dtype: type,
+        keys: UInt32[np.ndarray, " all_lanes"],
+    ) -> np.ndarray:
+        """Run both passes, and give some states' probabilities or, if `dtype` is a word, their draws."""
+        space = self._upward(lanes)
+        flow = self._buffer("flow", dtype, self._rows + padded(int(self.group.first_state[-1])))
+        flow = downward(flow, space.branch, *self._program[:2], np.resize(keys[lanes], self.lanes))
+        states = np.asarray(flow)[self._rows + rows, : lanes.stop - lanes.start]
+        self._put_back(*space, flow)
+        return states
+
+    def _buffer(self, name: str, dtype: type, *rows: int) -> jax.Array:
+        """Take one of the group's spare buffers or, if that has another shape, make a new one."""
+        with suppress(IndexError):
+            spare = self.group.buffers[name].pop()
+            if spare.dtype == dtype and spare.shape == (*rows, self.lanes):
+                return spare
+        return _zeros(dtype, *rows, self.lanes)
+
+    def _put_back(self, *buffers: jax.Array) -> None:
+        for name, buffer in zip((*Workspace._fields, "flow"), buffers, strict=False):
+            self.group.buffers[name].append(buffer)
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2, 3))

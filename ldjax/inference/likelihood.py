@@ -21,7 +21,7 @@ from ldjax.runtime.progress import Progress, silent
 if TYPE_CHECKING:
     from jaxtyping import Float, Int, Int8
 
-_STRETCH = 2**12
+_SEGMENT = 2**12
 """Loci whose tables are laid out at a time."""
 
 
@@ -78,8 +78,8 @@ def haplotype_log_likelihood(
 ) -> Float[np.ndarray, " haplotypes"]:
     """Give the log-probability of complete haplotypes, straight from the tables."""
     total, row_of = np.zeros(alleles.shape[1]), np.arange(len(alleles))
-    for start in range(0, len(alleles), _STRETCH):
-        loci = row_of[start : start + _STRETCH]
+    for start in range(0, len(alleles), _SEGMENT):
+        loci = row_of[start : start + _SEGMENT]
         tables = Conditionals(dag, num_alleles, loci)
         logs = np.log(tables.chances())
         for some in (loci[rows] for rows in in_batches(tables, loci, 0 * loci, len(total))):

@@ -20,14 +20,14 @@ if TYPE_CHECKING:
     from jaxtyping import Bool, Float, Int, Int8
 
 _WEIGHTS = 1 / np.arange(1, 17, dtype=np.float32)
-"""Of the nearest neighbours on either side."""
+"""The weights of the nearest neighbours on either side, in the sorted haplotypes."""
 _GAIN = 0.5
 """Turns a sum of weights into half of the log odds."""
 _REPEATS = 2
 """The heterozygotes at a locus are each other's neighbours too, so they are settled together."""
 _CERTAIN = 100
 _SIGNS = np.array([-1, *[1] * 127, 0, 0], np.float32)
-"""By allele: REF, any ALT, and last those that are absent or missing."""
+"""An allele as a vote: -1 for REF, 1 for any ALT, and 0, at the end, for absent and missing."""
 
 
 def switch_votes(
@@ -47,10 +47,8 @@ def switch_votes(
     if (sets := genotypes.phase_sets) is not None:
         tied &= sets[later, person] == sets[before, person]
     known = np.where(tied, np.float32(-_CERTAIN), 0 if other is None else other[later, person])
-    votes, slots = (
-        np.zeros(len(later), np.float32),
-        np.flatnonzero(genotypes.diploid[:, None] | [True, False]),
-    )
+    votes = np.zeros(len(later), np.float32)
+    slots = np.flatnonzero(genotypes.diploid[:, None] | [True, False])
     for along, locus in (slice(None, None, -1), before), (slice(None), later):
         prior = np.zeros(heterozygous.shape, np.float32)
         prior[locus, person] = known + votes

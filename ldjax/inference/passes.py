@@ -1,7 +1,10 @@
-"""The two passes over a circuit, with people on the last axis.
+"""The two passes of exact inference over a circuit, in JAX, for many lanes at once.
 
-Messages go up as logarithms, so nothing underflows. What comes down is a posterior probability, where
-an underflow loses nothing, or 32 draws at once, one in each bit of a word.
+They are the forward and backward passes of a hidden Markov model, generalised to a tree. The upward pass goes
+from the leaves to the roots. It gives each row's message, as a logarithm so that nothing underflows, and the
+probability of its branch 1. The downward pass starts with a probability of 1 at each root, and splits it
+between the branches of every row that it reaches. What arrives at a variable's state is its posterior. To
+draw haplotypes, 32 draws go down in place of a probability, one in each bit of a word.
 
 XLA's CPU runtime hands a loop body of more than eight kernels to its thread pool, at a cost above that of a
 whole step. Both loops are shaped to stay within eight.
@@ -43,7 +46,7 @@ class Program(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """Buffers that are handed from one call to the next, since fresh pages cost as much as a pass."""
+    """The buffers of the upward pass. It overwrites all but the first step's messages, which must be 0."""
 
     messages: Float[Array, "rows lanes"]
     branch: Float[Array, "steps width lanes"]
@@ -54,7 +57,10 @@ class Workspace(NamedTuple):
 
 @partial(jax.jit, donate_argnums=0, keep_unused=True, compiler_options=ONE_CORE)
 def upward(space: Workspace, program: Program, sources: Int[Array, "2 sources lanes"]) -> Workspace:
-    """`sources` holds each field's value when all bits are 0, then the bits of it that may change."""
+    """Fill the workspace with every row's message and branch probability.
+
+    `sources` holds each field's value when all bits are 0, then the bits of it that may change.
+    """
     circuit, (_, width, lanes), num_factors = program.circuit, space.branch.shape, len(program.table_start)
 
     def fill(t: Array, codes: Array) -> Array:
@@ -69,10 +75,9 @@ def upward(space: Workspace, program: Program, sources: Int[Array, "2 sources la
     def step(t: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         messages, branch, cells = state
         factors, masks = _at(circuit.factors, t), _at(circuit.masks, t)[:, None]
+        index = take(codes, factors) ^ (take(codes, factors + num_factors) & masks)
         # Writing the indices to a buffer keeps XLA from fusing their vector code into the scalar gather.
-        cells = _put(
-            cells, (take(codes, factors) ^ (take(codes, factors + num_factors) & masks))[None], t & 1
-        )
+        cells = _put(cells, index[None], t & 1)
         *inputs, origin = jnp.split(take(messages, _at(circuit.messages, t)), 2 * MESSAGES + 1)
         parts = [*jnp.split(take(program.table, _at(cells, t & 1)), len(factors) // width), *inputs]
         zero, one = sum(parts[2::2], parts[0]), sum(parts[3::2], parts[1])
@@ -108,13 +113,11 @@ def downward(
             one = _coins(one, mix((t * width + jnp.arange(width)).astype(jnp.uint32))[:, None] + keys)
         # Branch 0 takes `whole - one`, branch 1 takes `one`, and both branches of a gathering row take all.
         side, splits = jnp.arange(2)[:, None, None], flags & GATHER == 0
-        share = whole * (1 - side * splits).astype(one.dtype) + one * ((2 * side - 1) * splits).astype(
-            one.dtype
-        )
+        offset, sign = (1 - side * splits).astype(one.dtype), ((2 * side - 1) * splits).astype(one.dtype)
+        share = whole * offset + one * sign
         both = (mass & share if draws else mass * share).reshape(2 * width, -1)
-        targets = jnp.concatenate([_at(circuit.messages, t)[:-width], _at(circuit.outputs, t)]).reshape(
-            -1, 2 * width
-        )
+        targets = jnp.concatenate([_at(circuit.messages, t)[:-width], _at(circuit.outputs, t)])
+        targets = targets.reshape(-1, 2 * width)
         # Each draw reaches one row of a node, so adding words is the same as or-ing them.
         return lax.fori_loop(0, len(targets), lambda slot, flow: _add(flow, _at(targets, slot), both), flow)
 
@@ -122,7 +125,7 @@ def downward(
 
 
 def _coins(chance: Float[Array, "*shape"], counter: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
-    """Words in which each bit is set with the given chance: a run of the right length, rotated at random."""
+    """Give words in which each bit is set with this chance: a run of that length, rotated at random."""
     noise = mix(counter)
     share = (chance * 2**30).astype(jnp.int32).astype(jnp.uint32)
     run = ~(jnp.uint32(2**DRAWS - 1) << ((share + (noise >> 7)) >> 25))

@@ -43,7 +43,7 @@ def phase(
 
     With `neighbours`, long matches among the people's own haplotypes have a vote too.
     """
-    ballot, rng = Ballot(genotypes), np.random.default_rng(seed)
+    ballot, rng = PhaseVotes(genotypes), np.random.default_rng(seed)
     started = count()
 
     def poll(dag: Dag, optional: bool) -> None:
@@ -61,7 +61,7 @@ def phase(
     return ballot.result()
 
 
-class Ballot:
+class PhaseVotes:
     """The votes so far on whether each call of unknown order is swapped relative to an earlier one."""
 
     def __init__(self, genotypes: Genotypes) -> None:
@@ -147,9 +147,8 @@ def _draws(
     dag: Dag, genotypes: Genotypes, chosen: Iterable[Group], rng: np.random.Generator, optional: bool = False
 ) -> Iterator[tuple[Group, Lanes, UInt32[np.ndarray, "states lanes"]]]:
     """Yield each group's batches of lanes with their draws, as from `queries.draws`."""
-    factors = None
+    factors = Factors(dag, genotypes.loci.num_alleles)
     for group in chosen:
-        factors = factors or Factors(dag, genotypes.loci.num_alleles)
         for lanes, states in draws(factors, group, rng, optional):
             yield group, lanes, states
 

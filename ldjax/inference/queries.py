@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ldjax.inference.evidence import Group, Lanes
-from ldjax.inference.junction_tree import Factors, Inference
+from ldjax.inference.junction_tree import Factors, JunctionTree
 from ldjax.inference.seen_alleles import MergedAlleles
 from ldjax.model.graphs import TooLargeError, ragged
 from ldjax.model.model import Dag, Model
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 # Costs, in units of one row of a tree run for one lane.
 _TREE_COST, _LOCUS_COST, _ROW_COST = 2**19, 2**14, 32
-"""Of building a tree: for any, for each locus, and for each row."""
+"""The cost of building a tree: a fixed part, one for each locus, and one for each row."""
 _SHORT = 256
 """The most loci at which a graph that could be left out is worth a tree for each person."""
 
@@ -83,15 +83,13 @@ def draws(
                 yield batch, states
             else:
                 shares = merged.drawn_shares(keys[batch], group.copies)
-                yield (
-                    lanes[batch],
-                    _renumbered(states, tree.group, batch, group, lanes[batch], merged, shares),
-                )
+                found = _renumbered(states, tree.group, batch, group, lanes[batch], merged, shares)
+                yield lanes[batch], found
 
 
 def _trees(
     factors: Factors, group: Group, optional: bool
-) -> Iterator[tuple[Int[np.ndarray, " lanes"], Inference, MergedAlleles]]:
+) -> Iterator[tuple[Int[np.ndarray, " lanes"], JunctionTree, MergedAlleles]]:
     """Yield junction trees that cover the group between them, each with its lanes and merged alleles.
 
     An `optional` graph that is too large raises `TooLargeError` before the first tree is given.
@@ -101,22 +99,22 @@ def _trees(
         factors, group = factors.merged(merged), merged.group(group)
     everyone, num_loci = np.arange(len(group.people)), len(group.bits)
     try:
-        shared = Inference(factors, group)
+        shared = JunctionTree(factors, group)
     except TooLargeError:
         if optional and num_loci > _SHORT:
             raise
         parts = _by_missing_loci(group)
         for lanes in parts if optional else ():
-            Inference(factors, group.take(lanes))
+            JunctionTree(factors, group.take(lanes))
     else:
         parts = _cheaper_parts(factors, shared)
         if not parts:
             yield everyone, shared, merged
     for lanes in parts:
-        yield lanes, Inference(factors, group.take(lanes)), merged
+        yield lanes, JunctionTree(factors, group.take(lanes)), merged
 
 
-def _cheaper_parts(factors: Factors, shared: Inference) -> list[Int[np.ndarray, " lanes"]]:
+def _cheaper_parts(factors: Factors, shared: JunctionTree) -> list[Int[np.ndarray, " lanes"]]:
     """Split the lanes into sets whose own trees cost less than the shared one; empty if they do not."""
     group = shared.group
     building, count = _TREE_COST + _LOCUS_COST * len(group.bits), len(group.people)
@@ -127,7 +125,7 @@ def _cheaper_parts(factors: Factors, shared: Inference) -> list[Int[np.ndarray, 
     if budget < building * len(parts):
         return []
     typical = parts[len(parts) // 2]
-    rows = Inference(factors, group.take(typical)).num_rows
+    rows = JunctionTree(factors, group.take(typical)).num_rows
     return parts if len(parts) * (building + _ROW_COST * rows) + count * rows < budget else []
 
 

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ldjax.inference.evidence import Group, bits_for
-from ldjax.model.graphs import ragged
 from ldjax.model.model import Dag
 from ldjax.panel import Genotypes
 from ldjax.panel.genotypes import ABSENT, MISSING
@@ -121,5 +120,5 @@ def _cells_of(dag: Dag, loci: Int[np.ndarray, " chosen"]) -> tuple[np.ndarray, n
     place[loci] = np.arange(len(loci))
     family = np.column_stack([place[:-1], place[dag.parents]])
     child, column = np.nonzero(family >= 0)
-    member, rank = ragged(np.diff(dag.cell_start)[child])
-    return dag.cell_start[child[member]] + rank, column[member], family[child, column][member]
+    member, cell = dag.cells_of(child)
+    return cell, column[member], family[child, column][member]

@@ -25,9 +25,9 @@ from ldjax.model.stored import StoredModel
 if TYPE_CHECKING:
     from jaxtyping import Int, Int8, UInt32
 
-_BLOCK = 2**21
-"""Alleles in a block."""
-_STRETCH = 2**13
+_ALLELES_AT_ONCE = 2**21
+"""Alleles drawn at a time."""
+_SEGMENT = 2**13
 """Loci whose tables are read at a time."""
 
 type Alleles = Int8[np.ndarray, "some haplotypes"]
@@ -42,7 +42,7 @@ def simulate(
 ) -> Iterator[Alleles]:
     """Yield the alleles of `span`, a few loci at a time in map order. Only `within` of the model is used."""
     stored = (StoredModel.of(model) if isinstance(model, Model) else model).observed()
-    graph, step = _Graph(stored, within), min(max(1, _BLOCK // max(num_haplotypes, 1)), _STRETCH)
+    graph, step = _Graph(stored, within), min(max(1, _ALLELES_AT_ONCE // max(num_haplotypes, 1)), _SEGMENT)
     start, stop = (end - graph.low for end in stored.bounds(span))
     uses = graph.children()
     uses[start:stop] += 1
@@ -69,9 +69,8 @@ def simulate(
         held.update(zip(loci.tolist(), map(np.copy, alleles), strict=False))
         release(parents[parents >= 0])
         while start < stop and start in held:
-            end = next(
-                (v for v in range(start, min(start + step, stop)) if v not in held), min(start + step, stop)
-            )
+            limit = min(start + step, stop)
+            end = next((v for v in range(start, limit) if v not in held), limit)
             yield np.array([held[v] for v in range(start, end)])
             release(np.arange(start, end))
             start = end
@@ -85,20 +84,20 @@ class _Graph:
 
     def __init__(self, stored: StoredModel, within: slice):
         self.stored, (self.low, self.high) = stored, stored.bounds(within)
-        self._lists = lru_cache(4)(lambda number: parent_lists(self._parents(number * _STRETCH, _STRETCH)))
+        self._lists = lru_cache(4)(lambda number: parent_lists(self._parents(number * _SEGMENT, _SEGMENT)))
         self._first, self._model = 0, stored.take(slice(self.low, self.low + 1))
 
     def __len__(self) -> int:
         return self.high - self.low
 
     def __getitem__(self, locus: int) -> list[int]:
-        return self._lists(locus // _STRETCH)[locus % _STRETCH]
+        return self._lists(locus // _SEGMENT)[locus % _SEGMENT]
 
     def children(self) -> Int[np.ndarray, " loci"]:
         """Count each locus's children."""
         count = np.zeros(len(self), np.int32)
-        for start in range(0, len(self), _STRETCH):
-            parents = self._parents(start, _STRETCH)
+        for start in range(0, len(self), _SEGMENT):
+            parents = self._parents(start, _SEGMENT)
             np.add.at(count, parents[parents >= 0], np.int32(1))
         return count
 
@@ -107,12 +106,9 @@ class _Graph:
         family = [*loci[[0, -1]].tolist(), *(parent for v in loci.tolist() for parent in self[v])]
         low, high = min(family), max(family) + 1
         if low < self._first or high > self._first + len(self._model.loci):
-            room = max(_STRETCH - (high - low), 0)
+            room = max(_SEGMENT - (high - low), 0)
             low, high = max(low - room // 4, 0), min(high + room, len(self))
-            self._first, self._model = (
-                low,
-                self.stored.take(slice(self.low + low, self.low + high)),
-            )
+            self._first, self._model = low, self.stored.take(slice(self.low + low, self.low + high))
         model = self._model
         return Conditionals(model.best, model.loci.num_alleles, loci - self._first), self._first
 
@@ -129,7 +125,7 @@ def _batches(graph: _Graph, wanted: range, size: int) -> Iterator[dict[int, int]
     low = high = 0
     for locus in ancestral_order(graph, wanted):
         low, high = min(low, locus), max(high, locus)
-        if not levels or len(levels) == size or high - low > 2 * _STRETCH:
+        if not levels or len(levels) == size or high - low > 2 * _SEGMENT:
             if levels:
                 yield levels
             levels, low, high = {}, locus, locus

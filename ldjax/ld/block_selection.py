@@ -25,7 +25,7 @@ type Members = list[Int[np.ndarray, " members"]]
 class Candidates(NamedTuple):
     """The possible blocks that end in a window's core, with loci counted from the start of its span."""
 
-    stretches: np.ndarray
+    segments: np.ndarray
     """Three rows: the first locus, the last, and the worth."""
     eligible: Bool[np.ndarray, " core"]
     """The loci that a block takes in when it spans them."""
@@ -40,7 +40,7 @@ def longest_first(windows: list[Window], found: Iterable[Candidates]) -> Members
     horizons = [*(window.low for window in windows[1:]), windows[-1].stop]
     for window, horizon, new in zip(windows, horizons, found, strict=True):
         eligible[window.start : window.stop] = new.eligible
-        waiting = np.hstack([waiting, new.stretches + np.array([[window.low], [window.low], [0]])])
+        waiting = np.hstack([waiting, new.segments + np.array([[window.low], [window.low], [0]])])
         settled, horizon = _settle(waiting, horizon)
         taken += settled
         waiting = waiting[:, waiting[0] >= horizon]
@@ -80,7 +80,7 @@ def best_cut(windows: list[Window], found: Iterable[Candidates]) -> Members:
     eligible, best, start = np.zeros(count, bool), np.zeros(count + 1), np.arange(count)
     for window, new in zip(windows, found, strict=True):
         eligible[window.start : window.stop] = new.eligible
-        (first, last), worth = new.stretches[:2].astype(np.int64) + window.low, new.stretches[2]
+        (first, last), worth = new.segments[:2].astype(np.int64) + window.low, new.segments[2]
         bounds = np.searchsorted(last, np.arange(window.start, window.stop + 1)).tolist()
         for locus, own in enumerate(starmap(slice, pairwise(bounds)), window.start):
             totals = best[first[own]] + worth[own]
@@ -97,6 +97,6 @@ def best_cut(windows: list[Window], found: Iterable[Candidates]) -> Members:
     return _members(list(backwards(count - 1))[::-1], eligible)
 
 
-def _members(stretches: list[tuple[int, int]], eligible: Bool[np.ndarray, " loci"]) -> Members:
+def _members(segments: list[tuple[int, int]], eligible: Bool[np.ndarray, " loci"]) -> Members:
     """List the eligible loci of each block, given its first and last locus."""
-    return [first + np.flatnonzero(eligible[first : last + 1]) for first, last in stretches]
+    return [first + np.flatnonzero(eligible[first : last + 1]) for first, last in segments]

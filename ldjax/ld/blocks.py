@@ -17,7 +17,7 @@ STRONG = 0.8
 """The D' that Haploview's spine calls strong."""
 MAX_LOCI = 256
 """The longest block."""
-_CHUNK = 128
+_TILE = 128
 
 
 def earliest_starts(
@@ -51,8 +51,8 @@ def _rows(alleles: Iterable[np.ndarray]) -> Iterator[Float[np.ndarray, " earlier
     """Yield each locus's D' with those just before it. An undefined D' is `STRONG`, which is neutral."""
     recent = None
     for piece in alleles:
-        for at in range(0, len(piece), _CHUNK):
-            new = piece[at : at + _CHUNK]
+        for at in range(0, len(piece), _TILE):
+            new = piece[at : at + _TILE]
             recent = new if recent is None else np.concatenate([recent[-MAX_LOCI:], new])
             for end, row in enumerate(
                 np.nan_to_num(d_prime(new, recent), nan=STRONG), len(recent) - len(new)

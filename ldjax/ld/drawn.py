@@ -23,7 +23,7 @@ BLOCK_DRAWS = 2**13
 def varying(model: Model) -> Bool[np.ndarray, " loci"]:
     """Mark the loci that showed more than one allele in the model's panel."""
     own, count = model.best.cell_alleles[:, 0], len(model.loci)
-    locus, one = np.repeat(np.arange(count), np.diff(model.best.cell_start)), np.zeros(count, np.int8)
+    locus, one = model.best.cell_locus, np.zeros(count, np.int8)
     one[locus] = own
     return np.bincount(locus, own != one[locus], count) > 0
 

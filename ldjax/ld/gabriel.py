@@ -82,7 +82,7 @@ def _candidates(markers: Markers, stops: np.ndarray, advance: Callable[[], None]
     """Give the first and last marker of every segment that passes the test and ends in `piece`."""
     n, position = len(markers), markers.loci.position
     intervals, candidates = remembered(below=_RECOMBINANT), []
-    # Pairs of each kind inside the stretch from each start to the last end that has been seen.
+    # Pairs of each kind inside the segment from each start to the last end that has been seen.
     strong, recombinant = np.zeros((2, n), np.int64)
     near = np.full((n, len(_SHORT_BLOCKS)), -1, np.int8)
     floor = int(np.searchsorted(stops, piece.start, side="right"))

@@ -47,8 +47,7 @@ def drawn_haplotypes(network: Model, blocks: Sequence[np.ndarray], seed: int) ->
     found = []
     for block in blocks:
         drawn = np.stack(list(islice(rows, len(block))), axis=1)
-        tally = Counter(drawn.view(f"V{len(block)}").ravel().tolist())
-        keys, counts = zip(*tally.most_common(_MOST_DRAWN), strict=True)
+        keys, counts = zip(*_tally(drawn).most_common(_MOST_DRAWN), strict=True)
         alleles = np.frombuffer(b"".join(keys), np.int8).reshape(len(keys), -1)
         found.append(Haplotypes(alleles, np.array(counts) / len(drawn)))
     return found
@@ -65,6 +64,12 @@ def block_haplotypes(source: Genotypes, blocks: Sequence[np.ndarray]) -> list[Ha
     return [found[b] for b in range(len(blocks))]
 
 
+def _tally(rows: Int8[np.ndarray, "rows ..."]) -> Counter[bytes]:
+    """Count the copies of each distinct row, by its bytes."""
+    flat = np.ascontiguousarray(rows).reshape(len(rows), -1)
+    return Counter(flat.view(f"V{flat.shape[1]}").ravel().tolist())
+
+
 def _distinct(genotypes: Genotypes, blocks: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Merge people with the same calls in a block. Gives each kind's block, head count and calls.
 
@@ -79,16 +84,7 @@ def _distinct(genotypes: Genotypes, blocks: list[np.ndarray]) -> tuple[np.ndarra
     loose = ~known & (first != second) & (second != ABSENT)
     swap = loose & (first > second)
     calls = np.stack([np.where(swap, second, first).T, np.where(swap, first, second).T, loose.T], axis=2)
-    tallies = [
-        Counter(
-            np.ascontiguousarray(calls[:, a:b])
-            .reshape(len(calls), -1)
-            .view(f"V{3 * (b - a)}")
-            .ravel()
-            .tolist()
-        )
-        for a, b in pairwise(starts)
-    ]
+    tallies = [_tally(calls[:, start:stop]) for start, stop in pairwise(starts)]
     block = np.repeat(np.arange(len(blocks)), list(map(len, tallies)))
     rows = np.array([row for tally in tallies for row in tally], f"S{3 * len(blocks[0])}")
     weight = np.array([count for tally in tallies for count in tally.values()], float)
@@ -102,12 +98,15 @@ def _estimate(genotypes: Genotypes, blocks: list[np.ndarray]) -> list[Haplotypes
     paired = (calls[:, :, 1] == ABSENT).sum(axis=1) == 0
     # Someone who lacks most of a block says little about it, and has very many pairs.
     person = np.flatnonzero((calls[:, :, 0] == MISSING).sum(axis=1) <= size[block] / 2)
+    # `person`, `chance` and `pair` have an entry for each candidate pair of haplotypes; `spelt` and `owner`
+    # have each haplotype's alleles so far, and its block.
     chance, pair = np.ones(len(person)), np.array([block[person]] * 2)
     spelt, owner = np.zeros((len(blocks), 0), np.int8), np.arange(len(blocks))
     found = [Haplotypes(np.zeros((0, n), np.int8), np.zeros(0)) for n in size]
     for at in range(size[0]):
         if not len(person):
             break
+        # Extend each pair: both ways round if the order is unknown, and by every allele if one is missing.
         a, b, loose = calls[person, at].T
         twice = (loose > 0) & ((pair[0] != pair[1]) | (a == MISSING))
         row = np.arange(len(person)).repeat(1 + twice)
@@ -117,23 +116,19 @@ def _estimate(genotypes: Genotypes, blocks: list[np.ndarray]) -> list[Haplotypes
         new[1] = np.where(paired[person[row]], new[1], 0)
         for slot in 0, 1:
             if (gaps := new[slot] == MISSING).any():
-                ways = np.where(
-                    gaps,
-                    genotypes.loci.num_alleles[[m[at] for m in blocks if len(m) > at]][block[person[row]]],
-                    1,
-                )
+                declared = genotypes.loci.num_alleles[[loci[at] for loci in blocks if len(loci) > at]]
+                ways = np.where(gaps, declared[block[person[row]]], 1)
                 row, new, gaps = row.repeat(ways), new.repeat(ways, axis=1), gaps.repeat(ways)
                 new[slot, gaps] = ragged(ways)[1][gaps]
                 r = max(r, int(ways.max()))
-        person, chance, codes = (
-            person[row],
-            (chance / np.bincount(row))[row],
-            pair.take(row, axis=1) * r + new,
-        )
+        person, chance = person[row], (chance / np.bincount(row))[row]
+        # Number the longer haplotypes that occur, and spell them out.
+        codes = pair.take(row, axis=1) * r + new
         seen = np.bincount(codes.ravel()) > 0
         pair, (parent, allele) = (seen.cumsum() - 1).take(codes), np.divmod(np.flatnonzero(seen), r)
         spelt, owner = np.column_stack([spelt.take(parent, axis=0), allele.astype(np.int8)]), owner[parent]
 
+        # Blocks that end here are fitted to convergence and listed. The others are pruned.
         last = size[block[person]] == at + 1
         if last.any():
             _, counts = _em(person[last], pair[:, last], chance[last], weight, paired, len(owner), 40)

@@ -9,13 +9,14 @@ counted apart, for `statistics.estimate` to share out.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
+from ldjax.panel.genotypes import PhaseCheck
 from ldjax.runtime.devices import stream
 from ldjax.scores.cells import packed_words
 
@@ -108,10 +109,7 @@ class Markers:
         return self.counted == self.major
 
     def take(self, index: Int[np.ndarray, " kept"]) -> Markers:
-        arrays = {
-            name: getattr(self, name)
-            for name in ("major", "counted", "maf", "minor", "called", "mixed", "phase")
-        }
+        arrays = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "loci"}
         kept = {name: array[index] for name, array in arrays.items() if array is not None}
         return replace(self, loci=self.loci.take(index), **kept)
 
@@ -202,10 +200,7 @@ def from_genotypes(genotypes: Genotypes, trusted: Bool[np.ndarray, " people"] | 
     haploid, whole = second == ABSENT, (first >= 0) & (second >= 0)
     minor = first != major[:, None], second != major[:, None]
     mixed = whole & (minor[0] != minor[1])
-    loose = (mixed & ~genotypes.phased).any(0)
-    sets = genotypes.phase_sets
-    if sets is not None:
-        loose |= ((sets != sets[mixed.argmax(0), np.arange(len(loose))]) & mixed).any(0)
+    loose, sets = ~PhaseCheck(genotypes.num_people).add(genotypes, mixed).in_phase, genotypes.phase_sets
     # Half a call counts only where it is known which haplotype it belongs to.
     placed = ~haploid & (whole | genotypes.phased & (sets is None if trusted is None else trusted))
     haplotypes = [
@@ -241,7 +236,7 @@ def wholly_phased(genotypes: Genotypes) -> Bool[np.ndarray, " people"]:
     calls = genotypes.calls
     minor = calls != _alleles(calls.reshape(len(calls), -1))[0][:, None, None]
     mixed = (calls[:, :, 0] >= 0) & (calls[:, :, 1] >= 0) & (minor[:, :, 0] != minor[:, :, 1])
-    return ~(mixed & ~genotypes.phased).any(0) & (genotypes.phase_sets is None)
+    return PhaseCheck(genotypes.num_people).add(genotypes, mixed).in_phase & (genotypes.phase_sets is None)
 
 
 def from_haplotypes(loci: Loci, pieces: Iterable[Int8[np.ndarray, "some haplotypes"]]) -> Markers:

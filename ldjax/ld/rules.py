@@ -47,7 +47,7 @@ def four_gamete(markers: Markers, since: int, max_bp: float, progress: Progress 
     return Candidates(np.array([first, last, last - first]), np.ones(n - since, bool))
 
 
-class Place(NamedTuple):
+class SpineState(NamedTuple):
     """The state of the spine rule: the next block's first locus, and two marks as offsets from it.
 
     `reach` is the farthest end worth trying, and `passed` is how far an end's own check has got.
@@ -57,20 +57,22 @@ class Place(NamedTuple):
     reach: int = 0
     passed: int = 0
 
-    def moved(self, loci: int) -> Place:
+    def moved(self, loci: int) -> SpineState:
         return self._replace(start=self.start + loci)
 
 
 class Spines(NamedTuple):
     """The blocks that start in a window's core, and the rule's state on entering and leaving it."""
 
-    entry: Place
-    stretches: Int[np.ndarray, "blocks 2"]
-    exit: Place
+    entry: SpineState
+    segments: Int[np.ndarray, "blocks 2"]
+    exit: SpineState
 
 
-def spine(markers: Markers, place: Place, core: slice, max_bp: float, progress: Progress = silent) -> Spines:
-    """Find the solid spine blocks from `place` to the core's end.
+def spine(
+    markers: Markers, state: SpineState, core: slice, max_bp: float, progress: Progress = silent
+) -> Spines:
+    """Find the solid spine blocks from `state` to the core's end.
 
     This is what Haploview does, which is looser than its manual: a start may pass one weak pair, and `reach`
     and `passed` carry over from one start or end to the next.
@@ -92,9 +94,9 @@ def spine(markers: Markers, place: Place, core: slice, max_bp: float, progress: 
                 if row[other % _TILE] >= 0:
                     yield other, row[other % _TILE]
 
-    def run(place: Place, until: int) -> tuple[list[tuple[int, int]], Place]:
-        found, start = [], place.start
-        reach, passed = start + place.reach, start + place.passed
+    def run(state: SpineState, until: int) -> tuple[list[tuple[int, int]], SpineState]:
+        found, start = [], state.start
+        reach, passed = start + state.reach, start + state.passed
         while start < until:
             progress("finding blocks", start / len(markers))
             weak_pairs = 0
@@ -115,8 +117,8 @@ def spine(markers: Markers, place: Place, core: slice, max_bp: float, progress: 
                     break
             start += 1
         # Marks that lie behind the start can have no effect.
-        return found, Place(start, max(reach - start, 0), max(passed - start, 0))
+        return found, SpineState(start, max(reach - start, 0), max(passed - start, 0))
 
-    _, entry = run(place, core.start)
+    _, entry = run(state, core.start)
     found, left = run(entry, core.stop)
     return Spines(entry, np.array(found, np.int64).reshape(-1, 2), left)

@@ -61,10 +61,8 @@ def pairwise_tags(links: Links, budget: int, forced: Mask, allowed: Mask) -> Mas
     n, (tag, other, _) = len(forced), links
     covers = np.split(other[np.argsort(tag, kind="stable")], np.bincount(tag, minlength=n).cumsum()[:-1])
     times, taken = np.bincount(other[forced[tag]], minlength=n), forced.copy()
-    heap, count = (
-        sorted((-len(covers[v]), v) for v in np.flatnonzero(allowed & ~forced).tolist()),
-        forced.sum(),
-    )
+    heap = sorted((-len(covers[v]), v) for v in np.flatnonzero(allowed & ~forced).tolist())
+    count = forced.sum()
     while heap and count < budget:
         promised, v = heapq.heappop(heap)
         gain = int(np.count_nonzero(times[covers[v]] == 0))
@@ -87,12 +85,8 @@ def best_tags(
 
     A locus that `links` joins to a tag needs no search.
     """
-    best, reached, stops = (
-        np.full(len(markers), -1),
-        np.zeros(len(markers)),
-        window_stops(markers.loci, max_bp),
-    )
-    tags = np.flatnonzero(taken)
+    best, reached = np.full(len(markers), -1), np.zeros(len(markers))
+    tags, stops = np.flatnonzero(taken), window_stops(markers.loci, max_bp)
     ends = stops[tags]
     if links is not None:
         useful = taken[links.tag] & (links.r2 > 0)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ldjax.model.graphs import ragged
 from ldjax.model.pytree import pytree
 from ldjax.panel import Loci
 
@@ -63,6 +64,16 @@ class Dag:
         """Parent, then child."""
         child, slot = np.nonzero(self.parents >= 0)
         return np.stack([self.parents[child, slot], child], axis=1)
+
+    @property
+    def cell_locus(self) -> Int[np.ndarray, " cells"]:
+        """The locus whose table each cell is in."""
+        return np.repeat(np.arange(len(self.parents)), np.diff(self.cell_start))
+
+    def cells_of(self, loci: Int[np.ndarray, " chosen"]) -> tuple[np.ndarray, np.ndarray]:
+        """List the cells of some loci. Gives each one's index in `loci`, and its index among all cells."""
+        row, rank = ragged(self.cell_start[loci + 1] - self.cell_start[loci])
+        return row, self.cell_start[loci][row] + rank
 
     @property
     def unsmoothed(self) -> Dag:

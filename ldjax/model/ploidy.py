@@ -47,12 +47,12 @@ def model_haploid_stretches(stored: StoredModel) -> list[Contig]:
         ]
     else:
         found = [contig._replace(span=_from_counts(stored, contig)) for contig in contigs]
-    found = [stretch for stretch in found if stretch.span.start < stretch.span.stop]
-    kinds = {stretch.kind for stretch in found}
+    found = [segment for segment in found if segment.span.start < segment.span.stop]
+    kinds = {segment.kind for segment in found}
     if "Y" in kinds and "X" not in kinds:
         # The panel has men, and writes their X as homozygotes.
         found += [contig for contig in contigs if contig.kind == "X"]
-    return sorted(found, key=lambda stretch: stretch.span.start)
+    return sorted(found, key=lambda segment: segment.span.start)
 
 
 def _from_counts(stored: StoredModel, contig: Contig) -> slice:

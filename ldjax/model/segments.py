@@ -3,13 +3,19 @@
 A locus's *family* is its parents and its table. The functions here move whole families.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.model.model import Dag, Model, graph_fields
 from ldjax.panel import Loci
+
+if TYPE_CHECKING:
+    from jaxtyping import Int
 
 PER_LOCUS = {"intervals": (0, 0), "network/dags": (1, -1), "network/strengths": (1, 0)}
 """Extras that run along the loci: on which axis, and what fills unused slots. Others come whole."""
@@ -50,7 +56,7 @@ def closed(dag: Dag, start: int) -> Dag:
     if not touched.any():
         return replace(dag, parents=parents)
     order = np.argsort(~inside, axis=1, kind="stable")
-    owner = np.repeat(np.arange(count), np.diff(dag.cell_start))
+    owner = dag.cell_locus
     changed = touched[owner]
     alleles, whose = dag.cell_alleles[changed], owner[changed]
     states = np.take_along_axis(alleles[:, 1:] * inside[whose], order[whose], axis=1)
@@ -83,6 +89,21 @@ def joined(pieces: Sequence[Model]) -> Model:
         score=sum(piece.score for piece in pieces),
         extras=extras,
         **graph_fields({name: _joined_dags([p.graphs[name] for p in pieces]) for name in first.graphs}),
+    )
+
+
+def mix_families(dags: Sequence[Dag], source: Int[np.ndarray, " loci"]) -> Dag:
+    """Take locus `v`'s family from `dags[source[v]]`. The smoothing is the first graph's."""
+    if not source.any():
+        return dags[0]
+    pool, picked = _joined_dags(dags), source * len(source) + np.arange(len(source))
+    locus, cells = pool.cells_of(picked)
+    return replace(
+        pool,
+        parents=pool.parents[picked],
+        cell_start=np.searchsorted(locus, np.arange(len(source) + 1)),
+        cell_alleles=pool.cell_alleles[cells],
+        cell_counts=pool.cell_counts[cells],
     )
 
 

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.model.graphs import ragged
 from ldjax.model.model import Dag
 
 if TYPE_CHECKING:
@@ -73,8 +72,7 @@ def dense_counts(
     _, example, kind = np.unique(keys, return_index=True, return_inverse=True)
     for number, shape in enumerate(own[example]):
         some = loci[kind == number]
-        row, rank = ragged(dag.cell_start[some + 1] - dag.cell_start[some])
-        cell = dag.cell_start[some][row] + rank
+        row, cell = dag.cells_of(some)
         alleles = dag.cell_alleles[cell].T
         counts = np.zeros((len(some), *shape[shape > 0]))
         counts[row, *alleles[1:][shape[:-1] > 0], alleles[0]] = dag.cell_counts[cell]

@@ -17,7 +17,7 @@ from ldjax.model.model import STATIC_FIELDS, Dag, Model, Summary, graph_fields, 
 from ldjax.model.pytree import pytree
 from ldjax.model.segments import closed, cut, part_of_extra
 from ldjax.panel import Loci
-from ldjax.panel.variants.locus_map import LocusMap
+from ldjax.panel.variants.locus_map import LociInMemory, LocusMap
 
 if TYPE_CHECKING:
     from jaxtyping import Int
@@ -88,18 +88,14 @@ class StoredModel(LocusMap):
     def _extras(self, start: int, stop: int) -> dict[str, np.ndarray]: ...
 
 
-class _InMemory(StoredModel):
+class _InMemory(LociInMemory, StoredModel):
     """A `Model`, for code that takes a `StoredModel`."""
 
     def __init__(self, model: Model):
-        loci, self._model, self._dags = model.loci, model, model.graphs
-        self.contig_names, self.contig, self.position = loci.contig_names, loci.contig, loci.position
-        self.has_ref, self.num_predictors = loci.has_ref, len(model.predictors)
+        super().__init__(model.loci)
+        self._model, self._dags, self.num_predictors = model, model.graphs, len(model.predictors)
         self.has_population = model.population is not None
         self.settings, self.num_haplotypes, self.score = model.settings, model.num_haplotypes, model.score
-
-    def take_loci(self, span: slice) -> Loci:
-        return self._model.loci.take(span)
 
     def _parents(self, graph: str, start: int, stop: int) -> Int[np.ndarray, "loci slots"]:
         return self._dags[graph].parents[start:stop]

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from network_helpers import mosaic
 
 import ldjax
-from ldjax.genome import block_windows as blocks_windows
-from ldjax.genome import ld_source as ld_inputs
+from ldjax.genome import block_windows, ld_source
 from ldjax.io.export.blocks import block_paths
 from ldjax.ld.block_selection import Candidates, longest_first
 from ldjax.ld.haplotypes import block_haplotypes
@@ -81,11 +80,11 @@ def test_a_failed_run_keeps_the_old_files_and_resumes(tmp_path, monkeypatch):
     data, options = untidy(0), {"rule": "four-gamete", "max_kb": 20, "window": 30}
     whole = written(data, tmp_path / "x", **options)
     with monkeypatch.context() as patch:
-        patch.setattr(ld_inputs.Input, "labels", lambda self, span: 1 / (span.start < 60) and ("a",) * 99)
+        patch.setattr(ld_source.Input, "labels", lambda self, span: 1 / (span.start < 60) and ("a",) * 99)
         with pytest.raises(ZeroDivisionError):
             ldjax.blocks(data, tmp_path / "x", **options)
     assert [Path(path).read_text() for path in block_paths(tmp_path / "x")] == whole
-    monkeypatch.setattr(blocks_windows, "four_gamete", None)
+    monkeypatch.setattr(block_windows, "four_gamete", None)
     assert written(data, tmp_path / "x", **options) == whole
 
 
@@ -104,7 +103,7 @@ def test_pairs_do_not_depend_on_the_window(tmp_path, monkeypatch):
         return (tmp_path / "pairs.tsv").read_text(), pairs.first, pairs.second, pairs.counted, pairs.d
 
     whole = results()
-    monkeypatch.setattr(ld_inputs.Input, "window_size", lambda *_: 16)
+    monkeypatch.setattr(ld_source.Input, "window_size", lambda *_: 16)
     np.testing.assert_equal(results(), whole)
 
 
@@ -112,7 +111,7 @@ def test_a_region_of_a_model_is_read_alone_and_has_its_ld(tmp_path, monkeypatch)
     data = mosaic(1, 400, 200)
     path, take, spans = tmp_path / "model.h5", StoredModel.take, []
     ldjax.baseline(data, path, order=4)
-    monkeypatch.setattr(ld_inputs, "_MODEL_FLANK", 30)
+    monkeypatch.setattr(ld_source, "_MODEL_FLANK", 30)
     monkeypatch.setattr(
         StoredModel, "take", lambda *given, **how: spans.append(given[:2]) or take(*given, **how)
     )

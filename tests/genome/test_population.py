@@ -88,3 +88,16 @@ def test_ties_do_not_cost_the_list_its_commonest_haplotypes():
     bits = np.array(list(np.ndindex(2, 2, 2, 2)))
     found = ldjax.freq(ldjax.baseline(np.tile(bits, 10)[:, np.arange(80) // 2], order=2), top=5)
     assert found.log_frequency == pytest.approx([-40 * np.log(2)] * 5)
+
+
+def test_richer_graphs_link_loci_of_many_alleles_that_bic_leaves_apart():
+    rng = np.random.default_rng(0)
+    columns = [rng.integers(20, size=600)]
+    for _ in range(5):
+        inherited = rng.permutation(20)[columns[-1]]
+        columns.append(np.where(rng.random(600) < 0.2, rng.integers(20, size=600), inherited))
+    panel, new = np.split(np.array(columns).T, [400])
+    model = ldjax.fit(panel)
+    assert [len(dag.edges) for dag in model.graphs.values()] == [0, 5, 5, 5, 5]
+    assert ldjax.score(model, new).mean_log_likelihood > -0.6 * 6 * np.log(20)
+    assert ldjax.freq(model).frequency[0] > 0.01

@@ -8,9 +8,9 @@ import pytest
 from small_models import genotypes_of, model_of, random_genotypes
 
 import ldjax
-from ldjax.genome import query_windows as use_windows
+from ldjax.genome import query_windows
 from ldjax.genome.queries import imputation
-from ldjax.inference import simulation as sampler
+from ldjax.inference import simulation
 from ldjax.inference.dosages import _fill
 from ldjax.inference.likelihood import log_likelihood
 from ldjax.io.vcf.writer import write_genotypes
@@ -26,7 +26,7 @@ COUNT, FIRST = 90, 60
 @pytest.fixture(autouse=True)
 def short_flanks(monkeypatch):
     for name, value in {"FLANK_LOCI": 14, "FLANK_SITES": 2, "MOST_FOR_SITES": 16}.items():
-        monkeypatch.setattr(use_windows, name, value)
+        monkeypatch.setattr(query_windows, name, value)
 
 
 def weak_model(seed, leftward=0.5):
@@ -106,8 +106,8 @@ def test_blocks_of_people_give_the_same_records(model, monkeypatch, tmp_path, bc
     truth = drawn(model, 24)
     data, path = truth.take(slice(None, None, 2)), tmp_path / name
     whole = ldjax.impute(model, data, window=45)
-    monkeypatch.setattr(use_windows, "TILE_CALLS", 500)
-    monkeypatch.setattr(use_windows, "_PEOPLE_STEP", 8)
+    monkeypatch.setattr(query_windows, "TILE_CALLS", 500)
+    monkeypatch.setattr(query_windows, "_PEOPLE_STEP", 8)
     np.testing.assert_allclose(ldjax.impute(model, data, window=45).dosage, whole.dosage, atol=1e-6)
     assert ldjax.impute(model, data, path, window=45) == (24, COUNT)
     assert np.array_equal(ldjax.read_genotypes(path).calls, whole.genotypes.calls)
@@ -185,8 +185,8 @@ def test_phase_follows_the_model_across_seams_and_keeps_sets_whole(monkeypatch, 
     lines = path.read_text().splitlines(keepends=True)
     lines[2:4] = lines[3], lines[2]
     path.write_text("".join([*lines[:-COUNT], *np.random.default_rng(0).permutation(lines[-COUNT:])]))
-    monkeypatch.setattr(use_windows, "TILE_CALLS", 400)
-    monkeypatch.setattr(use_windows, "_PEOPLE_STEP", 8)
+    monkeypatch.setattr(query_windows, "TILE_CALLS", 400)
+    monkeypatch.setattr(query_windows, "_PEOPLE_STEP", 8)
     ldjax.phase(path, tmp_path / "out.vcf.gz", model=model, window=10)
     bcftools("index", tmp_path / "out.vcf.gz")
     first, second = (ldjax.read_genotypes(tmp_path / "out.vcf.gz", region=name) for name in "12")
@@ -207,8 +207,8 @@ def test_memory_changes_no_result(model, monkeypatch):
 def test_simulation_does_not_depend_on_the_stretch_that_is_read(monkeypatch, leftward):
     model = weak_model(3, leftward)
     whole = ldjax.simulate(model, 7, seed=1)
-    monkeypatch.setattr(sampler, "_STRETCH", 4)
-    monkeypatch.setattr(sampler, "_BLOCK", 50)
+    monkeypatch.setattr(simulation, "_SEGMENT", 4)
+    monkeypatch.setattr(simulation, "_ALLELES_AT_ONCE", 50)
     assert np.array_equal(ldjax.simulate(model, 7, seed=1), whole)
     assert (ldjax.simulate(model, 7, seed=1, region="1:251-341") == whole[:, 25:35]).mean() > 0.98
 
@@ -229,6 +229,6 @@ def test_a_query_reads_only_its_part_of_the_model(model, people, monkeypatch):
     near = {name: query() for name, query in queries.items()}
     ldjax.simulate(model, 1, region=region), ldjax.phase(people, model=model, region=region)
     assert read == {*range(11, 44), *range(61, 90)}
-    monkeypatch.setattr(use_windows, "FLANK_LOCI", COUNT)
+    monkeypatch.setattr(query_windows, "FLANK_LOCI", COUNT)
     for name, query in queries.items():
         np.testing.assert_allclose(near[name], query(), atol=2e-3)

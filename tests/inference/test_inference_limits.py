@@ -1,4 +1,4 @@
-"""Inference at its edges: extreme evidence, long chromosomes, wide families and compiled code."""
+"""JunctionTree at its edges: extreme evidence, long chromosomes, wide families and compiled code."""
 
 from collections import Counter
 from dataclasses import replace
@@ -10,8 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_models import genotypes_of, model_of, plain_chance, random_genotypes, random_model
 
-from ldjax.inference import junction_tree as inference
-from ldjax.inference import passes
+from ldjax.inference import junction_tree, passes
 from ldjax.inference.dosages import impute
 from ldjax.inference.frequencies import commonest
 from ldjax.inference.likelihood import haplotype_log_likelihood, log_likelihood
@@ -217,7 +216,7 @@ def test_the_passes_lower_for_cuda_and_other_models_do_not_trace_again(monkeypat
             calls.add((kernel, jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), arguments)))
             return kernel(*arguments)
 
-        monkeypatch.setattr(inference, kernel.__name__, record)
+        monkeypatch.setattr(junction_tree, kernel.__name__, record)
     ask(1)
     assert (passes.upward._cache_size(), passes.downward._cache_size()) == compiled
     assert len(calls) >= 3

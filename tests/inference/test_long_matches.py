@@ -7,7 +7,7 @@ import pytest
 from small_models import genotypes_of
 
 from ldjax.inference.long_matches import switch_votes
-from ldjax.inference.phase_votes import Ballot
+from ldjax.inference.phase_votes import PhaseVotes
 from ldjax.panel import ABSENT, MISSING, Loci
 
 
@@ -28,7 +28,7 @@ def test_founders_are_recovered_through_gaps_and_beside_haploids(truth):
     calls[:, :5] = np.where([True, False], truth.calls[:, :5], ABSENT)
     hidden = (rng.random((200, 60)) < 0.05) & (np.arange(60) >= 5)
     calls[hidden], calls[100, 5:] = MISSING, MISSING
-    ballot = Ballot(given := genotypes_of(truth.loci, calls))
+    ballot = PhaseVotes(given := genotypes_of(truth.loci, calls))
     votes, filled = switch_votes(given, rng)
     ballot.add(votes)
     assert switch_error(truth, ballot.result().calls) < 0.02
@@ -40,6 +40,6 @@ def test_known_phase_is_not_voted_on(truth):
     calls = truth.calls.copy()
     calls[:, :3] = np.random.default_rng(1).permuted(calls[:, :3], axis=2)
     phased = np.broadcast_to(np.arange(60) < 3, (200, 60)) & (np.arange(200) % 7 > 0)[:, None]
-    ballot = Ballot(given := replace(truth, calls=calls, phased=phased))
+    ballot = PhaseVotes(given := replace(truth, calls=calls, phased=phased))
     ballot.add(switch_votes(given, np.random.default_rng(2))[0])
     assert np.array_equal(ballot.result().calls[phased], calls[phased])
