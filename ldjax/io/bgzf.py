@@ -16,7 +16,7 @@ def is_bgzf(head: bytes) -> bool:
 
 
 def compress(text: bytes) -> bytes:
-    """Whole blocks, so that pieces can be compressed side by side and then joined."""
+    """Text as whole BGZF blocks, so that pieces can be compressed side by side and then joined."""
     view = memoryview(text)
     parts: list[bytes] = []
     for start in range(0, len(view), _BLOCK_BYTES):

@@ -1,7 +1,7 @@
 """Finished windows, kept until their run succeeds.
 
-An entry is named for the run's output and the job's key, and holds a checksum and a pickle. Loading a pickle
-can run code, so only the user's own private files are read.
+An entry is named for the run's output and the window's key, and holds a checksum and a pickle. Loading a
+pickle can run code, so only the user's own private files are read.
 """
 
 import hashlib
@@ -18,7 +18,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from ldjax.io.file_locks import Claim
+from ldjax.io.file_locks import RunLock
 from ldjax.io.output import PathLike, is_stream, name_tag, writing
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
@@ -29,7 +29,7 @@ _MADE = "ldjax-made-this-folder"
 
 
 def open_checkpoints(output: PathLike | None, folder: PathLike | None) -> Checkpoints | None:
-    """In `folder`, or else beside the output if that is a file."""
+    """A run's checkpoints: in `folder`, or else beside the output. None if that is no file."""
     target = None if output is None or is_stream(Path(output)) else Path(output).resolve()
     if folder is not None:
         if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
@@ -45,12 +45,12 @@ def open_checkpoints(output: PathLike | None, folder: PathLike | None) -> Checkp
 
 
 class Checkpoints:
-    """Nothing is made on disk until the first entry is saved, unless the user named the folder."""
+    """A folder of finished windows. It is made when the first is saved, or at once if the user named it."""
 
     def __init__(self, folder: Path, run: str, named: bool):
         self.folder, self._run, self._named = folder.absolute(), run, named
         self._lock, self._open = Lock(), True
-        self._claim: Claim | None = None
+        self._file_lock: RunLock | None = None
         self._found: dict[str, Path] = {}
         self._resumed: set[str] = set()
         self._damaged: set[str] = set()
@@ -63,10 +63,11 @@ class Checkpoints:
             notice(f"found {_windows(len(self._found))} in {self.folder}; any that match will be used")
 
     def load(self, key: str) -> Any | None:
+        """The result saved under `key`, or None if there is none or it is damaged."""
         if key not in self._found:
             return None
         with suppress(OSError), open(self._found[key], "rb", opener=_not_through_links) as file:
-            if _fault(os.fstat(file.fileno())) is None and file.read(_SUM) == _checksum(key, file):
+            if _why_untrusted(os.fstat(file.fileno())) is None and file.read(_SUM) == _checksum(key, file):
                 file.seek(_SUM)
                 value = pickle.load(file)
                 self._resumed.add(key)
@@ -75,10 +76,10 @@ class Checkpoints:
         return None
 
     def save(self, key: str, value: Any) -> None:
-        """The checksum stands in for a sync: an entry that a crash tore is done again."""
+        """Save a window's result. It is not synced: if a crash tears it, its checksum has it done again."""
         entry = self.folder / f"ldjax-{self._run}-{key}.window"
         with self._lock, writing(entry):
-            if self._open and self._claim is None:
+            if self._open and self._file_lock is None:
                 self._enter()
             if not self._open:
                 return
@@ -96,14 +97,14 @@ class Checkpoints:
                 Path(aside).unlink(missing_ok=True)
 
     def keep(self) -> str | None:
-        """End a run that failed. Gives words for what it leaves, if anything."""
+        """End a run that failed. Gives a message about the windows that it leaves, if any."""
         self._leave(lambda: None)
         if count := len(self._saved | self._resumed):
             return f"kept {_windows(count)} in {self.folder}, from which the same command will go on"
         return None
 
     def remove(self) -> None:
-        """End a run that succeeded."""
+        """End a run that succeeded, and delete its windows."""
         if self._resumed:
             notice(f"resumed {_windows(len(self._resumed))} from {self.folder}")
         if self._damaged:
@@ -113,14 +114,15 @@ class Checkpoints:
         self._leave(self._clear)
 
     def _enter(self) -> None:
+        """Make the folder, check that it is private, and take this run's lock."""
         try:
             for last in False, False, True:
                 self.folder.mkdir(0o700, parents=True, exist_ok=True)
-                if fault := _fault(self.folder.lstat()) or _fault(self.folder.stat()):
+                if fault := _why_untrusted(self.folder.lstat()) or _why_untrusted(self.folder.stat()):
                     self._refuse(fault)
                     return
                 try:
-                    self._claim = Claim(self.folder / f"ldjax-{self._run}.lock", self._clear_litter)
+                    self._file_lock = RunLock(self.folder / f"ldjax-{self._run}.lock", self._clear_unfinished)
                     if self._named and not self._was_there:
                         (self.folder / _MADE).touch(0o600)
                     return
@@ -146,8 +148,8 @@ class Checkpoints:
     def _leave(self, if_alone: Callable[[], None]) -> None:
         with self._lock, suppress(OSError):
             self._open = False
-            if self._claim:
-                self._claim.release(if_alone)
+            if self._file_lock:
+                self._file_lock.release(if_alone)
                 # A folder that the user made stays.
                 if not self._named or [path.name for path in self.folder.iterdir()] == [_MADE]:
                     (self.folder / _MADE).unlink(missing_ok=True)
@@ -160,14 +162,15 @@ class Checkpoints:
         for entry in self._entries():
             if entry["run"] == self._run or entry["key"] in self._resumed or entry["key"] in self._damaged:
                 (self.folder / entry[0]).unlink(missing_ok=True)
-        self._clear_litter()
+        self._clear_unfinished()
 
-    def _clear_litter(self) -> None:
+    def _clear_unfinished(self) -> None:
         for path in self.folder.glob(f"ldjax-{self._run}-*.part"):
             path.unlink(missing_ok=True)
 
 
-def _fault(status: os.stat_result) -> str | None:
+def _why_untrusted(status: os.stat_result) -> str | None:
+    """Why a file or folder cannot be trusted, if it cannot."""
     if status.st_uid != os.geteuid():
         return "another user owns it"
     if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not stat.S_ISLNK(status.st_mode):

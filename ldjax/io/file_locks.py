@@ -1,4 +1,4 @@
-"""Telling a killed run's litter from the files of a run that is still going."""
+"""Locks that tell the files that a killed run left behind from those of a run that is still going."""
 
 import fcntl
 import os
@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 
-class Claim:
+class RunLock:
     """A shared lock on an empty file, which the kernel lifts however the process ends.
 
     `if_alone` is called when no other run holds it. Where files cannot be locked, as on some cluster file
@@ -28,6 +28,7 @@ class Claim:
             os.close(self._file)
 
     def release(self, if_alone: Callable[[], None] = lambda: None) -> None:
+        """Unlock, and if no other run holds the lock, call `if_alone` and remove the file."""
         try:
             with suppress(OSError):
                 fcntl.flock(self._file, fcntl.LOCK_UN)

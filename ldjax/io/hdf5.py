@@ -15,7 +15,7 @@ from ldjax.runtime.errors import InputError
 CHUNK_BYTES = 2**16
 """The least that a query reads of an array."""
 CACHE_BYTES = 2**20
-"""For each array."""
+"""HDF5's cache of chunks, for each array."""
 _FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
 _BEST_COMPRESSION, _USUAL_COMPRESSION = 1032, 64
 """The highest ratio that gzip can reach, and a ratio that varied data stays below."""
@@ -81,6 +81,7 @@ def _bytes_to_read(name: str, item: h5py.HLObject) -> int:
 
 
 def put(group: h5py.Group, name: str, values: Any) -> None:
+    """Store an array or a number, with a checksum."""
     array = np.asarray(values)
     if array.ndim and array.size:
         group.create_dataset(name, data=array, chunks=(min(len(array), 2**16), *array.shape[1:]), **_FILTERS)
@@ -92,6 +93,8 @@ def put(group: h5py.Group, name: str, values: Any) -> None:
 
 
 class GrowingArrays:
+    """Compressed arrays in a file, which are written a part at a time."""
+
     def __init__(self, file: h5py.File):
         self._file = file
         self._open: dict[str, h5py.Dataset] = {}
@@ -100,7 +103,7 @@ class GrowingArrays:
         return len(self._open[name]) if name in self._open else 0
 
     def append(self, name: str, array: np.ndarray, axis: int = 0, fill: int = 0) -> None:
-        """Along one axis. Along the others the longest part sets the size, and `fill` pads the rest."""
+        """Extend an array along `axis`. Its other axes grow to fit the longest part, padded with `fill`."""
         if name not in self._open:
             chunks = [1 if i == axis else max(size, 1) for i, size in enumerate(array.shape)]
             chunks[axis] = max(1, CHUNK_BYTES // (math.prod(chunks) * array.itemsize))

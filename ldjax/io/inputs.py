@@ -1,4 +1,4 @@
-"""From whatever a public function was given to data or a model."""
+"""Opening the genotypes or the model that a public function was given, as a path or in memory."""
 
 import os
 from collections import Counter
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from ldjax.io.filesets import calls_file
 from ldjax.io.output import PathLike
 from ldjax.io.readers.formats import reader_for
+from ldjax.io.readers.haploid import has_human_codes, make_haploid
 from ldjax.io.source import InputFile, input_file
 from ldjax.io.text import read_names
 from ldjax.io.vcf.reader import spool_vcf
@@ -21,7 +22,8 @@ from ldjax.model.stored import LazyModel, StoredModel
 from ldjax.panel import Genotypes, Loci, Panel
 from ldjax.panel.arrays import haplotype_pieces
 from ldjax.panel.filters import check_maf, find_samples, is_common, report_losses
-from ldjax.panel.ploidy_inference import settle_ploidy
+from ldjax.panel.ploidy import called_on_y
+from ldjax.panel.ploidy_inference import men_with_diploid_x, settle_ploidy
 from ldjax.panel.store import Spool, Store
 from ldjax.runtime.errors import InputError
 
@@ -41,7 +43,7 @@ def open_genotypes(
     maf: float = 0.0,
     loci: Loci | None = None,
 ) -> Iterator[Store]:
-    """Check all of the data in one pass, and give it in a form from which any stretch can be fetched."""
+    """Check all of the data in one pass, and give it in a form from which any segment can be fetched."""
     check_maf(maf)
     names = None if samples is None else as_names(samples)
     if isinstance(data, Genotypes) and not len(data.loci):
@@ -49,7 +51,7 @@ def open_genotypes(
     if isinstance(data, Genotypes) and names is None and not maf:
         store = Store.of(data)
         store = store if region is None else Store.of(store.take(store.around(region)))
-        settle_ploidy(store)
+        _settle_ploidy(store)
         yield store
         return
     with closing(Spool()) as spool:
@@ -62,7 +64,7 @@ def open_genotypes(
                 vcf = VcfFile(source, names)
                 spool_vcf(vcf, vcf.region(region), maf, spool)
                 maf = 0.0
-        settle_ploidy(spool)
+        _settle_ploidy(spool)
         if maf:
             kept = np.flatnonzero(np.concatenate([is_common(piece.calls, maf) for piece in spool.pieces()]))
             lost = Counter({f"with MAF below {maf}": len(spool) - len(kept)})
@@ -73,7 +75,7 @@ def open_genotypes(
 
 @contextmanager
 def open_model(model: ModelSource) -> Iterator[StoredModel]:
-    """A model of which any stretch can be fetched, without reading the rest of its file."""
+    """A model of which any segment can be fetched, without reading the rest of its file."""
     if isinstance(model, LazyModel) and model.opener is not None:
         opened = model.opener()
     elif isinstance(model, Model):
@@ -101,17 +103,39 @@ def read_genotypes(
     maf: float = 0.0,
     loci: Loci | None = None,
 ) -> Genotypes:
-    """Read a file or wrap an array, and keep a region, some people and sites of at least some MAF.
+    """Read genotypes into memory, from a file in any known format or from an array.
 
-    `loci` says what the columns of a bare array are.
+    Args:
+        data: The path of a file (VCF, BCF, PLINK and others; `-` for standard input), an array of
+            haplotypes x loci, or `Genotypes`.
+        region: Keep only CONTIG or CONTIG:START-END. A `.tbi` or `.csi` index is used if there is one.
+        samples: Keep only these people: a list of names, a comma-separated string, or a file of them.
+        maf: Keep only sites whose minor allele frequency, among those people, is at least this.
+        loci: What the columns of an array are.
+
+    Returns:
+        The genotypes, with loci in map order and people in the order of the data.
+
+    Example:
+        >>> everyone = ldjax.read_genotypes("panel.vcf.gz")
+        >>> ldjax.read_genotypes("panel.vcf.gz", samples=everyone.samples[:10], maf=0.05).num_people
+        10
     """
     with open_genotypes(data, region=region, samples=samples, maf=maf, loci=loci) as store:
         return store.take(slice(None))
 
 
+def _settle_ploidy(store: Store) -> None:
+    settle_ploidy(store)
+    # Many callers write a man's X as homozygotes, and a VCF shows his sex only by his Y.
+    if (men := men_with_diploid_x(store)).any():
+        make_haploid(store, men, ~called_on_y(store), has_human_codes(store.contig_names))  # type: ignore[arg-type]
+
+
 def _from_memory(
     data: Source, region: str | None, names: list[str] | None, loci: Loci | None, into: Spool
 ) -> None:
+    """Fill the spool from an array, a panel or genotypes."""
     if isinstance(data, Panel):
         loci, data = data.loci, data.alleles.T
     pieces = Store.of(data).pieces() if isinstance(data, Genotypes) else haplotype_pieces(data, loci)  # type: ignore[arg-type]
@@ -146,6 +170,7 @@ def held_open(data: Source) -> Iterator[Source]:
 
 
 def as_model(model: ModelSource) -> Model:
+    """The whole model, in memory."""
     if isinstance(model, Model):
         return model
     with open_model(model) as stored:
@@ -153,7 +178,7 @@ def as_model(model: ModelSource) -> Model:
 
 
 def as_names(names: Names) -> list[str]:
-    """A string is a file if there is one of that name, and otherwise a comma-separated list."""
+    """The names as a list. A string is a file if there is one of that name, and else comma-separated."""
     if not isinstance(names, str | os.PathLike):
         return list(names)
     # Unlike Path.exists, this takes a list that is too long to be a file's name.

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from ldjax.io.file_locks import Claim
+from ldjax.io.file_locks import RunLock
 from ldjax.io.filesets import members
 from ldjax.runtime.errors import InputError
 
@@ -45,7 +45,7 @@ def check_output(path: PathLike | None, *inputs: object) -> None:
 
 
 def with_endings(prefix: PathLike, *endings: str) -> list[str]:
-    """The files of an output that has several."""
+    """The paths of an output that has several files, from their common prefix."""
     if os.fspath(prefix) == "-" or is_stream(Path(prefix)):
         raise InputError(f"cannot write {len(endings)} files to {prefix}; give a prefix for their names")
     if not os.path.basename(prefix).strip("."):  # noqa: PTH119
@@ -113,6 +113,7 @@ def writing(name: PathLike) -> Iterator[None]:
 
 
 def is_out_of_room(error: BaseException | None) -> bool:
+    """Whether an error, or one that caused it, is a full disk or quota."""
     return error is not None and (bool(_no_room(error)) or is_out_of_room(error.__cause__))
 
 
@@ -172,7 +173,7 @@ def _open_text(path: PathLike | None) -> Iterator[TextIO]:
 
 
 def is_stream(path: Path) -> bool:
-    """Pipes and devices, such as /dev/stdout, are written in place: a rename would destroy them."""
+    """Whether a path is a pipe or device, such as /dev/stdout. A rename would destroy it."""
     return path.is_fifo() or path.is_char_device() or path.match("/dev/std*") or path.match("/dev/fd/*")
 
 
@@ -185,7 +186,7 @@ def _same_file(source: PathLike, target: Path) -> bool:
 
 
 def name_tag(name: PathLike) -> str:
-    """A short mark of a name, for the files that belong to it."""
+    """A short hash of a name, with which to name the temporary files that belong to it."""
     return hashlib.sha256(os.fsencode(name)).hexdigest()[:12]
 
 
@@ -196,11 +197,11 @@ def _beside(target: Path) -> Iterator[Path]:
 
     def clear() -> None:
         with suppress(OSError):
-            for litter in target.parent.glob(f"{stem}-*"):
-                litter.unlink()
+            for leftover in target.parent.glob(f"{stem}-*"):
+                leftover.unlink()
 
     with ExitStack() as stack:
-        stack.callback(Claim(target.with_name(f"{stem}.lock"), clear).release, clear)
+        stack.callback(RunLock(target.with_name(f"{stem}.lock"), clear).release, clear)
         # The suffix stays, because libraries choose a format by it.
         aside = target.with_name(f"{stem}-{secrets.token_hex(6)}{target.suffix}")
         stack.callback(aside.unlink, missing_ok=True)

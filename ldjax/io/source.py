@@ -21,7 +21,7 @@ class InputFile:
     """A regular file that is not empty, and what to call it in messages."""
 
     path: Path
-    """Absolute, so that htslib cannot take it for a URL."""
+    """An absolute path, so that htslib cannot take it for a URL."""
     name: str
 
     def ends(self, size: int) -> tuple[bytes, bytes]:
@@ -32,7 +32,7 @@ class InputFile:
             return head, stream.read()
 
     def is_gzip(self) -> bool:
-        """Also refuses BGZF that is cut between blocks, which gzip takes for a whole file."""
+        """Whether the file is gzip. BGZF cut between blocks, which gzip takes for whole, is an error."""
         head, tail = self.ends(len(END_MARKER))
         if is_bgzf(head) and tail != END_MARKER:
             raise InputError(f"{self.name} is truncated: it lacks the BGZF end marker")
@@ -45,6 +45,7 @@ class InputFile:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
+        """Turn a failure to read or decompress into an error that names the file."""
         try:
             yield
         except (OSError, EOFError, isal_zlib.error) as error:  # type: ignore[misc]

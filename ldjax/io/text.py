@@ -17,6 +17,8 @@ NOT_UTF8 = 'is not UTF-8 text; from a spreadsheet, save it as "CSV UTF-8"'
 
 
 class Line(NamedTuple):
+    """A line of a file, and its number for messages."""
+
     file: InputFile
     number: int
     text: str
@@ -34,6 +36,7 @@ class Line(NamedTuple):
 
 @contextmanager
 def open_text(file: InputFile) -> Iterator[TextIO]:
+    """Open UTF-8 text that is plain, gzip or Zstandard."""
     opener = igzip.open if file.is_gzip() else zstd.open if file.ends(4)[0] == _ZSTD_MAGIC else open
     try:
         with file.reading(), opener(file.path, "rt", encoding="utf-8-sig") as stream:
@@ -101,7 +104,7 @@ def as_rows(lines: Iterable[Line], fewest: int, layout: str) -> Iterator[tuple[L
 
 
 def position_in(fields: list[str], column: int, line: Line) -> int:
-    """The position in a column that surplus ones may follow."""
+    """The position in one of the `fields`. One written with spaces, as in `1 234 567`, is an error."""
     spaced = " ".join(fields[column : column + 2])
     if len(fields[column]) <= 3 and re.fullmatch(r"\d+ \d{3}", spaced) and spaced in line.text:
         raise line.error(f"is the position {' '.join(fields[column : column + 3])}? Write it without spaces")

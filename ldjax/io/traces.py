@@ -22,12 +22,14 @@ BUFFER = 2**14
 
 
 class TraceFile:
+    """An open traces file: for each sampler, the values recorded at each draw and its edge counts."""
+
     def __init__(self, file: h5py.File):
         self._file = file
         self._waiting: dict[str, list[Mapping[str, Any]]] = {}
 
     def describe(self, sites: Sites, study: Mapping[str, Any]) -> None:
-        """Store all that is neither a trace nor an edge."""
+        """Store the format, the loci and the study's settings."""
         self._file.attrs.update(format=np.bytes_(FORMAT), format_version=FORMAT_VERSION)
         for name, value in ("study", study), ("labels", sites.labels):
             self._file.attrs[name] = json.dumps(value, default=lambda number: number.item())

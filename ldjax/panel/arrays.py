@@ -18,16 +18,26 @@ if TYPE_CHECKING:
     from jaxtyping import Int8
 
 FEWEST_COLUMNS = 64
-"""Taking fewer from each row would waste most of what the processor fetches."""
+"""Columns converted at a time, at least: fewer would waste most of each cache line."""
 
 
 def from_haplotypes(
     haplotypes: ArrayLike, *, loci: Loci | None = None, positions: ArrayLike | None = None
 ) -> Genotypes:
-    """Wrap an array of haplotypes x loci. Each row counts as one haploid person.
+    """Make genotypes from an array of haplotypes, each of which counts as one haploid person.
 
-    Alleles are 0, 1, 2, ...; -1, NaN or a masked entry is missing. Give the `loci` (a model's, say),
-    or `positions` on one contig, or neither for positions 1, 2, ...
+    Args:
+        haplotypes: Haplotypes x loci. Alleles are 0, 1, 2, ...; -1, NaN or a masked entry is missing.
+        loci: What the columns are, such as a model's `loci`.
+        positions: In place of `loci`, the columns' positions on one contig. The default is 1, 2, ...
+
+    Returns:
+        Genotypes, which every function that reads data takes.
+
+    Example:
+        >>> genotypes = ldjax.from_haplotypes([[0, 1, 1], [0, 0, -1]], positions=[100, 250, 900])
+        >>> genotypes.num_people, genotypes.loci.position.tolist()
+        (2, [100, 250, 900])
     """
     return Genotypes.joined(list(haplotype_pieces(haplotypes, loci, positions)))
 
@@ -58,9 +68,24 @@ def from_genotypes(
     positions: ArrayLike | None = None,
     samples: Sequence[str] | None = None,
 ) -> Genotypes:
-    """Wrap an array of people x loci x 2, coded as for `from_haplotypes`.
+    """Make genotypes from an array of calls, with a row for each person.
 
-    The second slot of a haploid call is -2. `phased` is one flag, or an array of people x loci.
+    Args:
+        calls: People x loci x 2. Alleles are 0, 1, 2, ...; -1, NaN or a masked entry is missing, and the
+            second slot of a haploid call is -2. `Genotypes.calls` has loci first, so pass it, or any array
+            made from it, as `calls.transpose(1, 0, 2)`.
+        phased: Whether the order of the two slots is known: one flag, or an array of people x loci.
+        loci: What the columns are, such as a model's `loci`.
+        positions: In place of `loci`, the columns' positions on one contig. The default is 1, 2, ...
+        samples: The people's names. The default is "0", "1", ...
+
+    Returns:
+        Genotypes, which every function that reads data takes.
+
+    Example:
+        >>> genotypes = ldjax.from_genotypes([[[0, 1], [1, 1], [1, 0]]], phased=True, samples=["ann"])
+        >>> genotypes.to_panel().alleles.T.tolist()
+        [[0, 1, 1], [1, 1, 0]]
     """
     if isinstance(calls, np.ndarray) and is_loci_first(calls):
         raise InputError(
@@ -79,6 +104,7 @@ def from_genotypes(
 
 
 def _numbers(values: ArrayLike, axes: tuple[str, ...]) -> np.ma.MaskedArray:
+    """The values as a masked array of numbers with these axes."""
     try:
         # Each slice of a masked memmap would make a mask for all of it.
         values = np.asarray(values) if isinstance(values, np.memmap) else values
@@ -93,6 +119,7 @@ def _numbers(values: ArrayLike, axes: tuple[str, ...]) -> np.ma.MaskedArray:
 
 
 def _allele_codes(masked: np.ma.MaskedArray, lowest: int, first_column: int = 0) -> Int8[np.ndarray, "..."]:
+    """The checked alleles, none below `lowest`, with `MISSING` for NaN and masked entries."""
     array = np.ascontiguousarray(masked.data)
     if (
         array.dtype.kind != "f"
@@ -127,7 +154,7 @@ def _places(loci: Loci | None, positions: ArrayLike | None, columns: int) -> Loc
 
 
 def _loci_of(highest: Int8[np.ndarray, " columns"], places: Loci | np.ndarray, start: int = 0) -> Loci:
-    """For the columns from `start`, given the highest allele in each."""
+    """The loci of the columns from `start` on, given the highest allele in each."""
     span = slice(start, start + len(highest))
     if not isinstance(places, Loci):
         # A column of zeros is still a site at which another haplotype may differ.

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from jaxtyping import Bool, Int
 
 EVERYONE = "all"
-"""As a list of samples, unless somebody has that name."""
+"""The list of samples that means all of them, unless somebody has that name."""
 
 
 def find_samples(
     wanted: Iterable[str], available: Sequence[str], pedigree: Sequence[tuple[str, str]] = ()
 ) -> Int[np.ndarray, " kept"]:
-    """Where the wanted people stand, in the data's own order.
+    """The indices of the wanted people, in the data's own order.
 
     Each of `wanted` is a name, or else a line of a file for PLINK's `--keep`: a heading, a comment, or a
     family and an individual ID. `pedigree` has those two IDs for each of `available`, if the data does.

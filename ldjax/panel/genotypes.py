@@ -22,27 +22,47 @@ ABSENT = -2
 """The second slot of a haploid call. While calls are filled in, both slots of a woman's Y."""
 
 _CALL_ARRAYS: WeakValueDictionary[tuple[int, tuple[int, ...], bool], np.ndarray] = WeakValueDictionary()
-"""The memory of every `Genotypes.calls` that is in use, by its identity and the strides of the calls."""
+"""The memory of each live `Genotypes.calls`, so that `from_genotypes` can refuse it untransposed."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Genotypes:
-    """Calls of one or two alleles for each person and locus."""
+    """Some people's calls at some loci: one or two alleles each, phased or not, and perhaps missing.
+
+    Attributes:
+        loci: The sites, in map order.
+        samples: The people's names.
+        calls: Loci x people x 2. Each is an index into the locus's alleles, or -1 for missing. The second
+            slot of a haploid call is -2. `from_genotypes` takes people first: `calls.transpose(1, 0, 2)`.
+        phased: Loci x people: whether the order of a call's slots is known. It matters only if they differ.
+        phase_sets: Loci x people. A person's phased calls are in phase with those of the same contig and
+            the same number here. Calls that name no set share the number 0, and `None` stands for all zeros.
+
+    Example:
+        >>> genotypes = ldjax.from_genotypes([[[0, 1], [1, 1]], [[0, 0], [-1, -1]]], samples=["ann", "bob"])
+        >>> genotypes.calls[:, 0].tolist()
+        [[0, 1], [1, 1]]
+        >>> genotypes.why_not_haplotypes()
+        '2 missing alleles'
+    """
 
     loci: Loci
     samples: tuple[str, ...]
     calls: Int8[np.ndarray, "loci people 2"]
-    """Index into the locus's declared alleles, `MISSING` or `ABSENT`."""
     phased: Bool[np.ndarray, "loci people"]
-    """Whether the order of a call's slots is known. It matters only where they differ."""
     phase_sets: Int32[np.ndarray, "loci people"] | None = None
-    """A person's phased calls are in phase with those of the same contig and the same number here.
-
-    Phased calls that name no set share the number 0. `None` stands for all zeros.
-    """
 
     def __post_init__(self) -> None:
         _CALL_ARRAYS[_layout(self.calls)] = _memory_of(self.calls)
+
+    def __repr__(self) -> str:
+        names = ", ".join([*(str(name)[:30] for name in self.samples[:3]), *["..."] * (self.num_people > 3)])
+        reason = self.why_not_haplotypes() if len(self.loci) else None
+        return (
+            f"Genotypes of {self.num_people:,} {'person' if self.num_people == 1 else 'people'}: {names}\n"
+            f"  {repr(self.loci).splitlines()[0]}\n"
+            f"  {f'Not haplotypes: {reason}' if reason else 'Complete and phased'}"
+        )
 
     @property
     def num_people(self) -> int:
@@ -50,6 +70,7 @@ class Genotypes:
 
     @property
     def all_phased(self) -> bool:
+        """Whether every call is flagged as phased. `PhaseCheck` says whose phase is in fact known."""
         # One flag may stand for all, as a view without strides.
         return bool((self.phased if any(self.phased.strides) else self.phased[:1, :1]).all())
 
@@ -71,7 +92,7 @@ class Genotypes:
 
     @classmethod
     def joined(cls, pieces: Sequence[Genotypes]) -> Genotypes:
-        """The same people at consecutive stretches of one map."""
+        """The same people at consecutive segments of one map."""
         sets = None
         if any(piece.phase_sets is not None for piece in pieces):
             sets = np.concatenate(

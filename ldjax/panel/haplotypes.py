@@ -13,13 +13,25 @@ if TYPE_CHECKING:
     from jaxtyping import Int, Int8
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Panel:
-    """What the searches learn from. It holds no sample IDs."""
+    """Complete, phased haplotypes, which the searches learn from. It holds no sample IDs.
+
+    Attributes:
+        loci: The sites, in map order.
+        alleles: Loci x haplotypes. Each is an index into the locus's alleles.
+
+    Example:
+        >>> panel = ldjax.from_haplotypes([[0, 1], [1, 1], [0, 0]]).to_panel()
+        >>> panel.alleles.tolist()
+        [[0, 1, 0], [1, 1, 0]]
+    """
 
     loci: Loci
     alleles: Int8[np.ndarray, "loci haplotypes"]
-    """Index into the locus's declared alleles."""
+
+    def __repr__(self) -> str:
+        return f"Panel of {self.num_haplotypes:,} haplotypes\n  {repr(self.loci).splitlines()[0]}"
 
     @property
     def num_haplotypes(self) -> int:

@@ -1,4 +1,4 @@
-"""Calls in as few bits as they need."""
+"""Blocks of calls as bit planes, the form in which a store keeps them on disk."""
 
 from __future__ import annotations
 
@@ -14,19 +14,22 @@ if TYPE_CHECKING:
     from jaxtyping import Bool, Int8, Int32, UInt8
 
 
-class Packed(NamedTuple):
+class PackedCalls(NamedTuple):
     """A block of loci. Complete calls of two alleles take one bit for each allele."""
 
     people: int
     ploidy: int
+    """Slots kept for each call: 1 if all are haploid."""
     lowest: int
+    """0, or the lowest of `MISSING` and `ABSENT` that occurs."""
     planes: UInt8[np.ndarray, "bits loci bytes"]
     """Each allele less the `lowest`, its highest bit first."""
     phased: bool | UInt8[np.ndarray, "loci bytes"]
     sets: bytes | None
+    """The phase sets, compressed."""
 
     @classmethod
-    def of(cls, genotypes: Genotypes) -> Packed:
+    def of(cls, genotypes: Genotypes) -> PackedCalls:
         calls, flags, sets = genotypes.calls, genotypes.phased, genotypes.phase_sets
         ploidy = 1 if (calls[0, :, 1] == ABSENT).all() and (calls[:, :, 1] == ABSENT).all() else 2
         alleles = np.ascontiguousarray(calls[:, :, :ploidy], np.int8).reshape(len(calls), -1)
@@ -46,12 +49,12 @@ class Packed(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Complete, diploid and in one phase."""
+        """Whether all calls are complete, diploid and phased, and name no phase set."""
         return self.ploidy == 2 and self.lowest == 0 and self.phased is True and self.sets is None
 
     @property
     def common_ploidy(self) -> int:
-        """That of all calls as they are written, or 0. Nothing but missing calls says nothing."""
+        """The ploidy with which all calls are written; 0 if it varies, or if all are a bare `.`."""
         if self.ploidy == 1:
             return int(self.lowest == 0 or bool(self.planes.any()))
         return 0 if self.lowest == ABSENT else 2

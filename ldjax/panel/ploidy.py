@@ -1,4 +1,4 @@
-"""How many copies each person has of each stretch of a map, and where X, Y and MT lie."""
+"""How many copies each person has of each segment of a map, and where X, Y and MT lie."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ PAR2_STARTS = (154_584_237, 154_931_044, 155_701_383)
 
 
 class Contig(NamedTuple):
-    """A contig's loci, or some of them."""
+    """A contig, and all or a segment of its loci."""
 
     name: str
     kind: Kind | None
@@ -30,11 +30,11 @@ class Contig(NamedTuple):
 
 
 class Ploidy(NamedTuple):
-    """Each person's copies (0, 1 or 2) in consecutive stretches of loci."""
+    """Each person's copies (0, 1 or 2) in consecutive segments of loci."""
 
-    starts: Int[np.ndarray, " stretches"]
-    """The first is 0, and the last stretch has no end."""
-    copies: Int8[np.ndarray, "stretches people"]
+    starts: Int[np.ndarray, " segments"]
+    """The first is 0, and the last segment has no end."""
+    copies: Int8[np.ndarray, "segments people"]
 
     @classmethod
     def uniform(cls, copies: int, people: int) -> Ploidy:
@@ -44,7 +44,7 @@ class Ploidy(NamedTuple):
     def by_sex(
         cls, haploid: Sequence[Contig], male: Bool[np.ndarray, " people"], has_y: Bool[np.ndarray, " people"]
     ) -> Ploidy:
-        """Two copies, except in the `haploid` stretches of X, Y and MT."""
+        """Two copies, except in the `haploid` segments of X, Y and MT."""
         two = np.full(len(male), 2)
         rows = {0: two}
         for _, kind, span in haploid:
@@ -53,17 +53,18 @@ class Ploidy(NamedTuple):
         return cls(np.array(list(rows)), np.array(list(rows.values()), np.int8))
 
     def at(self, locus: int) -> Int8[np.ndarray, " people"]:
+        """Each person's copies of one locus."""
         return self.copies[np.searchsorted(self.starts, locus, "right") - 1]
 
     def take(self, span: slice, people: slice = slice(None)) -> Ploidy:
-        """For the loci from `span.start` to `span.stop`, counted from the first of them."""
+        """The ploidy of the loci from `span.start` to `span.stop`, counted from the first of them."""
         low, high = np.searchsorted(self.starts, [span.start + 1, span.stop]).tolist()
         return Ploidy(
             np.maximum(self.starts[low - 1 : high] - span.start, 0), self.copies[low - 1 : high, people]
         )
 
-    def stretches(self, span: slice) -> Iterator[tuple[slice, Int8[np.ndarray, " people"]]]:
-        """The loci of each stretch and its copies, if together they cover `span`."""
+    def segments(self, span: slice) -> Iterator[tuple[slice, Int8[np.ndarray, " people"]]]:
+        """The loci of each segment and its copies, if together they cover `span`."""
         starts = (span.start + self.starts).tolist()
         return zip(map(slice, starts, [*starts[1:], span.stop]), self.copies, strict=True)
 
@@ -72,7 +73,7 @@ class Ploidy(NamedTuple):
         if self.copies.min() == 2:
             return genotypes
         calls = genotypes.calls.copy()
-        for span, copies in self.stretches(slice(0, len(calls))):
+        for span, copies in self.segments(slice(0, len(calls))):
             np.copyto(calls[span], ABSENT, where=copies[:, None] <= np.arange(2))
         return replace(genotypes, calls=calls)
 
@@ -114,16 +115,16 @@ def called_on_y(store: Store) -> Bool[np.ndarray, " people"]:
 
 
 def y_ploidy(store: Store) -> Ploidy:
-    """No copies of Y for those who have none, and 2 for all else: the calls already show the rest."""
+    """A ploidy that marks only who lacks a Y, with 0, and is 2 elsewhere: the calls show the rest."""
     named = any(contig_kind(name) == "Y" for name in store.contig_names)
-    on_y = [stretch for stretch in haploid_stretches(store) if stretch.kind == "Y"] if named else []
+    on_y = [segment for segment in haploid_stretches(store) if segment.kind == "Y"] if named else []
     has_y = called_on_y(store) if on_y else np.ones(store.num_people, bool)
     ploidy = Ploidy.by_sex(on_y, has_y, has_y)
     return ploidy._replace(copies=np.where(ploidy.copies > 0, np.int8(2), np.int8(0)))
 
 
 def haplotypes_per_person(store: Store) -> Int[np.ndarray, " people"]:
-    """The most copies that each has of any locus."""
+    """The most copies that each person has of any locus."""
     counts = 1 + store.diploid
     if store.written_ploidy(slice(None)) != 2 and all(kind == "Y" for _, kind, _ in contigs_of(store)):
         counts *= y_ploidy(store).copies[0] > 0

@@ -1,4 +1,11 @@
-"""Deciding ploidy from calls, for a person and a stretch, and mending the calls that disagree with it."""
+"""Deciding each person's ploidy from their calls, and mending the calls that disagree with it.
+
+Files are untidy about ploidy: a man's missing call on X may be `./.`, and his Y may be written as
+homozygotes. So single calls do not decide. People with mostly haploid calls on a contig are taken for men,
+and each locus votes on whether the men are haploid there. The longest run of such votes is the haploid
+segment, which leaves the pseudoautosomal ends diploid. In each segment a person gets the ploidy of most of
+their calls.
+"""
 
 from __future__ import annotations
 
@@ -9,24 +16,34 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
-from ldjax.panel.ploidy import PAR1_ENDS, PAR2_STARTS, Contig, Ploidy, contigs_of
+from ldjax.panel.ploidy import (
+    PAR1_ENDS,
+    PAR2_STARTS,
+    Contig,
+    Ploidy,
+    called_on_y,
+    contigs_of,
+    haploid_stretches,
+)
 from ldjax.panel.store import Store
-from ldjax.panel.variants.contigs import is_numbered
+from ldjax.panel.variants.contigs import find_contig, is_numbered
 from ldjax.runtime.notices import notice
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Int, Int8
 
 _LEAST_LOCI = 10
-"""In a stretch of other ploidy, unless it is one of the three parts of X."""
+"""The fewest loci that make a segment of other ploidy, unless it is one of the three parts of X."""
 _LEAST_SHARE = 1 / 4
-"""Of the people, whose agreement makes up for each having too few calls to tell their ploidy."""
+"""If this share of the people look haploid, each is believed, however few their calls."""
 _STRAY_Y_CALLS = 2
 """So many calls do not give a Y to someone of unknown sex, if they are a tenth of its sites at most."""
+_LONGEST_MT = 20_000
+"""The human mitochondrion has 16,569 bases."""
 
 
 class _Tally(NamedTuple):
-    """Each person's calls in a stretch. A call without an allele says nothing, however it is written."""
+    """Each person's calls in a segment. A call without an allele says nothing, however it is written."""
 
     haploid: Int[np.ndarray, " people"]
     diploid: Int[np.ndarray, " people"]
@@ -41,7 +58,7 @@ class _Tally(NamedTuple):
 
 
 def settle_ploidy(store: Store) -> None:
-    """Change the store's calls so that each person has one ploidy in each stretch. See docs/ploidy.md."""
+    """Change the store's calls so that each person has one ploidy in each segment. See docs/ploidy.md."""
     contigs = contigs_of(store)
     doubtful = [
         contig
@@ -63,7 +80,7 @@ def settle_ploidy(store: Store) -> None:
         if contig.span in on_y and (not is_numbered(contig.name) or ploidy.copies.max() == 1):
             male = _has_y(tally.calls, contig.span.stop - contig.span.start, x_tally())
             ploidy.copies[:, ~male] = 0
-        for part, copies in ploidy.stretches(contig.span):
+        for part, copies in ploidy.segments(contig.span):
             store.mend(part, partial(set_ploidy, copies, mended))
     if found := [f"{count:,} {what}" for what, count in mended.items() if count]:
         notice(f"some calls disagree with the person's ploidy: read {', '.join(found)}")
@@ -90,14 +107,14 @@ def _tally(store: Store, span: slice) -> _Tally:
 
 
 def _ploidy(store: Store, contig: Contig, tally: _Tally, male: Bool[np.ndarray, " people"]) -> Ploidy:
-    """People share the stretches, and in each a person has the ploidy of most of their calls there."""
+    """A contig's segments, which all share, and in each the ploidy of most of a person's calls."""
     if contig.kind in ("Y", "MT") and _is_haploid(store, contig, tally):
         return Ploidy.uniform(1, store.num_people)
     men, span = _partly_haploid(store, contig, tally), contig.span
     haploid = _haploid_loci(store, span, men) if tally.diploid[men].any() else np.full(1, men.any())
     starts = np.flatnonzero(np.diff(haploid, prepend=not haploid[0]))
     ploidy = Ploidy(starts, np.full((len(starts), store.num_people), 2, np.int8))
-    for part, copies in ploidy.stretches(span):
+    for part, copies in ploidy.segments(span):
         lead = tally.haploid - tally.diploid
         if len(starts) > 1:
             pieces = store.pieces(part)
@@ -111,20 +128,54 @@ def _ploidy(store: Store, contig: Contig, tally: _Tally, male: Bool[np.ndarray, 
 
 
 def _is_haploid(store: Store, contig: Contig, tally: _Tally) -> bool:
-    """Many callers write Y and MT as homozygotes. But so are inbred lines written on an autosome 24."""
+    """Whether Y or MT is haploid, although many callers write it as homozygotes."""
+    heterozygous, others = _zygosity(store, contig.span).sum(axis=1)
     if is_numbered(contig.name) and tally.haploid.sum() <= tally.diploid.sum():
-        return False
-    heterozygous = others = 0
-    for piece in store.pieces(contig.span):
+        # An autosome 24 or 26 is homozygous in inbred lines too. But then so are the other autosomes.
+        autosome = next((span for _, kind, span in contigs_of(store) if kind is None), None)
+        fits = (
+            (tally.calls == 0).any()
+            if contig.kind == "Y"
+            else store.position[contig.span.stop - 1] <= _LONGEST_MT
+        )
+        if autosome is None or not (fits and others) or find_contig("27", store.contig_names):
+            return False
+        if _is_homozygous(*_zygosity(store, next(iter(store.spans(1000, autosome)))).sum(axis=1)):
+            return False
+    return bool(_is_homozygous(heterozygous, others))
+
+
+def men_with_diploid_x(store: Store) -> Bool[np.ndarray, " people"]:
+    """Who has a Y and hardly a heterozygote between the human PARs, if all of X is written as diploid."""
+    contigs = contigs_of(store)
+    on_x = next((span for _, kind, span in contigs if kind == "X"), None)
+    if on_x and any(kind == "Y" for _, kind, _ in contigs) and store.written_ploidy(on_x) == 2:
+        ends = on_x.start + np.searchsorted(store.position[on_x], [max(PAR1_ENDS) + 1, min(PAR2_STARTS)])
+        if ends[0] < ends[1] and any(kind == "Y" for _, kind, _ in haploid_stretches(store)):
+            has_y = called_on_y(store)
+            men = has_y & _is_homozygous(*_zygosity(store, slice(*ends.tolist())))
+            # Where women have calls on Y too, it says nothing of sex.
+            return men & (10 * men.sum() >= 9 * has_y.sum())
+    return np.zeros(store.num_people, bool)
+
+
+def _zygosity(store: Store, span: slice) -> Int[np.ndarray, "2 people"]:
+    """Each person's number of heterozygotes, and of other calls of an ALT."""
+    counts = np.zeros((2, store.num_people), int)
+    for piece in store.pieces(span):
         first, second = piece.calls[:, :, 0], piece.calls[:, :, 1]
         mixed = (first != second) & (np.minimum(first, second) >= 0)
-        heterozygous += np.count_nonzero(mixed)
-        others += np.count_nonzero((first > 0) & ~mixed)
+        counts += np.stack([mixed, (first > 0) & ~mixed]).sum(axis=1, dtype=np.int16)
+    return counts
+
+
+def _is_homozygous(heterozygous: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Whether heterozygotes are few enough to be errors."""
     return 10 * heterozygous <= others
 
 
 def _partly_haploid(store: Store, contig: Contig, tally: _Tally) -> Bool[np.ndarray, " people"]:
-    """Those whose haploid calls are not strays: on X, the men."""
+    """Who has too many haploid calls for them to be errors: on X, the men."""
     mostly, many = (tally.haploid > 0) & (tally.haploid >= tally.diploid), store.num_people * _LEAST_SHARE
     if np.count_nonzero(mostly) < many:
         mostly = tally.haploid > np.maximum(tally.diploid, contig.kind != "X")
@@ -140,7 +191,7 @@ def _partly_haploid(store: Store, contig: Contig, tally: _Tally) -> Bool[np.ndar
 
 
 def _haploid_loci(store: Store, span: slice, men: Bool[np.ndarray, " people"]) -> Bool[np.ndarray, " loci"]:
-    """Where the men are haploid. Each locus has one vote, so that one odd record cannot make a stretch."""
+    """Where the men are haploid. Each locus has one vote, so that one odd record cannot make a segment."""
     lead = np.concatenate([(_signs(piece) * men).sum(axis=1, dtype=np.int32) for piece in store.pieces(span)])
     votes, haploid = np.sign(lead), np.zeros(len(lead), bool)
     main = best_run(votes)
@@ -150,6 +201,11 @@ def _haploid_loci(store: Store, span: slice, men: Bool[np.ndarray, " people"]) -
     edges = np.searchsorted(store.position[span], [[end + 1 for end in PAR1_ENDS], PAR2_STARTS])
     for end, at_edge in (parts[0], main.start in edges[0]), (parts[2], main.stop in edges[1]):
         haploid[end] = -lead[end].sum() < min(1 if at_edge else 2, lead[main].sum())
+        # One record of homozygotes is likelier to be miswritten than to be a region of its own.
+        if end.stop - end.start == 1 and not at_edge:
+            haploid[end] |= not _zygosity(store, slice(span.start + end.start, span.start + end.stop))[
+                0, men
+            ].any()
     while parts:
         part = parts.pop()
         against = np.where(haploid[part], -votes[part], votes[part])
@@ -168,7 +224,7 @@ def best_run(values: Int[np.ndarray, " loci"]) -> slice:
 
 
 def _has_y(calls: Int[np.ndarray, " people"], sites: int, on_x: _Tally) -> Bool[np.ndarray, " people"]:
-    """Reads that belong to X give women some calls on Y."""
+    """Who has a Y, by their number of `calls` on it. Reads that belong to X give women a few."""
     men = (on_x.haploid > on_x.diploid) | on_x.clustered
     women = ~men & (on_x.diploid > 0) & men.any()
     strays = np.where(women, sites // 2, min(_STRAY_Y_CALLS, sites // 10))

@@ -1,4 +1,4 @@
-"""Genotypes of which any stretch can be fetched."""
+"""Stores of genotypes, from which any segment of loci can be fetched without holding the rest in memory."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ldjax.panel.genotypes import ABSENT, Genotypes, PhaseCheck, why_not_haplotypes
-from ldjax.panel.packed import Packed
+from ldjax.panel.packed import PackedCalls
 from ldjax.panel.variants.loci import Loci
-from ldjax.panel.variants.locus_map import LocusMap
+from ldjax.panel.variants.locus_map import LociInMemory, LocusMap
 from ldjax.panel.variants.spooled_loci import BLOCK_LOCI, SpooledLoci
 from ldjax.runtime.scratch import Shelf
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from jaxtyping import Bool, Int
 
 BLOCK_CALLS = 2**19
+"""The most calls in a block, unless one locus has more."""
 
 
 def block_loci(people: int) -> int:
@@ -42,7 +43,8 @@ class Store(LocusMap):
         return _InMemory(genotypes)
 
     @abstractmethod
-    def take(self, span: slice, people: slice = slice(None)) -> Genotypes: ...
+    def take(self, span: slice, people: slice = slice(None)) -> Genotypes:
+        """The genotypes of consecutive people at consecutive loci."""
 
     def pieces(self, span: slice = slice(None)) -> Iterator[Genotypes]:
         """The loci of `span`, a few at a time."""
@@ -76,11 +78,12 @@ class Store(LocusMap):
         return first if first.all() else reduce(np.logical_or, (piece.diploid for piece in self.pieces()))
 
 
-class _InMemory(Store):
+class _InMemory(LociInMemory, Store):
+    """A caller's genotypes, which are copied only if they must be mended."""
+
     def __init__(self, genotypes: Genotypes):
-        loci = genotypes.loci
-        self.contig_names, self.contig, self.position = loci.contig_names, loci.contig, loci.position
-        self.has_ref, self.samples, self._genotypes = loci.has_ref, genotypes.samples, genotypes
+        super().__init__(genotypes.loci)
+        self.samples, self._genotypes = genotypes.samples, genotypes
         self.has_phase_sets, self._borrowed = genotypes.phase_sets is not None, True
 
     def written_ploidy(self, span: slice) -> int | None:
@@ -97,21 +100,19 @@ class _InMemory(Store):
     def take(self, span: slice, people: slice = slice(None)) -> Genotypes:
         return self._genotypes.take(span).take_people(people)
 
-    def take_loci(self, span: slice) -> Loci:
-        return self._genotypes.loci.take(span)
-
 
 class Spool(SpooledLoci, Store):
     """Packed genotypes in a scratch file. A reader fills it, and then may sort, filter and mend it."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._calls: Shelf[Packed] = Shelf()
+        self._calls: Shelf[PackedCalls] = Shelf()
         self._plain, self.has_phase_sets = True, False
         self._ploidies = bytearray()
         """For each row of the shelf, the ploidy of all calls in its block, or 0."""
 
     def fill(self, pieces: Iterable[Genotypes]) -> None:
+        """Pack and store all of the data, in the order in which it comes."""
         self.fill_loci(map(self._add_calls, pieces))
         self._rows = self.arrival.copy()
 
@@ -160,7 +161,7 @@ class Spool(SpooledLoci, Store):
         self.has_phase_sets |= piece.phase_sets is not None
         step = block_loci(piece.num_people)
         for start in range(0, len(piece.loci), step):
-            block = Packed.of(piece.take(slice(start, start + step)))
+            block = PackedCalls.of(piece.take(slice(start, start + step)))
             self._plain &= block.is_plain
             self._calls.add(block, block.planes.shape[1])
             self._ploidies.extend(bytes([block.common_ploidy]) * block.planes.shape[1])
@@ -169,7 +170,7 @@ class Spool(SpooledLoci, Store):
 
 @contextmanager
 def spooled(pieces: Iterable[Genotypes]) -> Iterator[Store]:
-    """A store of consecutive stretches of one map."""
+    """A store of consecutive segments of one map."""
     with closing(Spool()) as spool:
         spool.fill(pieces)
         yield spool

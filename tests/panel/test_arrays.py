@@ -78,3 +78,13 @@ def test_calls_with_loci_first_are_not_taken_for_people(shape):
                 from_genotypes(calls)
         assert np.array_equal(from_genotypes(calls=data.calls.transpose(1, 0, 2)).calls, data.calls)
         assert from_genotypes(given).num_people == shape[0]
+
+
+def test_data_prints_as_a_few_lines():
+    genotypes = from_genotypes(np.arange(2000).reshape(10, 100, 2) % 2)
+    assert repr(genotypes).splitlines() == [
+        "Genotypes of 10 people: 0, 1, 2, ...",
+        "  Loci: 100 loci on 1:1-100",
+        "  Not haplotypes: 1,000 unphased heterozygotes",
+    ]
+    assert repr(read_data(np.eye(3, dtype=int))) == "Panel of 3 haplotypes\n  Loci: 3 loci on 1:1-3"

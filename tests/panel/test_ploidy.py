@@ -91,9 +91,41 @@ def settled(write_vcf):
         ("MT", ["0/1 0/1", "1/1 0/1"], None),
     ],
 )
-def test_ploidy_belongs_to_a_person_and_a_stretch(settled, caplog, contig, written, meant):
+def test_ploidy_belongs_to_a_person_and_a_segment(settled, caplog, contig, written, meant):
     assert settled(contig, *written) == (meant or written)
     assert meant or not caplog.text
+
+
+def as_homozygotes(data):
+    """As `plink --recode vcf` writes Y and MT, and an X whose people have no stated sex."""
+    calls = np.where(data.calls == ABSENT, data.calls[:, :, :1], data.calls)
+    position = np.where(PART == "MT", 0, np.select([PART == "X", PART == "PAR2"], [5 * 10**6, 156 * 10**6]))
+    return replace(data, calls=calls, loci=replace(data.loci, position=data.loci.position + position))
+
+
+@pytest.mark.parametrize("names", [LETTERS, CODES])
+def test_men_are_known_by_their_y_where_all_is_written_as_diploid(tmp_path, names):
+    truth = cohort(names)
+    write_genotypes(tmp_path / "in.vcf", data := as_homozygotes(truth))
+    for source in data, tmp_path / "in.vcf":
+        assert np.array_equal(read_genotypes(source).calls, truth.calls)
+
+
+@pytest.mark.parametrize("inbred", [True, False])
+def test_homozygous_autosomes_with_plinks_numbers_stay_diploid(inbred):
+    data = as_homozygotes(cohort(("7" if inbred else "27", *CODES[1:])))
+    data.calls[parts("autosome"), :, 1] = data.calls[parts("autosome"), :, 1 - inbred]
+    assert np.array_equal(read_genotypes(data).calls, data.calls)
+
+
+def test_a_y_that_women_have_too_shows_no_man():
+    data = as_homozygotes(cohort())
+    data.calls[parts("Y")] = np.maximum(data.calls[parts("Y")], 0)
+    assert (copies(read_genotypes(data))[parts("X")] == 2).all()
+
+
+def test_one_record_of_homozygotes_makes_no_pseudoautosomal_region(settled):
+    assert settled("X", "1 0 1 0/0", "0 0 1 1/1", start=5_000_000) == ["1 0 1 0", "0 0 1 1"]
 
 
 def test_one_call_shows_a_pseudoautosomal_region_only_at_its_usual_edge(settled, caplog):

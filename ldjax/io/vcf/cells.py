@@ -48,7 +48,7 @@ _DOSAGE_TEXTS = np.array([*(f"{hundredths / 100:.2f}" for hundredths in range(20
 
 @cache
 def _call_texts(symbols: int) -> np.ndarray:
-    """By first allele, second allele and phase, with alleles counted from `ABSENT`."""
+    """The text of each call, by first allele, second allele and phase. Alleles count from `ABSENT`."""
     names = ["." if allele <= MISSING else str(allele) for allele in range(ABSENT, ABSENT + symbols)]
     return np.array(
         [

@@ -28,14 +28,19 @@ class Cells(NamedTuple):
     sums: Sums
 
 
-def records(found: Posterior, compressed: bool) -> list[bytes]:
-    """For a window that holds everyone."""
-    dosages = _dosages(found.genotypes.loci, found.dosage, found.sums)
-    return list(encoded(pieces_of(found.genotypes, dosages), compressed))
+def records(posterior: Posterior, compressed: bool) -> list[bytes]:
+    """The encoded records of a window that holds everyone."""
+    dosages = _dosages(posterior.genotypes.loci, posterior.dosage, posterior.sums)
+    return list(encoded(pieces_of(posterior.genotypes, dosages), compressed))
 
 
-def cells(found: Posterior, compressed: bool) -> Cells:
-    return Cells(found.genotypes.loci, encoded_cells(found.genotypes, found.dosage, compressed), found.sums)
+def cells(posterior: Posterior, compressed: bool) -> Cells:
+    """The encoded sample columns of a window that holds one block of people."""
+    return Cells(
+        posterior.genotypes.loci,
+        encoded_cells(posterior.genotypes, posterior.dosage, compressed),
+        posterior.sums,
+    )
 
 
 def joined(blocks: Iterable[Cells], phase_sets: bool, compressed: bool) -> Iterator[bytes]:

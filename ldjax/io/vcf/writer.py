@@ -61,7 +61,7 @@ def check_vcf_output(path: PathLike | None, *inputs: object) -> None:
 
 
 def is_compressed(path: PathLike) -> bool:
-    """Files are BGZF if their name says so, and otherwise text."""
+    """Whether a file's name asks for BGZF, rather than plain text."""
     return Path(path).suffix.lower() in (".gz", ".bgz")
 
 
@@ -117,17 +117,20 @@ def encode(text: bytes, compressed: bool) -> bytes:
 
 
 def encoded(pieces: Iterable[Piece], compressed: bool) -> Iterator[bytes]:
+    """Format and compress the pieces in several threads, and give them in order."""
     return stream(lambda make: encode(make(), compressed), pieces, _MAX_THREADS)
 
 
 def pieces_of(genotypes: Genotypes, dosages: Dosages | None = None) -> Iterator[Piece]:
+    """Functions that each format some consecutive records."""
+
     def lines(index: np.ndarray) -> bytes:
         starts = line_starts(genotypes.loci, index, genotypes.phase_sets is not None, dosages, alt_start)
         cells = _cells(genotypes, None if dosages is None else dosages.dosage, alt_start, index)
         return b"".join(part for pair in zip(starts, cells, strict=True) for part in (*pair, b"\n"))
 
     alt_start = alt_starts(genotypes.loci)
-    return (partial(lines, index) for index in _batches(genotypes))
+    return (partial(lines, index) for index in _piece_loci(genotypes))
 
 
 def encoded_cells(
@@ -139,7 +142,7 @@ def encoded_cells(
         return [encode(text, compressed) for text in _cells(genotypes, dosage, alt_start, index)]
 
     alt_start = alt_starts(genotypes.loci)
-    return list(chain.from_iterable(stream(rows, _batches(genotypes), _MAX_THREADS)))
+    return list(chain.from_iterable(stream(rows, _piece_loci(genotypes), _MAX_THREADS)))
 
 
 def line_starts(
@@ -161,7 +164,7 @@ def line_starts(
         yield f"{site}\t.\tPASS\t{';'.join(info) or '.'}\t{keys}".encode()
 
 
-def _batches(genotypes: Genotypes) -> list[np.ndarray]:
+def _piece_loci(genotypes: Genotypes) -> list[np.ndarray]:
     count, step = len(genotypes.loci), min(_LINES_PER_PIECE, max(1, CALLS_PER_PIECE // genotypes.num_people))
     return [np.arange(start, min(start + step, count)) for start in range(0, count, step)]
 
