@@ -18,7 +18,7 @@ import numpy as np
 from ldjax.panel import ABSENT, MISSING, Genotypes, Loci
 from ldjax.panel.genotypes import PhaseCheck
 from ldjax.runtime.devices import stream
-from ldjax.scores.cells import packed_words
+from ldjax.scores.packed import count_shared, packed_words
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float, Int, Int8, UInt64
@@ -27,7 +27,6 @@ type Index = Int[np.ndarray, " chosen"]
 Rows = slice | Index
 type Words = UInt64[np.ndarray, "loci words"]
 _TILE = 128
-_WORDS_AT_ONCE = 2**16
 
 
 class Counts(NamedTuple):
@@ -119,18 +118,24 @@ class Markers:
         x_called, y_called = self.called[rows], self.called[columns]
         unresolved = np.zeros((), np.float32)
         if run := self.mixed.shape[1]:
-            unresolved = _shared(self.mixed[rows], self.mixed[columns])
+            unresolved = count_shared(self.mixed[rows], self.mixed[columns])
             # A person surely has both on one haplotype for each locus that has two while the other has any.
             y = np.concatenate([y[:, : -2 * run], y[:, -run:], y[:, -2 * run : -run]], axis=1)
-        both = _shared(x, y)
+        both = count_shared(x, y)
         if self.phase is not None:
             u, v = _by_phase_set(self.phase[rows], self.phase[columns])
             resolved = abs(u) @ abs(v).T
             both, unresolved = both + (resolved + u @ v.T) / 2, unresolved - resolved
         if (x_called == (usual := x_called[:1])).all() and (y_called == usual).all():
-            return Counts(_shared(usual, usual), _shared(x, usual), _shared(usual, y), both, unresolved)
+            return Counts(
+                count_shared(usual, usual), count_shared(x, usual), count_shared(usual, y), both, unresolved
+            )
         return Counts(
-            _shared(x_called, y_called), _shared(x, y_called), _shared(x_called, y), both, unresolved
+            count_shared(x_called, y_called),
+            count_shared(x, y_called),
+            count_shared(x_called, y),
+            both,
+            unresolved,
         )
 
     def window[Result](
@@ -260,16 +265,6 @@ def _alleles(calls: Int8[np.ndarray, "loci slots"]) -> tuple[np.ndarray, np.ndar
     major, called = counts.argmax(axis=1).astype(np.int8), counts.sum(axis=1)
     counted = np.where((counts > 0).sum(axis=1) == 2, highest, major)
     return major, counted, (called - counts.max(axis=1)) / np.maximum(called, 1)
-
-
-def _shared(rows: Words, columns: Words) -> Float[np.ndarray, "rows columns"]:
-    """How many bits each pair has in common. This is up to four times as fast as a matrix product."""
-    found, across = np.empty((len(rows), len(columns)), np.float32), np.ascontiguousarray(columns.T)
-    step, kind = _WORDS_AT_ONCE // max(across.size, 1) + 1, np.min_scalar_type(64 * len(across))
-    for start in range(0, len(rows), step):
-        some = slice(start, start + step)
-        found[some] = np.bitwise_count(rows[some, :, None] & across).sum(axis=1, dtype=kind)
-    return found
 
 
 def _by_phase_set(*sides: Int[np.ndarray, "_ pairs"]) -> list[Float[np.ndarray, "_ sets"]]:

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ldjax.inference.seen_alleles import called_alleles
+from ldjax.scores.packed import count_shared, packed_words
+
 if TYPE_CHECKING:
     from jaxtyping import Float, Int8
 
@@ -19,8 +22,8 @@ def d_prime(
     """
     m = left.shape[1]
     (rows, row_starts), (columns, column_starts) = _carriers(left), _carriers(right)
-    both = (rows @ columns.T).astype(float) / m
-    p, q = rows.sum(1, dtype=float)[:, None] / m, columns.sum(1, dtype=float) / m
+    both = count_shared(rows, columns).astype(float) / m
+    p, q = np.bitwise_count(rows).sum(axis=1)[:, None] / m, np.bitwise_count(columns).sum(axis=1) / m
     d = both - p * q
     largest = np.where(d > 0, np.minimum(p * (1 - q), (1 - p) * q), np.minimum(p * q, (1 - p) * (1 - q)))
     weighted = p * q * np.divide(abs(d), largest, out=np.full(d.shape, np.nan), where=largest > 0)
@@ -39,8 +42,7 @@ def d_prime_of_calls(alleles: Int8[np.ndarray, "loci slots"]) -> Float[np.ndarra
 
 
 def _carriers(alleles: Int8[np.ndarray, "loci haplotypes"]) -> tuple[np.ndarray, np.ndarray]:
-    """A row of 0 and 1 for each allele that is seen, and each locus's first row."""
-    seen = np.stack([(alleles == allele).any(1) for allele in range(int(alleles.max()) + 1)], axis=1)
-    locus, allele = np.nonzero(seen)
-    rows = (alleles[locus] == allele[:, None].astype(np.int8)).astype(np.float32)
+    """Pack the carriers of each allele that is seen into a row of bits. Also gives each locus's first row."""
+    locus, allele = np.nonzero(called_alleles(alleles, int(alleles.max()) + 1))
+    rows = packed_words(alleles[locus] == allele[:, None].astype(np.int8))
     return rows, np.searchsorted(locus, np.arange(len(alleles)))
