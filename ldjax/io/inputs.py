@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ldjax.io.filesets import calls_file
 from ldjax.io.output import PathLike
 from ldjax.io.readers.formats import reader_for
-from ldjax.io.readers.haploid import has_human_codes, make_haploid
+from ldjax.io.readers.haploid import make_haploid
 from ldjax.io.source import InputFile, input_file
 from ldjax.io.text import read_names
 from ldjax.io.vcf.reader import spool_vcf
@@ -22,7 +22,7 @@ from ldjax.model.stored import LazyModel, StoredModel
 from ldjax.panel import Genotypes, Loci, Panel
 from ldjax.panel.arrays import haplotype_pieces
 from ldjax.panel.filters import check_maf, find_samples, is_common, report_losses
-from ldjax.panel.ploidy import called_on_y
+from ldjax.panel.ploidy import called_on_y, has_human_codes
 from ldjax.panel.ploidy_inference import men_with_diploid_x, settle_ploidy
 from ldjax.panel.store import Spool, Store
 from ldjax.runtime.errors import InputError

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -76,6 +76,13 @@ class Ploidy(NamedTuple):
         for span, copies in self.segments(slice(0, len(calls))):
             np.copyto(calls[span], ABSENT, where=copies[:, None] <= np.arange(2))
         return replace(genotypes, calls=calls)
+
+
+def has_human_codes(contigs: Iterable[str]) -> bool:
+    """Whether 23 to 26 may be PLINK's codes. Beside 27, or beside X itself, they are autosomes."""
+    names = {contig.upper().removeprefix("CHR") for contig in contigs}
+    highest = max((int(name[:9]) for name in names if name.isdecimal()), default=0)
+    return highest <= 26 and not ("23" in names and names & {"X", "Z"})
 
 
 def contigs_of(loci: LocusMap) -> list[Contig]:

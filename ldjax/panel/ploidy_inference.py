@@ -24,9 +24,10 @@ from ldjax.panel.ploidy import (
     called_on_y,
     contigs_of,
     haploid_stretches,
+    has_human_codes,
 )
 from ldjax.panel.store import Store
-from ldjax.panel.variants.contigs import find_contig, is_numbered
+from ldjax.panel.variants.contigs import is_numbered
 from ldjax.runtime.notices import notice
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ _LEAST_SHARE = 1 / 4
 """If this share of the people look haploid, each is believed, however few their calls."""
 _STRAY_Y_CALLS = 2
 """So many calls do not give a Y to someone of unknown sex, if they are a tenth of its sites at most."""
-_LONGEST_MT = 20_000
+LONGEST_MT = 20_000
 """The human mitochondrion has 16,569 bases."""
 
 
@@ -136,9 +137,9 @@ def _is_haploid(store: Store, contig: Contig, tally: _Tally) -> bool:
         fits = (
             (tally.calls == 0).any()
             if contig.kind == "Y"
-            else store.position[contig.span.stop - 1] <= _LONGEST_MT
+            else store.position[contig.span.stop - 1] <= LONGEST_MT
         )
-        if autosome is None or not (fits and others) or find_contig("27", store.contig_names):
+        if autosome is None or not (fits and others) or not has_human_codes(store.contig_names):
             return False
         if _is_homozygous(*_zygosity(store, next(iter(store.spans(1000, autosome)))).sum(axis=1)):
             return False
