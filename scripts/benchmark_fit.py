@@ -2,7 +2,7 @@
 
     python scripts/benchmark_fit.py PANELS [--jar JPSGCS.jar] [--rows default fast ...]
 
-PANELS holds eur_train, eur1k_train, ceu20k and kg10k_train as .vcf.gz; docs/search.md describes them.
+PANELS holds eur_train, eur1k_train, ceu20k and kg10k_train as .vcf.gz; docs/benchmarks.md describes them.
 Times are of the whole process, with compiled code cached. The first run starts with an empty cache.
 """
 

@@ -2,7 +2,7 @@
 
     python scripts/benchmark_scale.py PANELS SIMULATED [--rows chromosome seams loci haplotypes]
 
-PANELS holds ceu20k, ceu_chr1 and eur_train as .vcf.gz; docs/search.md describes them. Panels from msprime
+PANELS holds ceu20k, ceu_chr1 and eur_train as .vcf.gz; docs/benchmarks.md describes them. Panels from msprime
 are made in the folder SIMULATED, and used again if they are there. Times are of the whole process, after
 a run on the smallest panel of each series has compiled the code that it needs.
 """

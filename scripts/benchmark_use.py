@@ -3,7 +3,7 @@
     python scripts/benchmark_use.py PANELS [--rows likelihood impute ...] [--sets eur1k eur] [--keep FOLDER]
 
 PANELS holds eur1k, eur, kg10k and seq, each as _train.vcf.gz and _test.vcf.gz, and seq_array.vcf.gz;
-maps/chr20.plink.map lies beside it. docs/inference.md describes them
+maps/chr20.plink.map lies beside it. docs/benchmarks.md describes them
 and the measures. Times are of the whole process, with compiled code cached.
 """
 
