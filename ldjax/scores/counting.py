@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ldjax.scores.packed import count_planes
+from ldjax.scores.packed import cell_masks, count_planes
 
 if TYPE_CHECKING:
     from jaxtyping import Float32, Int, Int8, Int32, UInt32
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 WORD = 32
 # XLA's CPU compiler splits a longer sum into passes through memory, which is several times slower.
 BLOCK = 32
+_FEW_PLANES, _MANY_WORDS = 5, 28
 
 
 @jax.tree_util.register_dataclass
@@ -103,18 +104,24 @@ def count_ones(words: UInt32[Array, "*batch blocks words"]) -> Int32[Array, "*ba
 
 def count_cells(data: Packed, rows: Int[Array, "planes tables"]) -> Int32[Array, "cells tables"]:
     """The table of each set of bit planes. Bit `i` of a cell's number is the value in plane `i`."""
-    return count_planes(take(data.planes, rows), data.padding)
+    planes = take(data.planes, rows)
+    if len(rows) <= _FEW_PLANES or planes.shape[-1] >= _MANY_WORDS:
+        return count_planes(planes, data.padding)
+    # Short blocks do not fill the vectors, but the cells of a large table do: cross those of its two parts.
+    low, high = cell_masks(planes[:_FEW_PLANES]), cell_masks(planes[_FEW_PLANES:])
+    counts = jax.vmap(count_both, 1)(high, low).reshape(rows.shape[1], -1).T
+    return counts - (np.arange(len(counts))[:, None] == 0) * data.padding
 
 
 def count_both(
-    data: Packed, left: Int[Array, " left"], right: Int[Array, " right"]
+    left: UInt32[Array, "left blocks words"], right: UInt32[Array, "right blocks words"]
 ) -> Int32[Array, "left right"]:
     """For every pair of bit planes, the haplotypes that have a 1 in both."""
 
-    # A running total, with the loci on the last axis, is vectorised and needs no array of pairs by blocks.
-    def add(total: Array, block: list[Array]) -> tuple[Array, None]:
-        words = zip(*block, strict=True)
+    # A running total, with the planes on the last axis, is vectorised and needs no array of pairs by words.
+    def add(total: Array, some: list[Array]) -> tuple[Array, None]:
+        words = zip(*some, strict=True)
         return sum((lax.population_count(a[:, None] & b) for a, b in words), total), None
 
-    blocks = [take(data.planes, rows).transpose(1, 2, 0) for rows in (left, right)]
-    return lax.scan(add, jnp.zeros((len(left), len(right)), jnp.uint32), blocks)[0].astype(jnp.int32)
+    fours = [planes.reshape(len(planes), -1, 4).transpose(1, 2, 0) for planes in (left, right)]
+    return lax.scan(add, jnp.zeros((len(left), len(right)), jnp.uint32), fours)[0].astype(jnp.int32)

@@ -80,8 +80,8 @@ def biallelic_gains(
     """What an edge adds to the empty graph, for all pairs of loci that have at most two alleles."""
     f = partial(take, data.c_log_c)
     total = len(data.c_log_c) - 1 - data.padding
-    both = count_both(data, left, right)
-    a, b = count_ones(take(data.planes, left))[:, None], count_ones(take(data.planes, right))[None]
+    rows, columns = take(data.planes, left), take(data.planes, right)
+    both, a, b = count_both(rows, columns), count_ones(rows)[:, None], count_ones(columns)[None]
     joint = f(both) + f(a - both) + f(b - both) + f(total - a - b + both)
     gain = (joint - f(a) - f(total - a)) + (f(total) - f(b) - f(total - b))
     return gain.astype(jnp.float32) * data.unit - alpha * ((a > 0) & (b > 0))
@@ -142,7 +142,7 @@ def _sum_tables(
 def _sum_by_size(data: Packed, rows: Array, size: Array, summary: Callable[[Packed, Array], Array]) -> Array:
     """Sort the tables by size and count each at its own: the cost doubles with every plane."""
     tables = len(size)
-    widths = sorted({min(width, len(rows)) for width in (2, 3, 4, 5, 6, 7, 8, 10, 12, MAX_PLANES)})
+    widths = sorted({min(width, len(rows)) for width in (*range(2, 11), 12, MAX_PLANES)})
     limits = np.array([0, *widths], np.int32)[:, None]
     place, ends = _sorted_places((size > limits[:-1]) & (size <= limits[1:]))
     # A round of a loop costs a CPU next to nothing, so short chunks waste least. A GPU waits after each.

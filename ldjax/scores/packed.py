@@ -30,13 +30,7 @@ def count_planes(planes: Any, padding: Any) -> Any:
 
     `padding` bits, which are 0 in every plane, only fill the words. A block's count must fit half a word.
     """
-    xp, word, half = planes.__array_namespace__(), planes.dtype, (len(planes) + 1) // 2
-    if len(planes) < 6:
-        masks = reduce(and_, _literals(planes[1:]), ~np.zeros((), word))
-    else:
-        # Large tables are faster from stored masks of each half of the planes.
-        low, high = (xp.bitwise_and.reduce(_literals(part)) for part in (planes[1:half], planes[half:]))
-        masks = high[:, None] & low
+    xp, word, masks = planes.__array_namespace__(), planes.dtype, cell_masks(planes[1:])
     # Adding across a block's words is the slow part, so two counts share each sum: a mask's haplotypes in
     # the low half, and in the high half those of them that have a 1 in the first plane.
     shift = 4 * word.itemsize
@@ -60,7 +54,8 @@ def count_shared(
     return counts
 
 
-def _literals(planes: Any) -> Any:
-    """Each plane or its complement, as each cell needs it, along a new second axis."""
+def cell_masks(planes: Any) -> Any:
+    """The haplotypes of each cell, with cells in place of planes on the first axis."""
     wanted = np.arange(2 ** len(planes)) >> np.arange(len(planes))[:, None] & 1
-    return planes[:, None] ^ (wanted - 1).astype(planes.dtype)[..., None, None, None]
+    literals = planes[:, None] ^ (wanted - 1).astype(planes.dtype)[..., None, None, None]
+    return reduce(and_, literals, ~np.zeros((), planes.dtype))

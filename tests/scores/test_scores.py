@@ -25,7 +25,9 @@ def random_families(rng, loci, slots, count=70):
     return chosen[:, 0], chosen[:, 1:]
 
 
-@pytest.mark.parametrize(("haplotypes", "planes"), [(1, 2), (31, 3), (129, 5), (600, 6), (1025, 5)])
+@pytest.mark.parametrize(
+    ("haplotypes", "planes"), [(1, 2), (31, 3), (129, 5), (600, 6), (1025, 5), (1100, 9), (1024, 7)]
+)
 def test_cells_are_counted(haplotypes, planes):
     codes = np.random.default_rng(haplotypes).integers(0, 2, (planes, haplotypes), np.int8)
     rows = np.stack([np.arange(planes), np.arange(planes)[::-1]], axis=1)
