@@ -71,19 +71,23 @@ def _sweep(
     def classes(loci: list[int]) -> int:
         return len(set(zip(*(columns[locus] for locus in loci), strict=True))) or 1
 
+    def has_room(carried: list[int], locus: int) -> bool:
+        cells = prod(levels[v] for v in (*carried, locus))
+        return len(carried) < max_clique and locus - carried[0] <= reach and cells <= 2**MAX_PLANES
+
     parents: dict[int, list[int]] = {}
     carried: list[int] = []
     for locus in np.flatnonzero(varies).tolist():
-        while carried and (
-            len(carried) >= max_clique
-            or locus - carried[0] > reach
-            or prod(levels[v] for v in (*carried, locus)) > 2**MAX_PLANES
-        ):
-            carried = carried[1:]
-        parents[locus], carried = carried, [*carried, locus]
-        # The oldest loci go first, wherever the others tell as many founders apart.
+        # Spare loci stay while there is room, so that one wrong allele does not turn a founder into another.
+        # The oldest go first, wherever the others tell as many founders apart.
         told_apart = classes(carried)
         for old in carried:
-            if classes(rest := [v for v in carried if v != old]) == told_apart:
+            rest = [v for v in carried if v != old]
+            if not has_room(carried, locus) and classes(rest) == told_apart:
                 carried = rest
+        while carried and not has_room(carried, locus):
+            carried = carried[1:]
+        parents[locus] = carried
+        if levels[locus] > 1:
+            carried = [*carried, locus]
     return parents
