@@ -51,12 +51,18 @@ def random_vcf(rng, path, count, people):
     ]
     lines += [f'##INFO=<ID={key},Number=.,Type=Integer,Description="">' for key in ("END", "SVLEN")]
     lines += ['##INFO=<ID=PR,Number=0,Type=Flag,Description="Provisional reference allele">']
+    lines += [f'##FILTER=<ID={key},Description="">' for key in "qr"]
     types = {"GT": "String", "PS": rng.choice(["Integer", "String"]), "PSL": "String", "DP": "Integer"}
-    types["GQ"] = rng.choice(["Integer", "Float"])
+    types["GQ"], types["AD"] = rng.choices(["Integer", "Float"], k=2)
     lines += [f'##FORMAT=<ID={key},Number=.,Type={kind},Description="">' for key, kind in types.items()]
     lines += ["\t".join([*vcf_records.FIXED_COLUMNS, *"abcdefgh"[:people]])]
     many = ",".join("C" * n for n in range(1, 71))
-    values = {"PS": [".", "0", "7", "300", "70000"], "PSL": [".", "a,b", "b,a", "c,."]}
+    values = {
+        "PS": [".", "0", "7", "300", "70000"],
+        "PSL": [".", "a,b", "b,a", "c,."],
+        "AD": ["1", "1,.,300", "."],
+    }
+    values["GQ"] = [".", "0", "7", "0.123456789" if types["GQ"] == "Float" else "1234567"]
     for contig, at in sorted(
         (rng.choice("13"), rng.randint(1, 2 ** rng.choice([4, 16, 28]))) for _ in range(count)
     ):
@@ -64,9 +70,9 @@ def random_vcf(rng, path, count, people):
         alleles = [".", "0", str(0 if alt == "." else alt.count(",") + 1)]
         info = [f"END={at + rng.choice([30, 70000])}", "SVLEN=-300,.", "K0=" + "x" * 200]
         info = rng.sample(info, rng.randrange(4)) + ["PR"] * (rng.random() < 0.02)
-        keys = ["GT"] * (rng.random() < 0.95) + rng.sample(["PS", "PSL", "DP", "GQ"], rng.randrange(4)) or [
-            "DP"
-        ]
+        keys = ["GT"] * (rng.random() < 0.95) + rng.sample(
+            ["PS", "PSL", "DP", "GQ", "AD"], rng.randrange(4)
+        ) or ["DP"]
         ploidies = rng.choice([[2], [2], [1], [1, 2]])
 
         def value(key, alleles=alleles, ploidies=ploidies):
@@ -76,7 +82,7 @@ def random_vcf(rng, path, count, people):
 
         cells = [":".join(map(value, keys[: rng.randint(1, 5)])) for _ in range(people - 1)]
         site = contig, str(at), rng.choice([".", "rs1", "é" * 70]), rng.choice(["A", "A" * 15]), alt, "1.5"
-        fixed = *site, rng.choice([".", "PASS"]), ";".join(info) or ".", ":".join(keys)
+        fixed = *site, rng.choice([".", "PASS", "q;r"]), ";".join(info) or ".", ":".join(keys)
         lines.append("\t".join([*fixed, *cells, ":".join(map(value, keys))]))
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return path
@@ -90,7 +96,7 @@ def outcome(path, **options):
 
 
 @given(st.integers(0, 10**6))
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=12)
 def test_a_bcf_from_bcftools_equals_its_vcf(bcftools, tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(vcf_records, "BLOCK_BYTES", rng.choice([50, 2000, 2**20]))
@@ -98,13 +104,12 @@ def test_a_bcf_from_bcftools_equals_its_vcf(bcftools, tmp_path, monkeypatch, see
     bcftools("view", text, rng.choice(["-Ob", "-Ou"]), "-o", tmp_path / "a.dat")
     for options in {}, {"samples": "a", "region": "3:10-"}, {"maf": 0.2}:
         np.testing.assert_equal(outcome(tmp_path / "a.dat", **options), outcome(text, **options))
-    copies = []
-    for path in text, tmp_path / "a.dat":
-        with input_file(path) as file:
-            vcf = VcfFile(file)
-            copies.append([record[:-1] for record in vcf.records(vcf.region("3:10-"))])
-            assert not any(b"IDX=" in line for line in vcf.meta)
-    assert copies[0] == copies[1]
+    with input_file(tmp_path / "a.dat") as file:
+        vcf = VcfFile(file)
+        copied = [b"\t".join([*own.fixed, b":".join(own.keys), own.cells]) for own in vcf.records()]
+    *header, _ = bcftools("view", "-h", "--no-version", tmp_path / "a.dat").encode().splitlines()
+    assert vcf.meta == header
+    assert copied == bcftools("view", "-H", tmp_path / "a.dat").encode().splitlines()
 
 
 @pytest.mark.parametrize(

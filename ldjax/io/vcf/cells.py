@@ -23,9 +23,7 @@ def format_cells(
     phase_sets: Int[np.ndarray, "loci people"] | None = None,
 ) -> list[bytes]:
     """For each locus, every person's GT, GT:DS, GT:PS or GT:DS:PS, each after a tab."""
-    symbols = max(int(calls.max()), 0) + 1 - ABSENT
-    first, second = (calls[:, :, slot].astype(np.uint16) - np.uint16(ABSENT % 2**16) for slot in range(2))
-    fields = [_call_texts(symbols).take((first * np.uint16(symbols) + second) * np.uint16(2) + phased)]
+    fields = [call_texts(calls, phased)]
     if dosage is not None:
         # NaN becomes the last of the texts.
         hundredths = np.fmin(dosage * np.float32(100) + np.float32(0.5), np.float32(201)).astype(np.intp)
@@ -43,11 +41,20 @@ def format_cells(
     return [row.tobytes().replace(b"\0", b"") for row in cells.view(np.uint8)]
 
 
+def call_texts(
+    calls: Int8[np.ndarray, "loci people 2"], phased: Bool[np.ndarray, "loci people"]
+) -> np.ndarray:
+    """Each call as a string of bytes, after a tab."""
+    symbols = max(int(calls.max()), 0) + 1 - ABSENT
+    first, second = (calls[:, :, slot].astype(np.uint16) - np.uint16(ABSENT % 2**16) for slot in range(2))
+    return _call_table(symbols).take((first * np.uint16(symbols) + second) * np.uint16(2) + phased)
+
+
 _DOSAGE_TEXTS = np.array([*(f"{hundredths / 100:.2f}" for hundredths in range(201)), "."], "S")
 
 
 @cache
-def _call_texts(symbols: int) -> np.ndarray:
+def _call_table(symbols: int) -> np.ndarray:
     """The text of each call, by first allele, second allele and phase. Alleles count from `ABSENT`."""
     names = ["." if allele <= MISSING else str(allele) for allele in range(ABSENT, ABSENT + symbols)]
     return np.array(

@@ -19,7 +19,7 @@ from isal import igzip
 from ldjax.io.bgzf import END_MARKER, is_bgzf
 from ldjax.io.source import InputFile
 from ldjax.io.vcf import bcf, text
-from ldjax.io.vcf.block import Block, SampleColumns
+from ldjax.io.vcf.block import Block, Record, SampleColumns
 from ldjax.io.vcf.index import Index, read_index
 from ldjax.panel.filters import find_samples
 from ldjax.panel.variants.region import Region
@@ -89,15 +89,9 @@ class VcfFile:
                 if loci.position[-1] > region.end or loci.contig_names[loci.contig[-1]] != contig:
                     break
 
-    def records(self, region: Region | None = None) -> Iterator[text.Record]:
+    def records(self, region: Region | None = None) -> Iterator[Record]:
         """The records of `blocks`, one by one and as text."""
-        blocks = self.blocks(region)
-        if self._bcf:
-            lines = self._lines(_joined(bcf.as_text(self.file, region)))
-            blocks = (_inside(text.parse_lines(group, self.columns), region) for group in lines)
-        for block in blocks:
-            assert isinstance(block, text.TextBlock)
-            yield from block.records()
+        return chain.from_iterable(block.records() for block in self.blocks(region))
 
     @cached_property
     def _index(self) -> Index | None:
@@ -187,14 +181,3 @@ def _inside(block: Block, region: Region | None) -> Block:
     for row in np.flatnonzero(on_contig & ~kept).tolist() if region.overlapping else ():
         kept[row] = region.holds(region.contig, loci.position.item(row), loci.alleles[row])
     return block.only(kept)
-
-
-def _joined(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Lines in pieces of a block's size."""
-    piece = bytearray()
-    for line in lines:
-        piece += line
-        if len(piece) >= BLOCK_BYTES:
-            yield bytes(piece)
-            piece.clear()
-    yield bytes(piece) + b"\n"
