@@ -36,21 +36,12 @@ type Fields = Int[np.ndarray, "4 fields records"]
 
 _HEAD = np.dtype(
     {
-        "names": [
-            "shared",
-            "individual",
-            "contig",
-            "position",
-            "quality",
-            "infos",
-            "alleles",
-            "samples",
-            "formats",
-        ],
-        "formats": ["<u4", "<u4", "<i4", "<u4", "<f4", "<u2", "<u2", "<u4", "u1"],
-        "offsets": [0, 4, 8, 12, 20, 24, 26, 28, 31],
+        "names": ["shared", "individual", "contig", "position", "quality", "infos", "alleles", "samples"],
+        "formats": ["<u4", "<u4", "<i4", "<u4", "<f4", "<u2", "<u2", "<u4"],
+        "offsets": [0, 4, 8, 12, 20, 24, 26, 28],
     }
 )
+"""The highest byte of `samples` is the number of FORMAT fields."""
 _TYPES = {1: np.dtype("i1"), 2: np.dtype("<i2"), 3: np.dtype("<i4"), 5: np.dtype("<f4"), 7: np.dtype("S1")}
 _WIDTHS = np.array([_TYPES[code].itemsize if code in _TYPES else 0 for code in range(16)])
 _LONG = 15
@@ -89,19 +80,28 @@ def read_header(stream: IO[bytes], name: str) -> Header:
 
 def blocks(pieces: Iterable[bytes], header: Header, columns: SampleColumns) -> Iterator[BcfBlock]:
     """The records in consecutive pieces of a file's contents."""
-    for data, starts in _whole_records(pieces, columns.file_name):
-        with _decoding(columns.file_name):
-            block = _decode(data, starts, header, columns)
-        yield block
-
-
-def contigs(pieces: Iterable[bytes], header: Header, name: str) -> list[str]:
-    """The contigs that have records."""
-    found: dict[int, None] = {}
-    for data, starts in _whole_records(pieces, name):
-        found |= dict.fromkeys(_heads(data, starts)["contig"].tolist())
-    with _decoding(name):
-        return [header.contigs[number] for number in found]
+    lengths = struct.Struct("<II").unpack_from
+    parts: list[bytes] = []
+    held, needed = 0, _HEAD.itemsize
+    for piece in pieces:
+        parts.append(piece)
+        if (held := held + len(piece)) < needed:
+            continue
+        # The padding lets a number at the very end be read as four bytes.
+        data, starts, at, last = b"".join([*parts, bytes(4)]), [], 0, held - _HEAD.itemsize
+        while at <= last:
+            shared, individual = lengths(data, at)
+            starts.append(at)
+            at += shared + individual + 8
+        needed = _HEAD.itemsize
+        if at > held:
+            needed, at = at - starts[-1], starts.pop()
+        parts, held = [data[at:held]], held - at
+        if starts:
+            with _decoding(columns.file_name):
+                yield _decode(data, np.array(starts), header, columns)
+    if held:
+        raise InputError(f"{columns.file_name} is truncated: it stops in the middle of a record")
 
 
 @dataclass(frozen=True)
@@ -150,13 +150,8 @@ class BcfBlock(Block):
                 place = self.place(rows[extra.argmax()])
                 raise InputError(f"{self.columns.file_name} at {place}: a call {POLYPLOID}")
             if codes.shape[2] != 2:
-                codes = np.dstack(
-                    [codes[:, :, 0], codes[:, :, 1] if codes.shape[2] > 1 else -np.ones_like(codes)]
-                )
-            own = _calls(codes, self.header.leading_marks)
-            if len(rows) == len(self):
-                return own
-            alleles[rows], phased[rows] = own
+                codes = np.dstack([codes, -np.ones_like(codes)])[:, :, :2].copy()
+            alleles[rows], phased[rows] = _calls(codes, self.header.leading_marks)
         return alleles, phased
 
     def values(self, row: int, key: bytes) -> list[bytes]:
@@ -291,37 +286,10 @@ def _decoding(name: str) -> Iterator[None]:
         raise InputError(f"{name} is truncated or damaged: it breaks the rules of BCF 2") from error
 
 
-def _whole_records(pieces: Iterable[bytes], name: str) -> Iterator[tuple[bytes, Column]]:
-    """Bytes, and where the records that they hold whole start."""
-    lengths = struct.Struct("<II").unpack_from
-    parts: list[bytes] = []
-    held, needed = 0, _HEAD.itemsize
-    for piece in pieces:
-        parts.append(piece)
-        if (held := held + len(piece)) < needed:
-            continue
-        # The padding lets a number at the very end be read as four bytes.
-        data, starts, at, last = b"".join([*parts, bytes(4)]), [], 0, held - _HEAD.itemsize
-        while at <= last:
-            shared, individual = lengths(data, at)
-            starts.append(at)
-            at += shared + individual + 8
-        needed = _HEAD.itemsize
-        if at > held:
-            needed, at = at - starts[-1], starts.pop()
-        parts, held = [data[at:held]], held - at
-        if starts:
-            yield data, np.array(starts)
-    if held:
-        raise InputError(f"{name} is truncated: it stops in the middle of a record")
-
-
-def _heads(data: bytes, starts: Column) -> np.ndarray:
-    return sliding_window_view(np.frombuffer(data, np.uint8), _HEAD.itemsize)[starts].view(_HEAD)[:, 0]
-
-
 def _decode(raw: bytes, starts: Column, header: Header, columns: SampleColumns) -> BcfBlock:
-    data, heads = np.frombuffer(raw, np.uint8), _heads(raw, starts)
+    """The block of the records that start at these places. Raises if their parts do not fit together."""
+    data = np.frombuffer(raw, np.uint8)
+    heads = sliding_window_view(data, _HEAD.itemsize)[starts].view(_HEAD)[:, 0]
     shared_end = starts + 8 + heads["shared"]
     _, id_size, id_start = _vector(data, starts + _HEAD.itemsize)
     allele_start = id_start + id_size
@@ -331,11 +299,9 @@ def _decode(raw: bytes, starts: Column, header: Header, columns: SampleColumns) 
         allele_end[rows] = start + size
     code, size, start = _vector(data, allele_end)
     info_start = start + size * _WIDTHS[code]
-    formats, end = _fields(data, shared_end, heads["formats"], columns.total)
-    samples = heads["samples"][heads["formats"] > 0] & 0xFFFFFF
-    if (info_start > shared_end).any() or (end != shared_end + heads["individual"]).any():
-        raise ValueError
-    if (samples != columns.total).any():
+    formats, end = _fields(data, shared_end, num_formats := heads["samples"] >> 24, columns.total)
+    wrong = (heads["samples"] & 0xFFFFFF != columns.total) & (num_formats > 0)
+    if (wrong | (info_start > shared_end) | (end != shared_end + heads["individual"])).any():
         raise ValueError
 
     ids = [raw[a:b].decode() or "." for a, b in zip(id_start.tolist(), allele_start.tolist(), strict=True)]

@@ -45,11 +45,16 @@ def call_texts(
     calls: Int8[np.ndarray, "loci people 2"], phased: Bool[np.ndarray, "loci people"]
 ) -> np.ndarray:
     """Each call as a string of bytes, after a tab."""
+    if 0 <= calls.min() <= calls.max() < 10:
+        # Adding to the bytes of a template is several times faster than looking them up.
+        digits = calls.astype("<u2", order="C").view("<u4")[:, :, 0] << 8
+        return (digits + _UNPHASED + phased * (_PHASED - _UNPHASED)).view("S4")
     symbols = max(int(calls.max()), 0) + 1 - ABSENT
     first, second = (calls[:, :, slot].astype(np.uint16) - np.uint16(ABSENT % 2**16) for slot in range(2))
     return _call_table(symbols).take((first * np.uint16(symbols) + second) * np.uint16(2) + phased)
 
 
+_UNPHASED, _PHASED = np.frombuffer(b"\t0/0\t0|0", "<u4")
 _DOSAGE_TEXTS = np.array([*(f"{hundredths / 100:.2f}" for hundredths in range(201)), "."], "S")
 
 

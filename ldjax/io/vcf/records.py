@@ -71,7 +71,8 @@ class VcfFile:
         if self._index:
             return Region.parse(wanted, self._index.contigs)
         if self._bcf:
-            return Region.parse(wanted, bcf.contigs(self._pieces(0, BLOCK_BYTES), self._bcf, self.file.name))
+            contigs = (name for block in self.blocks() for name in block.loci.contig_names)
+            return Region.parse(wanted, dict.fromkeys(contigs))
         lines = chain.from_iterable(self._lines(self._pieces(0, BLOCK_BYTES)))
         names = dict.fromkeys(line[: line.find(b"\t")] for line in lines)
         return Region.parse(wanted, [name.decode(errors="replace") for name in names])

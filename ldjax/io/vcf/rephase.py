@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import compress, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,34 +47,26 @@ def write_rephased(
 
     Records that gave no locus are copied as they are if `keep_others`.
     """
-    locus_of = np.full(record_numbers.max() + 2, -1)
-    locus_of[record_numbers] = np.arange(len(store))
-
-    def entries() -> Iterator[Entry]:
-        for number, record in enumerate(vcf.records(region)):
-            locus = locus_of.item(min(number, len(locus_of) - 1))
-            if keep_others or locus >= 0:
-                yield record, locus
-
-    seen: dict[str, None] = {}
-    in_order, contig, position, count = True, "", 0, 0
+    rank = {contig: number for number, contig in enumerate(store.contig_names)}
     sites = (site for block in vcf.blocks(region) for site in block.sites())
-    for number, (name, at) in enumerate(sites):
-        if keep_others or locus_of.item(min(number, len(locus_of) - 1)) >= 0:
-            in_order &= at >= position if name == contig else name not in seen
-            contig, position, count = name, at, count + 1
-            seen[contig] = None
-    rank = {contig: i for i, contig in enumerate(dict.fromkeys([*store.contig_names, *seen]))}
-    ordered = entries() if in_order else _sorted(entries(), rank)
+    places = np.fromiter(((at, rank.setdefault(name, len(rank))) for name, at in sites), "2i8")
+    locus_of = np.full(len(places), -1)
+    locus_of[record_numbers] = np.arange(len(store))
+    copied = (locus_of >= 0) | keep_others
+    position, contig = places[copied].T
+    ordered: Iterator[Entry] = compress(zip(vcf.records(region), locus_of, strict=True), copied)
+    same_contig, count = np.diff(contig) == 0, len(contig)
+    # Contigs may keep their order if each is in one run.
+    if (np.diff(position)[same_contig] < 0).any() or count - same_contig.sum() > len(np.unique(contig)):
+        ordered = _reordered(ordered, np.lexsort((position, contig)))
 
     declared = set(vcf.declared_contigs)
     meta = [*vcf.meta, *(f"##contig=<ID={name}>".encode() for name in rank if name not in declared)]
     if not meta[0].startswith(b"##fileformat="):
         meta.insert(0, b"##fileformat=VCFv4.2")
-    if not any(line.startswith(b"##FORMAT=<ID=GT,") for line in meta):
-        meta.append(GT_LINE.encode())
-    if store.has_phase_sets and not any(line.startswith(b"##FORMAT=<ID=PS,") for line in meta):
-        meta.append(PS_LINE.encode())
+    for needed in GT_LINE.encode(), *[PS_LINE.encode()] * store.has_phase_sets:
+        if not any(line.startswith(needed[: needed.index(b",") + 1]) for line in meta):
+            meta.append(needed)
     step = min(_LINES_PER_PIECE, max(1, CALLS_PER_PIECE // vcf.columns.total))
 
     def pieces() -> Iterator[partial[bytes]]:
@@ -86,14 +77,12 @@ def write_rephased(
     write_lines(path, meta, vcf.samples, pieces())
 
 
-def _sorted(entries: Iterable[Entry], rank: dict[str, int]) -> Iterator[Entry]:
-    """The records by contig and position. They wait on disk meanwhile."""
+def _reordered(entries: Iterable[Entry], order: Int[np.ndarray, " records"]) -> Iterator[Entry]:
+    """The records in another order. They wait on disk meanwhile."""
     with closing(Shelf[Entry]()) as shelf:
-        places = array("q")
         for entry in entries:
             shelf.add(entry, 1)
-            places.extend((entry[0].position, rank[entry[0].contig]))
-        for row in np.lexsort(np.array(places).reshape(-1, 2).T)[:, None]:
+        for row in order[:, None]:
             yield next(shelf.fetch(row))[0]
 
 
