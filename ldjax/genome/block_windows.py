@@ -7,7 +7,6 @@ Each window lists the candidate blocks that end in its core, looking back as far
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -109,9 +108,7 @@ def network_blocks(
             return window
         behind = source.placed(slice(window.low, window.start))
         varies = np.flatnonzero(varying(stored.take(behind, keep_outside=True, predictors=0)))
-        return window._replace(
-            low=window.low + int(varies[-MAX_LOCI]) if len(varies) > MAX_LOCI else window.low
-        )
+        return window._replace(low=window.low + int(varies[-MAX_LOCI])) if len(varies) > MAX_LOCI else window
 
     windows = list(map(narrowed, source.windows(size, behind=max_bp)))
     jobs = ((*source.model(w.span), w.core.start, max_bp, seed) for w in windows)
@@ -155,8 +152,6 @@ def haplotypes_of(
 
 def _memory(source: Input, windows: list[Window]) -> int:
     """Estimate the bytes that the widest window needs."""
-    longest = max(chain([0], (window.high - window.low for window in windows)))
     stored = source.stored
-    return longest * (
-        2 * BLOCK_DRAWS if isinstance(stored, StoredModel) else _BYTES_PER_CALL * stored.num_people
-    )
+    per_locus = 2 * BLOCK_DRAWS if isinstance(stored, StoredModel) else _BYTES_PER_CALL * stored.num_people
+    return per_locus * max((window.high - window.low for window in windows), default=0)

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -30,13 +30,6 @@ if TYPE_CHECKING:
 _SIZING = Sizing(2**23, 512, 8192)
 _LEAST_MARGIN = 256
 _BYTES_PER_CALL, _BYTES_PER_JOB = 40, 2**29
-
-
-class _Part(NamedTuple):
-    """How a window phased its loci of one pattern of ploidy."""
-
-    pattern: bytes
-    turns: Turns
 
 
 @contextmanager
@@ -78,8 +71,7 @@ def cohort_turns(
 
 def cohort_windows(store: Store, window: int | None) -> list[Window]:
     """Cut the windows for phasing, with cores of `window` loci or a default that suits the cohort."""
-    if window is None:
-        window = _SIZING.loci(store.num_people)
+    window = window or _SIZING.loci(store.num_people)
     return overlapping(len(store), window, max(window // 8, _LEAST_MARGIN))
 
 
@@ -129,7 +121,7 @@ def _completed_cores(
     for window, (calls, parts) in zip(windows, found, strict=True):
         calls = calls[window.core]
         exchanged = np.zeros(calls.shape[:2], bool)
-        for pattern, turns in parts:
+        for pattern, turns in parts.items():
             rows = turns.locus[(turns.locus >= window.start) & (turns.locus < window.stop)] - window.start
             exchanged[rows] = ligations[pattern].exchanges(turns, window.start, window.stop)
         calls = np.where((exchanged & (calls[:, :, 1] != ABSENT))[:, :, None], calls[:, :, ::-1], calls)
@@ -158,11 +150,11 @@ def _phase(genotypes: Genotypes, settings: Settings, low: int, progress: Progres
 
 def _fill(
     genotypes: Genotypes, settings: Settings, low: int, progress: Progress = silent
-) -> tuple[Int8[np.ndarray, "loci people 2"], list[_Part]]:
-    """Phase and fill one window, whose first locus is `low`. Gives its calls, and what ligation needs."""
+) -> tuple[Int8[np.ndarray, "loci people 2"], dict[bytes, Turns]]:
+    """Phase and fill one window, whose first locus is `low`. Gives its calls, and its swaps by ploidy."""
     from ldjax.genome.phasing_rounds import fill_cohort
 
-    calls, parts = genotypes.calls.copy(), []
+    calls, parts = genotypes.calls.copy(), {}
     for pattern, index, part in ploidy_parts(genotypes, np.flatnonzero(~barely_called(genotypes))):
         present = part.calls[0, :, 0] != ABSENT
         people = slice(None) if present.all() else np.flatnonzero(present)
@@ -170,5 +162,5 @@ def _fill(
         filled[:, people] = fill_cohort(part.take_people(people), settings, progress=progress)
         calls[index] = filled
         turns = Turns.between(part, filled, low + index)
-        parts.append(_Part(pattern, turns._replace(contig=genotypes.loci.contig[index])))
+        parts[pattern] = turns._replace(contig=genotypes.loci.contig[index])
     return calls, parts

@@ -68,11 +68,8 @@ def _frames(margin: int, left: WindowFit | None, right: WindowFit | None) -> tup
     """Describe the neighbours that a window's graphs must fit: a frame for each graph, or one for all."""
     if left is None:
         return (Frame(margin),)
-    sides = (
-        [Side(graph.dag.parents, graph.intervals) for graph in side.graphs.values()]
-        for side in (left, right)
-        if side
-    )
+    fits = [left, right] if right else [left]
+    sides = ([Side(graph.dag.parents, graph.intervals) for graph in fit.graphs.values()] for fit in fits)
     return tuple(Frame(margin, *both) for both in zip(*sides, strict=True))
 
 

@@ -120,15 +120,12 @@ class Input:
             return min(max(found - self.region.start, 0), len(self))
 
         def cut(length: int) -> list[Window]:
-            return [
-                Window(
-                    start if behind is None else past(start, -behind, 0),
-                    start,
-                    stop,
-                    stop if ahead is None else past(stop - 1, ahead, 1),
-                )
-                for _, start, stop, _ in overlapping(len(self), length, 0)
-            ]
+            windows = []
+            for _, start, stop, _ in overlapping(len(self), length, 0):
+                low = start if behind is None else past(start, -behind, 0)
+                high = stop if ahead is None else past(stop - 1, ahead, 1)
+                windows.append(Window(low, start, stop, high))
+            return windows
 
         windows = cut(self.window_size(size))
         # On a dense map the default grows, so that most of the work is not on flanks.

@@ -80,10 +80,8 @@ def network_pieces(store: Store, settings: Settings, runner: Runner, window: int
     for result in alternation.alternate(
         runner, _search, arguments, len(spans), stage="searching", memory=memory
     ):
-        piece = result.piece
-        yield replace(
-            piece, settings={**piece.settings, "window": size}, extras={**piece.extras, **of_ploidy}
-        )
+        piece, recorded = result.piece, {**result.piece.settings, "window": size}
+        yield replace(piece, settings=recorded, extras={**piece.extras, **of_ploidy})
 
 
 def _size(store: Store, reach: int, window: int | None) -> int:

@@ -94,9 +94,8 @@ def posterior(
 
     slots = genotypes.calls.reshape(len(calls), -1)
     alleles = np.array([slots.max(axis=1) >= 0, (slots == MISSING).any(axis=1)], int)
-    return Posterior(
-        _completed(genotypes, calls, in_phase & phased_elsewhere), dosage, Sums(moments, alleles)
-    )
+    completed = _completed(genotypes, calls, in_phase & phased_elsewhere)
+    return Posterior(completed, dosage, Sums(moments, alleles))
 
 
 def _summarise(
@@ -119,9 +118,8 @@ def _summarise(
     for alts in np.unique(num_alts[group.free]).tolist():
         loci = np.flatnonzero(group.free & (num_alts == alts))
         calls, variable = best[loci], group.variable[loci]
-        states = chance[
-            (group.first_state[variable] - variable - 1)[:, :, None] + np.arange(2 ** group.bits[loci[0]] - 1)
-        ]
+        first_row = group.first_state[variable] - variable - 1
+        states = chance[first_row[:, :, None] + np.arange(2 ** group.bits[loci[0]] - 1)]
         hidden = (states[:, :, :alts] * (calls == MISSING)[:, :, None]).sum(axis=1)
         if group.ties is not None:
             half = (group.ties[loci, lanes] != FIXED) & (calls.min(axis=1) < 0) & (calls.max(axis=1) >= 0)

@@ -161,9 +161,8 @@ class Group:
             seen = np.flatnonzero(np.bincount(code.ravel()))
             kinds[rows] = np.searchsorted(seen, code)
             allele = np.arange(1, 2**bits + 1)
-            first, second = (
-                (c == 0) | (c == allele) for c in (seen[:, None] >> 7 & 127, seen[:, None] & 127)
-            )
+            one, other = seen[:, None] >> 7 & 127, seen[:, None] & 127
+            first, second = (one == 0) | (one == allele), (other == 0) | (other == allele)
             written = first[:, :, None] & second[:, None, :]
             allowed = np.stack([written, written.transpose(0, 2, 1)], axis=1)
             allowed[seen >> 14 == 1] = allowed[seen >> 14 == 1].any(axis=1, keepdims=True)

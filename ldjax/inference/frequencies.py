@@ -56,6 +56,12 @@ class _Clique:
     """Each allele's part in the first pass's message."""
     promise: np.ndarray = field(init=False)
     """How frequent a whole haplotype with each state of the clique can become, up to a constant."""
+    possible: Bool[np.ndarray, "*separator"] = field(init=False)
+    """The states of its other loci that can occur. They are few, and the beams carry only those."""
+
+    def compact(self, table: np.ndarray) -> np.ndarray:
+        """Turn a table that broadcasts over the clique into one of alleles x possible states."""
+        return np.broadcast_to(table, self.share.shape)[:, self.possible]
 
 
 @dataclass(eq=False)
@@ -87,17 +93,22 @@ def commonest(
     bonus = np.zeros(seen.shape)
     bonus[index] = _TIE_BREAK * np.random.default_rng(0).random((len(index), seen.shape[1]))
     order, cliques, log_bound = _first_pass(dag, seen.sum(axis=1), index.tolist(), bonus, beam)
-    waiting: dict[int, list[tuple[Scope, _Beam]]] = {}
+    waiting: dict[int, list[tuple[np.ndarray, _Beam]]] = {}
     for rank, clique in enumerate(cliques):
-        merged = _merge(waiting.pop(rank, []), clique.scope, clique.promise, beam)
-        if merged or clique.chosen:
-            found = _eliminate(
-                merged or _Beam(np.ones((1, *clique.share.shape)), 0.0, _Trail([])), clique, beam
-            )
-            waiting.setdefault(clique.scope[1] if clique.scope[1:] else -1, []).append(
-                (clique.scope[1:], found)
-            )
-    final = _merge(waiting[-1], (), np.ones(()), beam)
+        promise = clique.compact(clique.promise)
+        merged = _merge(waiting.pop(rank, []), promise, beam)
+        if not merged and not clique.chosen:
+            continue
+        found = _eliminate(
+            merged or _Beam(np.ones((1, *promise.shape)), 0.0, _Trail([])), clique, promise, beam
+        )
+        # An impossible state may read any column, since its share in the parent is 0.
+        column = np.maximum(np.cumsum(clique.possible) - 1, 0).reshape(clique.possible.shape)
+        parent = clique.scope[1] if clique.scope[1:] else -1
+        if parent >= 0:
+            column = cliques[parent].compact(_widen(column, clique.scope[1:], cliques[parent].scope))
+        waiting.setdefault(parent, []).append((column, found))
+    final = _merge(waiting[-1], np.ones(()), beam)
     assert final is not None
     best = np.argsort(-final.ratio, kind="stable")[:top]
     best = best[final.ratio[best] > 0]
@@ -160,15 +171,13 @@ def _first_pass(
         for locus, table in zip(some.tolist(), logs, strict=True):
             table += bonus[locus, : table.shape[-1]]
             axes = [rank[v] for v in (*parents[locus], locus)]
-            beliefs[min(axes)] += _widen(
-                table.transpose(np.argsort(axes)), tuple(sorted(axes)), scopes[min(axes)]
-            )
+            ordered = table.transpose(np.argsort(axes))
+            beliefs[min(axes)] += _widen(ordered, tuple(sorted(axes)), scopes[min(axes)])
     cliques, log_bound, wanted = [], 0.0, set(chosen)
     for locus, scope, belief in zip(order, scopes, beliefs, strict=True):
         message = belief.max(axis=0) if locus in wanted else np.logaddexp.reduce(belief, axis=0)
-        cliques.append(
-            _Clique(scope, locus in wanted, np.exp(belief - np.where(message > -np.inf, message, 0)))
-        )
+        share = np.exp(belief - np.where(message > -np.inf, message, 0))
+        cliques.append(_Clique(scope, locus in wanted, share))
         if len(scope) > 1:
             beliefs[scope[1]] += _widen(message, scope[1:], scopes[scope[1]])
         else:
@@ -178,11 +187,9 @@ def _first_pass(
         if len(own.scope) > 1:
             above = cliques[own.scope[1]]
             gone = [axis for axis, i in enumerate(above.scope) if i not in own.scope]
-            outside = above.promise.sum(
-                tuple(a for a in gone if not cliques[above.scope[a]].chosen), keepdims=True
-            )
-            outside = outside.max(axis=tuple(gone))
-        own.promise = own.share * (outside / outside.max())
+            summed = tuple(axis for axis in gone if not cliques[above.scope[axis]].chosen)
+            outside = above.promise.sum(summed, keepdims=True).max(axis=tuple(gone))
+        own.promise, own.possible = own.share * (outside / outside.max()), np.asarray(outside > 0)
     return order, cliques, log_bound
 
 
@@ -191,31 +198,34 @@ def _widen(table: np.ndarray, scope: Scope, wider: Scope) -> np.ndarray:
     return table[..., *(slice(None) if i in scope else None for i in wider)]
 
 
-def _merge(inputs: list[tuple[Scope, _Beam]], scope: Scope, promise: np.ndarray, beam: int) -> _Beam | None:
-    """Join the beams of a clique's children, keeping the most promising combinations of candidates."""
+def _merge(inputs: list[tuple[np.ndarray, _Beam]], promise: np.ndarray, beam: int) -> _Beam | None:
+    """Join the beams of a clique's children, keeping the most promising combinations of candidates.
+
+    Each beam comes with the column of its messages that each cell of `promise` reads.
+    """
     merged = None
-    for own_scope, other in sorted(inputs, key=lambda item: len(item[1].ratio)):
-        ratio = np.broadcast_to(_widen(other.ratio, own_scope, scope), (len(other.ratio), *promise.shape))
+    for column, other in sorted(inputs, key=lambda child: len(child[1].ratio)):
+        ratio = other.ratio.take(column, axis=1)
         if merged is None:
             merged = _Beam(ratio, other.scale, other.trail)
             continue
         scores = (merged.ratio * promise).reshape(len(merged.ratio), -1) @ ratio.reshape(len(ratio), -1).T
         left, right, peak = _best(scores, beam)
         trail = _Trail([(merged.trail, left), (other.trail, right)])
-        merged = _Beam(
-            merged.ratio[left] * ratio[right] / peak, merged.scale + other.scale + np.log(peak), trail
-        )
+        scale = merged.scale + other.scale + np.log(peak)
+        merged = _Beam(merged.ratio[left] * ratio[right] / peak, scale, trail)
     return merged
 
 
-def _eliminate(found: _Beam, clique: _Clique, beam: int) -> _Beam:
+def _eliminate(found: _Beam, clique: _Clique, promise: np.ndarray, beam: int) -> _Beam:
     """Sum a clique's locus out or, if it is a chosen one, extend the candidates by its alleles."""
+    share = clique.compact(clique.share)
     if not clique.chosen:
-        return _Beam((found.ratio * clique.share).sum(axis=1), found.scale, found.trail)
-    scores = (found.ratio * clique.promise).reshape(*found.ratio.shape[:2], -1).sum(axis=2)
+        return _Beam((found.ratio * share).sum(axis=1), found.scale, found.trail)
+    scores = np.einsum("cas,as->ca", found.ratio, promise)
     row, allele, peak = _best(scores, beam)
     trail = _Trail([(found.trail, row)], (clique.scope[0], allele))
-    return _Beam(found.ratio[row, allele] * clique.share[allele] / peak, found.scale + np.log(peak), trail)
+    return _Beam(found.ratio[row, allele] * share[allele] / peak, found.scale + np.log(peak), trail)
 
 
 def _best(scores: Float[np.ndarray, "rows columns"], beam: int) -> tuple[np.ndarray, np.ndarray, float]:

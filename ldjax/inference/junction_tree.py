@@ -126,9 +126,8 @@ class JunctionTree:
             width *= 4
         circuit, steps, self._terms = flatten(self._tree, self._outputs, width)
         del self._tree
-        self._program = Program(
-            *jax.device_put((circuit, np.int32(steps), *_tables(self._factors, self.group)))
-        )
+        arrays = circuit, np.int32(steps), *_tables(self._factors, self.group)
+        self._program = Program(*jax.device_put(arrays))
         self._rows = circuit.flags.size
         # Half of the memory is left for the results.
         room = devices.memory() // 2 // (_CELL_BYTES * self.num_rows)
@@ -264,8 +263,5 @@ def _tables(factors: Factors, group: Group) -> tuple[np.ndarray, np.ndarray, np.
     all_fields = np.zeros((3, padded(used.shape[1])), np.int32)
     all_fields[1] = num_sources - 1
     all_fields[:, : used.shape[1]] = used
-    return (
-        np.pad(table, (0, padded(len(table) + 1) - len(table))),
-        np.pad(starts, (0, padded(len(starts)) - len(starts))),
-        all_fields,
-    )
+    table = np.pad(table, (0, padded(len(table) + 1) - len(table)))
+    return table, np.pad(starts, (0, padded(len(starts)) - len(starts))), all_fields

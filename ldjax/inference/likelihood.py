@@ -62,13 +62,8 @@ def leading_log_likelihood(
     the log-likelihood, and for complete haplotypes each is just a sum over the window's tables.
     """
     dag = closed(cut(model.distribution, 0, len(genotypes.loci)), 0)
-    cells = dag.cell_start[count]
-    dag = replace(
-        dag,
-        cell_start=np.minimum(dag.cell_start, cells),
-        cell_alleles=dag.cell_alleles[:cells],
-        cell_counts=dag.cell_counts[:cells],
-    )
+    starts = np.minimum(dag.cell_start, dag.cell_start[count])
+    dag = replace(cut(dag, 0, count), parents=dag.parents, cell_start=starts)
     leading = replace(model, loci=genotypes.loci, best=dag, predictors=())
     return log_likelihood(leading, genotypes, progress=progress)
 

@@ -132,9 +132,8 @@ def _cheaper_parts(factors: Factors, shared: JunctionTree) -> list[Int[np.ndarra
 def _by_missing_loci(group: Group) -> list[Int[np.ndarray, " lanes"]]:
     """Split the lanes into sets that lack the same loci. Those that lack the most come first."""
     missing = group.calls.min(axis=1).T < 0
-    _, pattern, sizes = np.unique(
-        np.packbits(missing, axis=1), axis=0, return_inverse=True, return_counts=True
-    )
+    packed = np.packbits(missing, axis=1)
+    _, pattern, sizes = np.unique(packed, axis=0, return_inverse=True, return_counts=True)
     parts = np.split(np.argsort(pattern, kind="stable"), np.cumsum(sizes)[:-1])
     return sorted(parts, key=lambda lanes: -np.count_nonzero(missing[lanes[0]]))
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -103,7 +103,7 @@ class _Graph:
 
     def tables(self, loci: Int[np.ndarray, " some"]) -> tuple[Conditionals, int]:
         """Give sorted loci's tables, in a segment that also holds their parents, and its first locus."""
-        family = [*loci[[0, -1]].tolist(), *(parent for v in loci.tolist() for parent in self[v])]
+        family = [*loci[[0, -1]].tolist(), *chain.from_iterable(map(self.__getitem__, loci.tolist()))]
         low, high = min(family), max(family) + 1
         if low < self._first or high > self._first + len(self._model.loci):
             room = max(_SEGMENT - (high - low), 0)
@@ -129,7 +129,7 @@ def _batches(graph: _Graph, wanted: range, size: int) -> Iterator[dict[int, int]
             if levels:
                 yield levels
             levels, low, high = {}, locus, locus
-        levels[locus] = 1 + max([levels.get(parent, 0) for parent in graph[locus]], default=0)
+        levels[locus] = 1 + max(map(levels.get, graph[locus], repeat(0)), default=0)
     if levels:
         yield levels
 

@@ -7,7 +7,7 @@ window at a time, and both give the same blocks as if all came at once.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import pairwise, starmap
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -88,13 +88,12 @@ def best_cut(windows: list[Window], found: Iterable[Candidates]) -> Members:
             if best[locus + 1] > best[locus]:
                 start[locus] = first[own][totals.argmax()]
 
-    def backwards(end: int) -> Iterator[tuple[int, int]]:
-        while end > 0:
-            if start[end] < end:
-                yield int(start[end]), end
-            end = int(start[end]) - 1
-
-    return _members(list(backwards(count - 1))[::-1], eligible)
+    taken, end = [], count - 1
+    while end > 0:
+        if start[end] < end:
+            taken.append((int(start[end]), end))
+        end = int(start[end]) - 1
+    return _members(taken[::-1], eligible)
 
 
 def _members(segments: list[tuple[int, int]], eligible: Bool[np.ndarray, " loci"]) -> Members:

@@ -54,7 +54,5 @@ def _rows(alleles: Iterable[np.ndarray]) -> Iterator[Float[np.ndarray, " earlier
         for at in range(0, len(piece), _TILE):
             new = piece[at : at + _TILE]
             recent = new if recent is None else np.concatenate([recent[-MAX_LOCI:], new])
-            for end, row in enumerate(
-                np.nan_to_num(d_prime(new, recent), nan=STRONG), len(recent) - len(new)
-            ):
-                yield row[:end]
+            rows = np.nan_to_num(d_prime(new, recent), nan=STRONG)
+            yield from (row[:end] for end, row in enumerate(rows, len(recent) - len(new)))

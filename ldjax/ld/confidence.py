@@ -73,10 +73,8 @@ class Intervals:
         return found.astype("<u4")[:, None].view(np.int8)
 
 
-@cache
-def remembered(below: int | None = None) -> Intervals:
-    """Give this process's `Intervals`, whose cache lasts from one window to the next."""
-    return Intervals(below)
+remembered = cache(Intervals)
+"""Gives this process's `Intervals`, whose cache lasts from one window to the next."""
 
 
 def bounds(counts: Counts, below: int | None = None) -> Int8[np.ndarray, "pairs 4"]:

@@ -57,9 +57,8 @@ def gabriel(markers: Markers, since: int, max_bp: float, progress: Progress = si
     work, pieces = partial(_candidates, markers, stops, advance), list(starmap(range, pairwise(cuts)))
     # One piece stays in this thread, whose tables of the last window are still of use.
     first, last = np.concatenate(spread(work, pieces), axis=1) if parts > 1 else work(pieces[0])
-    return Candidates(
-        np.array([common[first], common[last], position[last] - position[first]]), is_common[since:]
-    )
+    length = position[last] - position[first]
+    return Candidates(np.array([common[first], common[last], length]), is_common[since:])
 
 
 def _bounds(

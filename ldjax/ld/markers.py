@@ -127,16 +127,9 @@ class Markers:
             resolved = abs(u) @ abs(v).T
             both, unresolved = both + (resolved + u @ v.T) / 2, unresolved - resolved
         if (x_called == (usual := x_called[:1])).all() and (y_called == usual).all():
-            return Counts(
-                count_shared(usual, usual), count_shared(x, usual), count_shared(usual, y), both, unresolved
-            )
-        return Counts(
-            count_shared(x_called, y_called),
-            count_shared(x, y_called),
-            count_shared(x_called, y),
-            both,
-            unresolved,
-        )
+            x_called = y_called = usual  # The margins then broadcast, and cost next to nothing.
+        first, second = count_shared(x, y_called), count_shared(x_called, y)
+        return Counts(count_shared(x_called, y_called), first, second, both, unresolved)
 
     def window[Result](
         self,
@@ -168,9 +161,8 @@ class Markers:
     def rarity(self, some: Index) -> Float[np.ndarray, "2 chosen"]:
         """Bound each locus's |log odds| from both sides, over the calls shared with any other of `some`."""
         called = self.called[some]
-        minor, total = (
-            np.bitwise_count(words).sum(axis=1, dtype=float) for words in (self.minor[some], called)
-        )
+        minor = np.bitwise_count(self.minor[some]).sum(axis=1, dtype=float)
+        total = np.bitwise_count(called).sum(axis=1, dtype=float)
         lost = np.bitwise_count(np.bitwise_or.reduce(called)).sum() - total.min()
         # A pair has no r2 unless each allele is seen at least once.
         counts = np.array([minor, total - minor])
@@ -185,21 +177,16 @@ def tiles(count: int, size: int = _TILE) -> Iterator[Index]:
 
 def window_stops(loci: Loci, max_bp: float) -> Int[np.ndarray, " loci"]:
     """For each locus, find the first that is more than `max_bp` after it or on a later contig."""
-    return np.concatenate(
-        [
-            part.start + np.searchsorted(loci.position[part], loci.position[part] + max_bp, side="right")
-            for part in loci.contig_slices()
-        ]
-    )
+    contigs = ((part.start, loci.position[part]) for part in loci.contig_slices())
+    return np.concatenate([start + np.searchsorted(bp, bp + max_bp, side="right") for start, bp in contigs])
 
 
 def from_genotypes(genotypes: Genotypes, trusted: Bool[np.ndarray, " people"] | None = None) -> Markers:
     """Pack genotypes. For a segment of a longer map, `trusted` says who is `wholly_phased` on it all."""
     calls = genotypes.calls
     if genotypes.all_phased and genotypes.phase_sets is None and calls.min() >= 0:
-        return from_haplotypes(
-            genotypes.loci, (calls[rows].reshape(len(rows), -1) for rows in tiles(len(calls)))
-        )
+        pieces = (calls[rows].reshape(len(rows), -1) for rows in tiles(len(calls)))
+        return from_haplotypes(genotypes.loci, pieces)
     major, counted, maf = _alleles(calls.reshape(len(calls), -1))
     first, second = np.ascontiguousarray(np.moveaxis(calls, 2, 0))
     haploid, whole = second == ABSENT, (first >= 0) & (second >= 0)

@@ -38,9 +38,8 @@ def four_gamete(markers: Markers, since: int, max_bp: float, progress: Progress 
         rarest = estimate(markers.count(ends, starts)).frequencies.min(axis=0)
         inside = (starts < ends[:, None]) & (ends[:, None] < stops[starts])
         floors = np.maximum.accumulate(np.where(inside & (rarest > _GAMETE), starts + 1, floor).max(axis=1))
-        end, start = np.nonzero(
-            inside & (rarest <= _GAMETE) & (starts >= floors[:, None]) & (ends[:, None] >= since)
-        )
+        unbroken = inside & (rarest <= _GAMETE) & (starts >= floors[:, None])
+        end, start = np.nonzero(unbroken & (ends[:, None] >= since))
         candidates.append(np.array([starts[start], ends[end]], np.int32))
         floor = floors[-1]
     first, last = np.concatenate(candidates, axis=1)

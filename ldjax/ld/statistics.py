@@ -71,10 +71,8 @@ def rounded(values: np.ndarray) -> np.ndarray:
 def lod(counts: Counts, found: Estimate) -> np.ndarray:
     """Give each pair's LOD score: the log10 likelihood ratio against independence."""
     cells, unresolved = counts.cells(), counts.unresolved
-    full, null = (
-        _log_likelihood(cells, unresolved, each.frequencies)
-        for each in (found, found._replace(d=0 * found.d))
-    )
+    full = _log_likelihood(cells, unresolved, found.frequencies)
+    null = _log_likelihood(cells, unresolved, found._replace(d=0 * found.d).frequencies)
     return np.maximum(full - null, 0) / np.log(10)
 
 

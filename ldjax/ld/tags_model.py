@@ -63,9 +63,8 @@ def model_tags(
         before = int(taken.sum())
         progress("choosing tags", before / budget if r2 is None else float(np.mean(~(reached < r2))))
         errors[~wanted] = 0
-        _add_tags(
-            errors, taken, allowed, r2, min(budget, int(_GROWTH * before) + 1 + int(wanted.sum()) // 100)
-        )
+        most = int(_GROWTH * before) + 1 + int(wanted.sum()) // 100
+        _add_tags(errors, taken, allowed, r2, min(budget, most))
         if taken.sum() == before:
             return taken, reached
 

@@ -37,9 +37,8 @@ def fit_backoff(pairs: Sequence[tuple[Dag, Dag]], num_alleles: Int[np.ndarray, "
     for seen, unseen in pairs:
         loci = np.flatnonzero(small_tables(seen, num_alleles) & (num_alleles == alleles))
         loci = loci[:: 1 + 4 * len(pairs) * len(loci) // _STATES]
-        for (_, counts), (_, new) in zip(
-            *(dense_counts(dag, num_alleles, loci) for dag in (seen, unseen)), strict=True
-        ):
+        searched, held_out = dense_counts(seen, num_alleles, loci), dense_counts(unseen, num_alleles, loci)
+        for (_, counts), (_, new) in zip(searched, held_out, strict=True):
             parts.append(np.stack([counts, neighbours(counts), new])[:, new.any(axis=-1)])
     states = np.concatenate(parts, axis=1, dtype=np.float32)
     most = 2 * _STATES // states.shape[2]  # As many cells as for SNPs.

@@ -16,11 +16,11 @@ from ldjax.panel import Loci
 if TYPE_CHECKING:
     from jaxtyping import Float, Int, Int8
 
-STATIC_FIELDS = "loci", "num_haplotypes", "score", "settings"
-"""The fields of a `Model` that JAX does not trace."""
+_STATIC = {"static": True}
+"""Marks a field that JAX does not trace."""
 
 
-@pytree()
+@pytree
 @dataclass(frozen=True, eq=False)
 class Dag:
     """A directed acyclic graph over the loci, with sparse, smoothed conditional tables.
@@ -90,7 +90,7 @@ class Summary(NamedTuple):
     score: float
 
 
-@pytree(STATIC_FIELDS)
+@pytree
 @dataclass(frozen=True, eq=False)
 class Model:
     """A fitted graphical model of haplotype frequencies: loci, graphs over them, and their tables.
@@ -116,11 +116,11 @@ class Model:
         'decomposable'
     """
 
-    loci: Loci
-    num_haplotypes: int
+    loci: Loci = field(metadata=_STATIC)
+    num_haplotypes: int = field(metadata=_STATIC)
     best: Dag
-    score: float
-    settings: Mapping[str, Any]
+    score: float = field(metadata=_STATIC)
+    settings: Mapping[str, Any] = field(metadata=_STATIC)
     predictors: tuple[Dag, ...] = ()
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)
     population: Dag | None = None

@@ -65,9 +65,8 @@ def dense_counts(
     dag: Dag, num_alleles: Int[np.ndarray, " loci"], loci: Int[np.ndarray, " chosen"]
 ) -> Iterator[tuple[Int[np.ndarray, " some"], Float[np.ndarray, "some *parents alleles"]]]:
     """Lay out the chosen loci's stored counts. Yields the loci of each table shape, and their tables."""
-    own = np.column_stack(
-        [np.where(dag.parents[loci] >= 0, num_alleles[dag.parents[loci]], 0), num_alleles[loci]]
-    )
+    parents = dag.parents[loci]
+    own = np.column_stack([np.where(parents >= 0, num_alleles[parents], 0), num_alleles[loci]])
     keys = np.ascontiguousarray(own, np.int8).view(f"V{own.shape[1]}").ravel()
     _, example, kind = np.unique(keys, return_index=True, return_inverse=True)
     for number, shape in enumerate(own[example]):

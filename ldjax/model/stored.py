@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ldjax.model.model import STATIC_FIELDS, Dag, Model, Summary, graph_fields, graph_names
+from ldjax.model.model import Dag, Model, Summary, graph_fields, graph_names
 from ldjax.model.pytree import pytree
 from ldjax.model.segments import closed, cut, part_of_extra
 from ldjax.panel import Loci
@@ -113,7 +113,7 @@ class _InMemory(LociInMemory, StoredModel):
 Opener = Callable[[], AbstractContextManager[StoredModel]]
 
 
-@pytree(STATIC_FIELDS)
+@pytree
 class LazyModel(Model):
     """A model that loads its arrays when one of them is first used."""
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from contextlib import nullcontext
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -67,3 +68,11 @@ def test_results_print_briefly_and_a_lazy_model_stays_unread(model):
     assert repr(lazily(model, opened)) == repr(model) and not opened
     for result in model, model.best, ldjax.impute(model, np.array([[0, -1, 1], [1, -1, 0]])):
         assert "3 loci" in repr(result) and len(repr(result)) < 200
+
+
+def test_jit_traces_again_only_when_the_settings_differ(model):
+    traces = []
+    function = jax.jit(lambda traced: traces.append(traced.settings) or traced.best.prior_weight)
+    for settings in {"reach": [1]}, {"reach": [1]}, {"reach": [2]}:
+        function(replace(model, settings=settings))
+    assert traces == [{"reach": [1]}, {"reach": [2]}]
