@@ -101,3 +101,11 @@ def test_richer_graphs_link_loci_of_many_alleles_that_bic_leaves_apart():
     assert [len(dag.edges) for dag in model.graphs.values()] == [0, 5, 5, 5, 5]
     assert ldjax.score(model, new).mean_log_likelihood > -0.6 * 6 * np.log(20)
     assert ldjax.freq(model).frequency[0] > 0.01
+
+
+def test_founders_keep_their_frequencies_despite_allele_errors():
+    founders = copies_of(8, 400, 1, seed=8)
+    panel = np.repeat(founders, 25, axis=0) ^ (np.random.default_rng(0).random((200, 400)) < 3e-4)
+    listed = ldjax.freq(ldjax.fit(panel, effort="fast"), top=8).frequency
+    observed = (panel[:, None] == founders).all(axis=2).mean(axis=0)
+    assert listed == pytest.approx(np.sort(observed)[::-1], rel=0.15)
