@@ -276,6 +276,10 @@ def test_phase_and_ploidy_are_per_call_in_haps(read):
     assert spelt(data) == ["A|G A|A", "C/T C|T", ".|T T|T"]
 
 
+def test_bcftools_writes_a_missing_haploid_call_as_minus_one(read):
+    assert spelt(read(haps="7 a 5 A C 1 - -1 - 0 -")) == ["C . A"]
+
+
 def test_pgen_with_three_alleles_and_partial_phase(tmp_path, read):
     with pgenlib.PgenWriter(bytes(tmp_path / "x.pgen"), 3, 2, False, 3, True) as writer:
         writer.append_partially_phased(np.int32([2, 0, 1, 2, -9, -9]), np.uint8([1, 0, 0]), 3)

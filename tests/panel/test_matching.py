@@ -67,6 +67,46 @@ def test_alleles(matched, caplog, locus, site, calls, tally):
     assert tally in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("model", "site", "calls"),
+    [
+        (["2 G A", "2 G C"], "2 A G,C 0|2", [[1, 0], [0, 1]]),
+        (["2 G A", "2 G C"], "2 A G,C 1|1", [[0, 0], [0, 0]]),
+        (["2 G A"], "2 A G,C 2|0", [[0, 1]]),
+        (["2 G A,C"], "2 A G,T 0|1", [UNTYPED]),  # two alleles in common on either strand
+        (["2 G C"], "2 C T,G 0|2", [UNTYPED]),  # G>A,C on the other strand
+    ],
+)
+def test_a_swapped_site_with_more_alleles_than_its_locus(matched, model, site, calls):
+    assert matched(["1 A G", *model], ["1 A G 1|1", site]) == [[1, 1], *calls]
+
+
+@pytest.mark.parametrize("segment", [1, 2**15])
+@pytest.mark.parametrize(
+    ("first", "second", "calls"),
+    [
+        ("1/1", "1/1", [1, 1]),
+        ("1|0", "1|0", [1, 0]),
+        ("1|0", "0|1", [0, 0]),
+        ("1|1", "1|0", [1, 0]),
+        ("1/1", "0/0", [0, 0]),
+        ("1", "1", [1, -2]),
+        ("1", "0", [0, -2]),
+        ("./.", "./.", UNTYPED),
+    ],
+)
+def test_snps_call_the_substitution_that_they_make_up(matched, monkeypatch, segment, first, second, calls):
+    monkeypatch.setattr("ldjax.panel.matching.links._STRETCH", segment)
+    assert matched(["8 ATC GTT"], [f"8 A G {first}", f"10 C T {second}"]) == [calls]
+
+
+def test_snps_call_a_substitution_only_if_all_are_there_and_call_nothing_else(matched):
+    assert sorted(matched(["8 AC GT"], ["8 A G 0/1", "9 C T 0/1"])[0]) == [0, 1]
+    assert matched(["1 A G", "8 AC GT"], ["1 A G 0|1", "8 A G 1|1"]) == [[0, 1], UNTYPED]
+    found = matched(["8 A G", "8 AC GT", "9 C T"], ["8 A G 1|1", "9 C T 1|1"])
+    assert found == [[1, 1], UNTYPED, [1, 1]]
+
+
 def test_one_flipped_site_puts_every_ambiguous_one_in_doubt(matched):
     model, target = ["1 A G", "2 A T", "3 C G", "4 A C"], ["1 A G 0|1", "2 A T 0|1", "3 C G 0|1"]
     assert matched(model, target) == [[0, 1], [0, 1], [0, 1], UNTYPED]

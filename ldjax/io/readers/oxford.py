@@ -17,7 +17,7 @@ from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
 
 # As bcftools writes them: a star marks unknown phase, and a dash the second slot of a haploid call.
-ALLELES = {"0": 0, "1": 1, "0*": 0, "1*": 1, "?": MISSING, ".": MISSING, "NA": MISSING, "-": ABSENT}
+ALLELES = {"0": 0, "1": 1, "0*": 0, "1*": 1, "-": ABSENT} | dict.fromkeys(("?", ".", "NA", "-1"), MISSING)
 _PLACED_ID = re.compile(r"(.+?):(\d+)(?:[_:].*)?")
 _SAMPLE_HEADINGS = {"id_1", "id", "sample", "sample_id", "iid", "fid"}
 _LAYOUT = "contig, ID, position, two alleles and haplotypes"

@@ -1,4 +1,4 @@
-"""Laying people's genotypes on a model's loci."""
+"""Fetching a target's calls by site, and laying them on all of a model's loci, typed or not."""
 
 from __future__ import annotations
 
@@ -17,12 +17,10 @@ if TYPE_CHECKING:
 
 
 def gather(store: Store, sites: Int[np.ndarray, " sites"], people: slice = slice(None)) -> Genotypes:
-    """Any sites, in any order and with repeats. They have phase sets if any of the store's have."""
+    """Fetch the genotypes at any sites, in any order and with repeats."""
     order = np.argsort(sites, kind="stable")
-    pieces = []
-    for run in np.split(
-        sites[order], np.flatnonzero(np.diff(sites[order] // block_loci(store.num_people))) + 1
-    ):
+    pieces, block = [], sites[order] // block_loci(store.num_people)
+    for run in np.split(sites[order], np.flatnonzero(np.diff(block)) + 1):
         low, high = (int(run[0]), int(run[-1]) + 1) if len(run) else (0, 1)
         piece = store.take(slice(low, high), people)
         pieces.append(piece if np.array_equal(run, np.arange(low, high)) else piece.take(run - low))
@@ -33,16 +31,16 @@ def gather(store: Store, sites: Int[np.ndarray, " sites"], people: slice = slice
 
 
 class Typed(NamedTuple):
-    """Calls at the typed loci of a stretch of a model, in the model's order and allele codes."""
+    """Calls at the typed loci of a segment of a model, in the model's order and allele codes."""
 
     genotypes: Genotypes
     row: Int[np.ndarray, " sites"]
-    """Each site's locus in the stretch."""
+    """Each site's locus in the segment."""
     ploidy: Ploidy
-    """Along the stretch."""
+    """Each person's ploidy along the segment."""
 
     def laid_on(self, loci: Loci) -> Genotypes:
-        """On all of the loci, and missing where there is no site."""
+        """The genotypes at all of the segment's `loci`, missing where the target has no site."""
         rows, shape = self.row, (len(loci), self.genotypes.num_people)
         if len(rows) == len(loci):
             return self.ploidy.marked(replace(self.genotypes, loci=loci))

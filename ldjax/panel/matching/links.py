@@ -1,19 +1,25 @@
-"""Matching the sites of people's genotypes to a model's loci."""
+"""Matching the sites of a target to a model's loci.
+
+Sites are matched by position and alleles, and the columns of a table by name. No strand is guessed: an A/T or
+C/G site reads the same on both strands, so it is left out if any other site turns out to be flipped. A gVCF
+block calls REF at every locus that it covers. The outcomes are reported in one notice, and too few matches,
+as from another genome build, are an error.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.panel.genotypes import MISSING, Genotypes
 from ldjax.panel.matching.layout import Typed
-from ldjax.panel.matching.matched_calls import Links, MatchedCalls
+from ldjax.panel.matching.link_table import Links, LinkTable
+from ldjax.panel.matching.matched_calls import MatchedCalls
 from ldjax.panel.matching.shared_map import SharedMap, place_keys
-from ldjax.panel.matching.site_conflicts import site_claims
-from ldjax.panel.matching.site_match import TALLY_LINES, Coding, Verdict, block_coding
+from ldjax.panel.matching.site_conflicts import link_segment
+from ldjax.panel.matching.site_match import TALLY_LINES, Coding, Outcome, block_coding
+from ldjax.panel.matching.substitutions import Part, find_parts, link_parts
 from ldjax.panel.matching.target_ploidy import target_ploidy
 from ldjax.panel.store import Store
 from ldjax.panel.variants.alleles import block_length
@@ -25,56 +31,55 @@ from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
 
 if TYPE_CHECKING:
-    from jaxtyping import Bool, Int
+    from jaxtyping import Int
 
 MIN_OVERLAP = 0.25
 _STRETCH = 2**15
-"""Sites, and loci, whose alleles are held at once."""
+"""How many sites, and loci, have their alleles in memory at once."""
 _MOST_OTHER_REF = 0.1
 """Past this share of sites that disagree on REF, a gVCF block's REF is not taken for the model's."""
 
 
 class Pairs(NamedTuple):
+    """The model's loci that the target calls, in increasing order, and the first site that calls each."""
+
     sites: Int[np.ndarray, " matched"]
-    """The target's first site for each..."""
     loci: Int[np.ndarray, " matched"]
-    """...of the model's loci that it calls, which are in increasing order."""
 
 
 class Matched(NamedTuple):
+    """A target's genotypes at all of a model's loci, missing where it has no site, and its `Pairs`."""
+
     genotypes: Genotypes
-    """On all of the model's loci, in its allele codes, and missing where the target has no site."""
     sites: Int[np.ndarray, " matched"]
     loci: Int[np.ndarray, " matched"]
 
 
 def match(target: Genotypes, loci: Loci, min_overlap: float = MIN_OVERLAP) -> Matched:
-    """`link`, and the calls laid on the loci, for what fits in memory."""
+    """Bring genotypes that fit in memory to a model's loci and allele codes."""
     if target.loci is loci:
         check_overlap(min_overlap)
         return Matched(target, np.arange(len(loci)), np.arange(len(loci)))
-    store, held = Store.of(target), LociInMemory(loci)
-    calls = MatchedCalls(store, held, link(store, held, min_overlap))
-    typed = Typed(
-        calls.take(slice(None)), calls.locus, target_ploidy(store, held, (), calls.site, calls.locus)
-    )
+    store, model = Store.of(target), LociInMemory(loci)
+    calls = MatchedCalls(store, model, link(store, model, min_overlap))
+    ploidy = target_ploidy(store, model, (), calls.site, calls.locus)
+    typed = Typed(calls.take(slice(None)), calls.locus, ploidy)
     return Matched(typed.laid_on(loci), calls.site, calls.locus)
 
 
 def pair(target: LocusMap, loci: LocusMap) -> Pairs:
-    """`link`, with one site for each locus."""
+    """Match sites to loci, and keep one site for each locus."""
     links = link(target, loci)
     first = links.starts[:-1]
     return Pairs(links.site[first], links.locus[first])
 
 
 def identity_links(loci: Loci) -> Links:
-    """For data whose sites are these very loci."""
-    found, rows = _Found(len(loci)), np.arange(len(loci))
-    codings = {alleles: Coding(alleles, tuple(range(len(alleles)))) for alleles in set(loci.alleles)}
-    found.add(rows, rows, found.numbers(map(codings.__getitem__, loci.alleles)), loci, 0)
-    found.verdicts[:] = Verdict.SAME
-    return found.links()
+    """The links of a target whose sites are the model's own loci."""
+    numbers = {alleles: number for number, alleles in enumerate(dict.fromkeys(loci.alleles))}
+    coding = np.fromiter(map(numbers.__getitem__, loci.alleles), np.int64, len(loci))
+    rows = np.arange(len(loci))
+    return Links(rows, rows, coding, [Coding(alleles, tuple(range(len(alleles)))) for alleles in numbers])
 
 
 def check_overlap(min_overlap: float) -> None:
@@ -84,25 +89,22 @@ def check_overlap(min_overlap: float) -> None:
 def link(
     target: LocusMap, loci: LocusMap, min_overlap: float = MIN_OVERLAP, region: Region | None = None
 ) -> Links:
-    """Match sites to the loci of a region, or all, by place and alleles, and give the tally.
-
-    No strand is guessed.
-    """
+    """Link a target's sites to a model's loci, or to those of a region, and report the outcomes."""
     check_overlap(min_overlap)
-    by_name, found = not (target.has_positions and loci.has_positions), _Found(len(target))
+    by_name, table = not (target.has_positions and loci.has_positions), LinkTable(len(target))
     if by_name:
-        _link_by_name(target.take_loci(slice(None)), loci.take_loci(slice(None)), found)
-        links, verdicts = found.links(), found.verdicts
+        _link_by_name(target.take_loci(slice(None)), loci.take_loci(slice(None)), table)
+        links, outcomes = table.links(), table.outcome
         overlap = len(links.locus) / min(len(target), len(loci))
     else:
-        places = SharedMap(target, loci, region)
-        _link_by_place(places, found)
-        links, verdicts = found.links(), found.verdicts[places.counted | found.used]
-        overlap = places.overlap(links.locus[links.starts[:-1]], len(verdicts))
+        shared = SharedMap(target, loci, region)
+        _link_by_place(shared, table)
+        links, outcomes = table.links(), table.outcome[shared.in_region | table.used]
+        overlap = shared.overlap(links.locus[links.starts[:-1]], len(outcomes))
 
-    tally = Counter(dict(enumerate(np.bincount(verdicts).tolist())))
-    report = f"matched {found.used.sum():,} of {len(verdicts):,} sites to the model's {len(loci):,} loci"
-    if tally[Verdict.SAME] < len(verdicts):
+    tally = np.bincount(outcomes, minlength=len(Outcome))
+    report = f"matched {table.used.sum():,} of {len(outcomes):,} sites to the model's {len(loci):,} loci"
+    if tally[Outcome.SAME] < len(outcomes):
         report += ": " + "; ".join(line.format(tally[own]) for own, line in TALLY_LINES.items() if tally[own])
     if not len(links.locus) or overlap < min_overlap:
         check = "names of the variables and their categories" if by_name else "genome build and the strand"
@@ -112,100 +114,58 @@ def link(
     return links
 
 
-class _Found:
-    """The links so far, and the verdict on each site."""
-
-    def __init__(self, num_sites: int):
-        self.verdicts = np.full(num_sites, Verdict.UNKNOWN, np.int8)
-        self._columns = [np.zeros((5, 0), np.int64)]
-        self._codings: dict[Coding, int] = {}
-
-    @property
-    def used(self) -> Bool[np.ndarray, " sites"]:
-        return self.verdicts <= Verdict.BLOCK
-
-    def judge(self, sites: Int[np.ndarray, " sites"], verdicts: np.ndarray | Verdict) -> None:
-        np.minimum.at(self.verdicts, sites, np.asarray(verdicts, np.int8))
-
-    def numbers(self, codings: Iterable[Coding]) -> Int[np.ndarray, " codings"]:
-        return np.array([self._codings.setdefault(own, len(self._codings)) for own in codings], np.int64)
-
-    def add(self, sites: np.ndarray, rows: np.ndarray, numbers: np.ndarray, loci: Loci, start: int) -> None:
-        """Link each site to one of `loci`, which start at the model's locus `start`, by a numbered coding."""
-        self._columns.append(np.stack([sites, start + rows, loci.contig[rows], loci.position[rows], numbers]))
-
-    def spread(self, verdict: Verdict) -> None:
-        """Leave out the other parts of a split site too, as REF in them may stand for the lost part's ALT."""
-        site, locus = np.concatenate([columns[:2] for columns in self._columns], axis=1)
-        self.verdicts[site[np.isin(locus, locus[self.verdicts[site] == verdict])]] = verdict
-
-    def links(self) -> Links:
-        columns = np.concatenate(self._columns, axis=1)
-        kept = np.flatnonzero(self.used[columns[0]])
-        site, locus, contig, position, coding = columns[:, kept[np.argsort(columns[1, kept], kind="stable")]]
-        return Links(site, locus, contig.astype(np.int32), position, coding, list(self._codings))
-
-
-def _link_by_place(places: SharedMap, found: _Found) -> None:
-    with_ref = places.target.has_ref and places.loci.has_ref
-    either_strand = np.zeros(len(places.target), bool)
-    for ours, theirs in places.stretches(_STRETCH):
-        sites, start = places.sites[ours], places.start + theirs.start
-        target = places.target.loci_at(sites)
-        loci = places.loci.take_loci(slice(start, places.start + theirs.stop))
-        claims = site_claims(target, places.site_key[ours], loci, places.locus_key[theirs])
-        found.judge(sites, claims.verdict)
-        found.add(sites[claims.site], claims.locus, found.numbers(claims.codings)[claims.coding], loci, start)
-        either_strand[sites[claims.either_strand]] = True
+def _link_by_place(shared: SharedMap, table: LinkTable) -> None:
+    with_ref, parts = shared.target.has_ref and shared.loci.has_ref, list[Part]()
+    for sites, loci in shared.segments(_STRETCH):
+        unlinked = link_segment(sites, loci, table)
+        if with_ref:
+            parts += find_parts(sites, loci, unlinked)
+    link_parts(parts, table)
     # Without a REF to go by, only sites that are not A/T or C/G can show the strand.
-    if (found.verdicts == Verdict.FLIPPED).any() or (not with_ref and either_strand[found.used].all()):
-        found.verdicts[either_strand] = Verdict.EITHER_STRAND
-    found.spread(Verdict.EITHER_STRAND)
-    if places.target.has_ref and places.target.may_have_blocks:
-        _link_blocks(places, found)
+    if (table.outcome == Outcome.FLIPPED).any() or (not with_ref and table.either_strand[table.used].all()):
+        table.outcome[table.either_strand] = Outcome.EITHER_STRAND
+    table.leave_out_split_parts(Outcome.EITHER_STRAND)
+    if shared.target.has_ref and shared.target.may_have_blocks:
+        _link_blocks(shared, table)
 
 
-def _link_blocks(places: SharedMap, found: _Found) -> None:
+def _link_blocks(shared: SharedMap, table: LinkTable) -> None:
     """Link each gVCF block to the loci after its first position."""
-    target, loci = places.target, places.loci
+    target, loci = shared.target, shared.loci
     alleles = (target.take_loci(span).alleles for span in target.spans())
-    lengths = np.concatenate([np.fromiter(map(block_length, own), np.int64) for own in alleles])[places.sites]
+    lengths = np.concatenate([np.fromiter(map(block_length, own), np.int64) for own in alleles])[shared.sites]
     if not len(rows := np.flatnonzero(lengths)):
         return
-    sites, low = places.sites[rows], places.site_key[rows] + 1
-    high = place_keys(places.site_contig[rows], target.position[sites] + lengths[rows]) + 1
+    sites, low = shared.sites[rows], shared.site_key[rows] + 1
+    high = place_keys(shared.site_contig[rows], target.position[sites] + lengths[rows]) + 1
     # Inside a block the bases are unknown, so only other sites can show that REF is the same on both sides.
-    compared = found.verdicts[found.verdicts != Verdict.UNKNOWN]
-    trusted = loci.has_ref and np.count_nonzero(compared > Verdict.SHARED) <= _MOST_OTHER_REF * len(compared)
-    for span in loci.spans(_STRETCH, slice(places.first_from(low.min()), places.first_from(high.max()))):
-        keys = place_keys(*loci.places(span))
-        first, after = np.searchsorted(keys, low), np.searchsorted(keys, high)
+    compared = table.outcome[table.outcome != Outcome.UNKNOWN]
+    trusted = loci.has_ref and np.count_nonzero(compared > Outcome.SHARED) <= _MOST_OTHER_REF * len(compared)
+    for span in loci.spans(_STRETCH, slice(shared.first_from(low.min()), shared.first_from(high.max()))):
+        first, after = np.searchsorted(place_keys(*loci.places(span)), [low, high])
         covering = np.flatnonzero(after > first)
         if not trusted:
-            found.judge(sites[covering], Verdict.DOUBTFUL_BLOCK)
+            table.record(sites[covering], Outcome.DOUBTFUL_BLOCK)
         elif len(covering):
-            own, blocks = loci.take_loci(span), target.loci_at(sites[covering]).alleles
-            inside = [
-                (sites[block], v, coding)
+            covered, blocks = loci.take_loci(span).alleles, target.loci_at(sites[covering]).alleles
+            links = [
+                (sites[block], span.start + v, coding)
                 for block, block_alleles in zip(covering.tolist(), blocks, strict=True)
                 for v in range(first[block], after[block])
-                if (coding := block_coding(block_alleles, own.alleles[v]))
+                if (coding := block_coding(block_alleles, covered[v]))
             ]
-            linked, covered = np.array([row[:2] for row in inside], np.intp).reshape(-1, 2).T
-            found.add(linked, covered, found.numbers(row[2] for row in inside), own, span.start)
-            found.judge(linked, Verdict.BLOCK)
+            table.add(links)
+            table.record(np.array([site for site, _, _ in links], np.intp), Outcome.BLOCK)
 
 
-def _link_by_name(target: Loci, loci: Loci, found: _Found) -> None:
-    """For a table. Its categories have no strand, and their case counts."""
-    locus_of = {label: locus for locus, label in enumerate(loci.labels)}
-    sites = [site for site, label in enumerate(target.labels) if label in locus_of]
-    rows, codings = [locus_of[target.labels[site]] for site in sites], []
-    for site, row in zip(sites, rows, strict=True):
-        theirs = loci.alleles[row]
-        codes = tuple(theirs.index(name) if name in theirs else MISSING for name in target.alleles[site])
-        codings.append(Coding(theirs, codes))
-        found.verdicts[site] = (
-            Verdict.SAME if min(codes) >= 0 else Verdict.SHARED if max(codes) >= 0 else Verdict.OTHER_ALLELES
-        )
-    found.add(np.array(sites, np.intp), np.array(rows, np.intp), found.numbers(codings), loci, 0)
+def _link_by_name(target: Loci, loci: Loci, table: LinkTable) -> None:
+    """Link the variables of a table. Their categories have no strand, and case counts."""
+    locus_of, links = {label: locus for locus, label in enumerate(loci.labels)}, []
+    for site, label in enumerate(target.labels):
+        if label in locus_of:
+            known = loci.alleles[locus_of[label]]
+            codes = tuple(known.index(name) if name in known else MISSING for name in target.alleles[site])
+            links.append((site, locus_of[label], Coding(known, codes)))
+            some_known = Outcome.SHARED if max(codes) >= 0 else Outcome.OTHER_ALLELES
+            table.outcome[site] = Outcome.SAME if min(codes) >= 0 else some_known
+    table.add(links)

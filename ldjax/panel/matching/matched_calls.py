@@ -1,16 +1,19 @@
-"""People's calls at the loci of a model, however their file spreads them over sites."""
+"""People's calls at the loci of a model, however their file spreads them over sites.
+
+A locus with one link takes that site's calls, recoded. A locus with several, as where a multi-allelic site is
+split into a record for each ALT, takes for each person the ALT alleles that any of the records calls.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
 from ldjax.panel.matching.layout import gather
-from ldjax.panel.matching.site_match import Coding
+from ldjax.panel.matching.link_table import Links
 from ldjax.panel.store import Store
 from ldjax.panel.variants.loci import MAX_ALLELES, Loci
 from ldjax.panel.variants.locus_map import LocusMap
@@ -19,42 +22,22 @@ if TYPE_CHECKING:
     from jaxtyping import Bool, Int, Int8, Int32
 
 
-class Links(NamedTuple):
-    """Each site of the data with each locus that it calls, in the order of the loci."""
-
-    site: Int[np.ndarray, " links"]
-    locus: Int[np.ndarray, " links"]
-    contig: Int[np.ndarray, " links"]
-    """The locus's, like `position`."""
-    position: Int[np.ndarray, " links"]
-    coding: Int[np.ndarray, " links"]
-    """Index into `codings`."""
-    codings: Sequence[Coding]
-
-    @property
-    def starts(self) -> Int[np.ndarray, " called+1"]:
-        """Each locus's first link, and then the number of links."""
-        return np.flatnonzero(np.diff(self.locus, prepend=-1, append=-2))
-
-
 class MatchedCalls(Store):
-    """Has a row for each locus that some site calls, with the model's places and allele codes."""
+    """A target's genotypes at each locus that it calls, with the model's places and allele codes."""
 
     def __init__(self, source: Store, loci: LocusMap, links: Links):
         self.source, self.links = source, links
         self.first_link = links.starts
         """Row `r` has the links from `first_link[r]` up to `first_link[r + 1]`."""
-        firsts = self.first_link[:-1]
-        self.locus, self.contig, self.position = (
-            links.locus[firsts],
-            links.contig[firsts],
-            links.position[firsts],
-        )
-        self.site = links.site[firsts]
-        """The first for each row."""
+        first = self.first_link[:-1]
+        self.locus, self.site = links.locus[first], links.site[first]
+        """Each row's locus, and the first site that calls it."""
+        contig, position = loci.places(slice(self.locus[0], self.locus[-1] + 1))
+        self.contig, self.position = contig[self.locus - self.locus[0]], position[self.locus - self.locus[0]]
         self.contig_names, self.has_ref = loci.contig_names, loci.has_ref
         self.samples, self.has_phase_sets = source.samples, source.has_phase_sets
-        self._recodes = np.array([codes != tuple(range(len(codes))) for _, codes in links.codings])
+        self._recodes = np.array([own.codes != tuple(range(len(own.codes))) for own in links.codings])
+        self._is_part = np.array([own.is_part for own in links.codings])
 
     def take_loci(self, span: slice) -> Loci:
         codings = self.links.coding[self.first_link[:-1][span]].tolist()
@@ -73,10 +56,13 @@ class MatchedCalls(Store):
         for count in np.unique(counts[counts > 1]).tolist():
             which = np.flatnonzero(counts == count)
             own = rows[which, None] + np.arange(count)
+            are_parts = self._is_part[self.links.coding[own[:, 0] + first[0]]]
             ref = np.array([self._common_allele(links) for links in own + first[0]], np.int8)
+            # A substitution is absent where any of its parts is, so REF and ALT change roles.
+            ref[are_parts] = 1
             sets = np.zeros(1, np.int32) if linked.phase_sets is None else linked.phase_sets[own]
-            found.calls[which], found.phased[which], set_of = _joined(
-                linked.calls[own], linked.phased[own], sets, ref[:, None]
+            found.calls[which], found.phased[which], set_of = _join_records(
+                linked.calls[own], linked.phased[own], sets, ref[:, None], are_parts[:, None]
             )
             if found.phase_sets is not None:
                 found.phase_sets[which] = set_of
@@ -100,17 +86,18 @@ class MatchedCalls(Store):
         return min(set(range(MAX_ALLELES)).intersection(*(own for own in listed if len(own) > 1)), default=0)
 
 
-def _joined(
+def _join_records(
     calls: Int8[np.ndarray, "loci records people 2"],
     phased: Bool[np.ndarray, "loci records people"],
     sets: Int32[np.ndarray, "..."],
     ref: Int8[np.ndarray, "loci 1"],
+    are_parts: Bool[np.ndarray, "loci 1"],
 ) -> tuple[
     Int8[np.ndarray, "loci people 2"], Bool[np.ndarray, "loci people"], Int32[np.ndarray, "loci people"]
 ]:
-    """One call from several records of a locus, whether split or repeated; and its phase and phase set.
+    """The call, phase and phase set that several split or repeated records of a locus give together.
 
-    It has as many copies of each ALT as any record gives, and REF for the rest of what any record calls.
+    The call has as many copies of each ALT as any record gives, and REF in any other slot that is called.
     More ALT alleles than the person has haplotypes make it missing.
     """
     # REF becomes 0 and the others follow it, so that a maximum finds the ALT alleles.
@@ -131,9 +118,11 @@ def _joined(
     # The order is known if the phased records of one phase set give the same two alleles.
     sets, ordered = np.broadcast_to(sets, phased.shape), phased & (first != second)
     set_of = np.take_along_axis(sets, ordered.argmax(axis=1)[:, None], axis=1)
-    told = (first == second) | (ordered & (sets == set_of))
-    slots = ranked.max(axis=1, where=told[..., None], initial=MISSING)
-    in_phase = phased.any(axis=1) & (slots.max(axis=2) == high) & (slots.min(axis=2) == low)
+    known_order = (first == second) | (ordered & (sets == set_of))
+    slots = ranked.max(axis=1, where=known_order[..., None], initial=MISSING)
+    agree = (slots.max(axis=2) == high) & (slots.min(axis=2) == low)
+    # Parts of a substitution that lie on different haplotypes are no conflict: neither has it.
+    in_phase = phased.any(axis=1) & (agree | are_parts & known_order.all(axis=1))
     slots = np.where(in_phase[..., None], slots, np.stack([low, high], axis=2))
     slots[haploid, 0] = high[haploid]
     slots[too_many] = MISSING

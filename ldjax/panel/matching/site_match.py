@@ -1,6 +1,13 @@
-"""Which of a model's loci one site of the data calls, and in what allele codes."""
+"""Which of a model's loci one site of the target calls, and in what allele codes.
 
-from collections.abc import Sequence
+The same variant can be written in many ways: alone or in a multi-allelic record, and padded with more or
+fewer reference bases. So each ALT is first trimmed to the change that it makes, and a site calls the nearby
+loci with which it shares a change. A site that does not say which allele is REF is tried with each. Failing
+that, alleles are compared by name with the loci at the very position, which finds swapped alleles and
+flipped strands.
+"""
+
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -21,8 +28,8 @@ from ldjax.panel.variants.alleles import (
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 
 
-class Verdict(IntEnum):
-    """What becomes of a site. The lowest of its verdicts counts, and up to BLOCK it is used."""
+class Outcome(IntEnum):
+    """What becomes of a site, from best to worst. Up to BLOCK it is used. `TALLY_LINES` describes each."""
 
     SAME = 0
     SHARED = 1
@@ -38,48 +45,52 @@ class Verdict(IntEnum):
 
 
 TALLY_LINES = {
-    Verdict.SAME: "used {:,} with the same alleles",
-    Verdict.SHARED: "used {:,} with some alleles in common",
-    Verdict.SWAPPED: "used {:,} with REF and ALT swapped (recoded)",
-    Verdict.BLOCK: "used {:,} reference blocks",
-    Verdict.EITHER_LOCUS: "left out {:,} that could be either of two variants",
-    Verdict.EITHER_STRAND: "left out {:,} A/T or C/G of unknown strand",
-    Verdict.SWAPPED_INDEL: "left out {:,} indels with REF and ALT swapped",
-    Verdict.FLIPPED: "left out {:,} on the other strand",
-    Verdict.DOUBTFUL_BLOCK: "left out {:,} reference blocks, as the model's REF may not be the data's",
-    Verdict.OTHER_ALLELES: "left out {:,} with other alleles",
-    Verdict.UNKNOWN: "left out {:,} not in the model",
+    Outcome.SAME: "used {:,} with the same alleles",
+    Outcome.SHARED: "used {:,} with some alleles in common",
+    Outcome.SWAPPED: "used {:,} with REF and ALT swapped (recoded)",
+    Outcome.BLOCK: "used {:,} reference blocks",
+    Outcome.EITHER_LOCUS: "left out {:,} that could be either of two variants",
+    Outcome.EITHER_STRAND: "left out {:,} A/T or C/G of unknown strand",
+    Outcome.SWAPPED_INDEL: "left out {:,} indels with REF and ALT swapped",
+    Outcome.FLIPPED: "left out {:,} on the other strand",
+    Outcome.DOUBTFUL_BLOCK: "left out {:,} reference blocks, as the model's REF may not be the data's",
+    Outcome.OTHER_ALLELES: "left out {:,} with other alleles",
+    Outcome.UNKNOWN: "left out {:,} not in the model",
 }
 
-Near = tuple[tuple[int, Alleles], ...]
-"""Some loci, each with its position less the site's."""
+NearbyLoci = tuple[tuple[int, Alleles], ...]
+"""The loci near a site: for each, its position minus the site's, and its alleles."""
 
 
 class Coding(NamedTuple):
     """How to read a site's calls as those of a locus."""
 
     alleles: Alleles
-    """The locus's."""
+    """The alleles of the locus."""
     codes: tuple[int, ...]
-    """The locus's allele for each of the site's."""
+    """For each allele of the site, its index in `alleles`, or MISSING."""
+    is_part: bool = False
+    """Whether the site is one base of the locus, a substitution of several bases."""
 
 
 Reading = dict[int, Coding]
-"""The loci that a site calls, by their place in `Near`."""
+"""One way to understand a site: the loci that it then calls, by their index in `NearbyLoci`."""
 
 
-class Match(NamedTuple):
-    verdict: Verdict
-    readings: tuple[Reading, ...] = ()
+class SiteMatch(NamedTuple):
+    """What the alleles say about one site, before other sites are considered."""
+
+    outcome: Outcome
+    readings: tuple[Reading, ...]
     """More than one if the alleles cannot tell which variant the site is."""
-    either_strand: bool = False
+    either_strand: bool
     """Whether the alleles would fit on the other strand too."""
-    assumed: bool = False
+    spelling_ambiguous: bool
     """Whether another variant could be spelt the same: an indel without REF, or an SV without a length."""
 
 
 @lru_cache(maxsize=2**12)
-def match_site(site: Alleles, near: Near, site_has_ref: bool, loci_have_ref: bool) -> Match:
+def match_site(site: Alleles, near: NearbyLoci, site_has_ref: bool, loci_have_ref: bool) -> SiteMatch:
     """Match by the variants that the alleles describe, or failing that by their names at one position."""
     with_ref, site = site_has_ref and loci_have_ref, upper(site)
     loci = {i: (offset, upper(alleles)) for i, (offset, alleles) in enumerate(near)}
@@ -93,31 +104,35 @@ def match_site(site: Alleles, near: Near, site_has_ref: bool, loci_have_ref: boo
     else:
         found = _by_any_ref(site, here, loci) if loci_have_ref else []
     if any(found):
-        same = any(_is_same(site, here.get(i, ()), with_ref) for codes in found for i in codes)
-        verdict = Verdict.SAME if same else Verdict.SHARED
+        called = [here.get(i, ()) for codes in found for i in codes]
+        same = site in called if with_ref else set(site) in map(set, called)
+        outcome = Outcome.SAME if same else Outcome.SHARED
     else:
-        verdict, found = _by_name(site, here, site_has_ref, loci_have_ref)
+        outcome, found = _by_name(site, here, site_has_ref, loci_have_ref)
 
     listed = tuple(allele for allele in site if not is_unspecified(allele))
     used = [loci[i][1] for codes in found for i in codes]
     unsized = any(_lacks_length(allele) for alleles in (site, *used) for allele in alleles)
-    assumed = unsized or (not with_ref and any(len(set(map(len, alleles))) > 1 for alleles in used))
-    if assumed:
+    spelling_ambiguous = unsized or (
+        not with_ref and any(len(set(map(len, alleles))) > 1 for alleles in used)
+    )
+    if spelling_ambiguous:
         found = [own for codes in found for own in _one_locus_each(codes, loci)]
-    return Match(
-        verdict,
+    return SiteMatch(
+        outcome,
         tuple({i: Coding(near[i][1], own) for i, own in codes.items()} for codes in found),
         any(_fits_other_strand(listed, alleles) for alleles in used),
-        assumed,
+        spelling_ambiguous,
     )
 
 
 def block_coding(block: Alleles, locus: Alleles) -> Coding | None:
-    """For a locus inside a gVCF block. Callers of small variants do not look for structural ones."""
+    """Read a gVCF block as REF at a locus inside it. Not at an SV, which the caller did not look for."""
     return None if _is_structural(locus) else Coding(locus, (0, *[MISSING] * (len(block) - 1)))
 
 
 _Codes = dict[int, tuple[int, ...]]
+"""A `Reading` with only the codes of each coding."""
 
 
 def _by_variant(site: Alleles, ref: str, loci: dict[int, tuple[int, Alleles]], has_ref: bool) -> _Codes:
@@ -165,7 +180,7 @@ def _carried(change: Variant, known: set[Variant]) -> set[Variant]:
 def _by_any_ref(
     site: Alleles, here: dict[int, Alleles], loci: dict[int, tuple[int, Alleles]]
 ) -> list[_Codes]:
-    """For a site without REF: the readings in which the loci account for the most of its alleles."""
+    """The readings of a site without REF in which the loci account for the most of its alleles."""
     refs = [alleles[0] for alleles in here.values()]
     # Padded alleles come from splitting a record, whose REF the model is likely to show.
     padded = min(map(len, site)) > 1 and len({allele[-1] for allele in site}) == 1
@@ -183,18 +198,23 @@ def _by_any_ref(
 
 def _by_name(
     site: Alleles, here: dict[int, Alleles], site_has_ref: bool, loci_have_ref: bool
-) -> tuple[Verdict, list[_Codes]]:
+) -> tuple[Outcome, list[_Codes]]:
+    """Compare the names of a site's alleles with those of the loci at its position."""
     site = site if loci_have_ref else without_lengths(site)
     listed = tuple(allele for allele in site if not is_unspecified(allele)) or site
-    compare = _compare if site_has_ref and loci_have_ref else _compare_unordered
-    verdicts = {i: compare(listed, locus) for i, locus in here.items()}
-    best = min(verdicts.values(), default=Verdict.UNKNOWN)
-    if best > Verdict.EITHER_STRAND:
+    with_ref = site_has_ref and loci_have_ref
+    outcomes = {
+        i: _compare(listed, locus, here.values()) if with_ref else _compare_unordered(listed, locus)
+        for i, locus in here.items()
+    }
+    best = min(outcomes.values(), default=Outcome.UNKNOWN)
+    if best > Outcome.EITHER_STRAND:
         return best, []
     readings: dict[frozenset[str], _Codes] = {}
     for i, locus in here.items():
-        if verdicts[i] == best:
-            ref = locus.index(site[0]) if site_has_ref and site[0] in locus else MISSING
+        if outcomes[i] == best:
+            # As in a split record, an allele that the locus lacks counts as REF, if REF is known.
+            ref = 0 if with_ref else locus.index(site[0]) if site_has_ref and site[0] in locus else MISSING
             codes = (locus.index(a) if a in locus else ref if a in listed else MISSING for a in site)
             # Loci that each hold a part of the site are that site, split.
             readings.setdefault(frozenset(locus).union(listed), {})[i] = tuple(codes)
@@ -202,36 +222,36 @@ def _by_name(
 
 
 def _one_locus_each(found: _Codes, loci: dict[int, tuple[int, Alleles]]) -> list[_Codes]:
-    """Loci whose alleles are spelt alike are rivals for the site, and each is a reading of its own."""
+    """Split a reading into one for each locus if some of its loci are spelt alike, and so are rivals."""
     spellings = {frozenset(without_lengths(loci[i][1])) for i in found}
     return [{i: codes} for i, codes in found.items()] if len(spellings) < len(found) else [found]
 
 
-def _compare(site: Alleles, locus: Alleles) -> Verdict:
-    """For a site and a locus that share no variant."""
+def _compare(site: Alleles, locus: Alleles, here: Iterable[Alleles]) -> Outcome:
+    """The outcome for a site and a locus that both have a REF, and share no variant."""
     if site[0] == locus[0]:
-        return Verdict.OTHER_ALLELES
+        return Outcome.OTHER_ALLELES
     flipped = _fits_other_strand(site, locus)
     if not set(site) <= set(locus):
-        return Verdict.FLIPPED if flipped else Verdict.OTHER_ALLELES
+        if locus[0] not in site or set(site).isdisjoint(locus[1:]):
+            return Outcome.FLIPPED if flipped else Outcome.OTHER_ALLELES
+        # The site has more alleles than the locus. All parts of a split locus together may show the strand.
+        known = {allele for part in here if part[0] == locus[0] for allele in part}
+        flipped = len(known.intersection(map(_COMPLEMENT.get, site))) >= len(known.intersection(site))
     if flipped:
-        return Verdict.EITHER_STRAND
+        return Outcome.EITHER_STRAND
     # A/AT is an insertion and AT/A a deletion: two variants, not one written both ways.
-    return Verdict.SWAPPED if len(site[0]) == len(locus[0]) else Verdict.SWAPPED_INDEL
+    return Outcome.SWAPPED if len(site[0]) == len(locus[0]) else Outcome.SWAPPED_INDEL
 
 
-def _compare_unordered(site: Alleles, locus: Alleles) -> Verdict:
-    """Where one side does not say which allele is REF, nothing can be swapped."""
+def _compare_unordered(site: Alleles, locus: Alleles) -> Outcome:
+    """The outcome where one side does not say which allele is REF, so that nothing can be swapped."""
     ours, theirs = set(site), set(locus)
     if ours == theirs:
-        return Verdict.SAME
+        return Outcome.SAME
     if ours < theirs or theirs < ours or len(ours & theirs) > 1:
-        return Verdict.SHARED
-    return Verdict.FLIPPED if _fits_other_strand(site, locus) else Verdict.OTHER_ALLELES
-
-
-def _is_same(site: Alleles, locus: Alleles, with_ref: bool) -> bool:
-    return site == locus if with_ref else set(site) == set(locus)
+        return Outcome.SHARED
+    return Outcome.FLIPPED if _fits_other_strand(site, locus) else Outcome.OTHER_ALLELES
 
 
 def _same_reference(ref: str, offset: int, other: str) -> bool:

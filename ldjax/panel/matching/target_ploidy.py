@@ -27,7 +27,7 @@ def target_ploidy(
 ) -> Ploidy:
     """Ploidy along the model, given that the store's `sites` lie at its `loci`, which ascend.
 
-    The model's contigs and its `haploid` stretches cut it into parts. A locus takes the ploidy of the nearest
+    The model's contigs and its `haploid` segments cut it into parts. A locus takes the ploidy of the nearest
     typed one in its part, and in a part with none, that of the person's sex.
     """
     if not haploid and store.written_ploidy(slice(None)) == 2:
@@ -43,7 +43,7 @@ def target_ploidy(
     has_autosomes = any(kind is None for _, kind, _ in contigs_of(store))
     most = (1 + (store.diploid | (not has_autosomes))).astype(np.int8)
 
-    def stretches() -> Iterator[tuple[int, Int8[np.ndarray, " people"]]]:
+    def segments() -> Iterator[tuple[int, Int8[np.ndarray, " people"]]]:
         edges = {len(model), *by_sex.starts.tolist(), *map(model.first_from, range(len(model.contig_names)))}
         for start, stop in pairwise(sorted(edges)):
             (low, high), usual = np.searchsorted(loci, [start, stop]).tolist(), by_sex.at(start)
@@ -56,7 +56,7 @@ def target_ploidy(
 
     starts: list[int] = []
     rows: list[Int8[np.ndarray, " people"]] = []
-    for start, copies in stretches():
+    for start, copies in segments():
         if not rows or (copies != rows[-1]).any():
             starts.append(start)
             rows.append(copies)
@@ -64,7 +64,7 @@ def target_ploidy(
 
 
 def _at_sites(store: Store, sites: Int[np.ndarray, " sites"]) -> Ploidy:
-    """As written, along `sites` in their own order."""
+    """The ploidy with which calls are written, along `sites` in their own order."""
     if written := store.written_ploidy(slice(None)):
         return Ploidy.uniform(written, store.num_people)
     step, starts, rows = block_loci(store.num_people), [], []

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.panel.variants.alleles import block_length
+from ldjax.panel.variants.alleles import Alleles, block_length
 from ldjax.panel.variants.loci import Loci, natural_key
 from ldjax.panel.variants.locus_map import LocusMap
 from ldjax.runtime.scratch import Shelf
@@ -28,7 +28,7 @@ class SpooledLoci(LocusMap):
     """How many loci arrived before each."""
 
     def __init__(self) -> None:
-        self._names: Shelf[tuple[Sequence[str], Sequence[tuple[str, ...]]]] = Shelf()
+        self._names: Shelf[tuple[Sequence[str], Sequence[Alleles]]] = Shelf()
 
     def fill_loci(self, pieces: Iterable[Loci]) -> None:
         """Store all of the loci. Each piece may have its own list of contigs."""
@@ -41,11 +41,14 @@ class SpooledLoci(LocusMap):
                 renumbered = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
             contig.frombytes(renumbered[loci.contig].tobytes())
             position.frombytes(loci.position.astype(np.int64).tobytes())
+            # Most loci share a few lists of alleles, and pickle stores an object that repeats only once.
+            distinct: dict[Alleles, Alleles] = {}
+            alleles = list(map(distinct.setdefault, loci.alleles, loci.alleles))
             for start in range(0, len(loci), BLOCK_LOCI):
                 ids = loci.ids[start : start + BLOCK_LOCI]
-                self._names.add((ids, loci.alleles[start : start + BLOCK_LOCI]), len(ids))
+                self._names.add((ids, alleles[start : start + BLOCK_LOCI]), len(ids))
             self.has_ref = loci.has_ref
-            self.may_have_blocks = self.may_have_blocks or any(map(block_length, set(loci.alleles)))
+            self.may_have_blocks = self.may_have_blocks or any(map(block_length, distinct))
         self.contig_names, self.arrival = tuple(numbers), np.arange(len(position), dtype=np.uint32)
         self.contig, self.position = np.frombuffer(contig, np.int32), np.frombuffer(position, np.int64)
 
@@ -85,9 +88,7 @@ class SpooledLoci(LocusMap):
             order[places] = order[places[sorted(range(len(keys)), key=keys.__getitem__)]]
         return order
 
-    def _ids_and_alleles(
-        self, rows: Int[np.ndarray, " rows"]
-    ) -> tuple[tuple[str, ...], tuple[tuple[str, ...], ...]]:
+    def _ids_and_alleles(self, rows: Int[np.ndarray, " rows"]) -> tuple[tuple[str, ...], tuple[Alleles, ...]]:
         ids, alleles = np.empty((2, len(rows)), object)
         for block, inside, place in self._names.fetch(rows):
             ids[place], alleles[place] = (np.fromiter(part, object, len(part))[inside] for part in block)
