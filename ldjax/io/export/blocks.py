@@ -1,4 +1,4 @@
-"""Blocks in PLINK's two layouts, as a table and as BED, and their haplotypes."""
+"""Writing haplotype blocks in PLINK's two layouts, as a table and as BED, and their haplotypes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -24,7 +24,7 @@ _HEADERS: tuple[list[str], ...] = (
 
 
 class Batch(NamedTuple):
-    """Consecutive blocks, whose members are indices into a stretch of the map."""
+    """Consecutive blocks, whose members are indices into `loci`, a segment of the map."""
 
     loci: Loci
     labels: Sequence[str]
@@ -33,11 +33,12 @@ class Batch(NamedTuple):
 
 
 def block_paths(prefix: PathLike) -> list[str]:
+    """The files that `write_blocks` writes."""
     return with_endings(prefix, *(f".blocks{end}" for end in ("", ".det", ".tsv", ".bed", ".haplotypes.tsv")))
 
 
 def write_blocks(prefix: PathLike, batches: Iterable[Batch]) -> None:
-    """No file takes the place of an older one until all are complete."""
+    """Write all five files. None takes the place of an older one until all are complete."""
     with ExitStack() as renaming, ExitStack() as closing:
         asides = [renaming.enter_context(replacing(path)) for path in block_paths(prefix)]
         streams = [closing.enter_context(path.open("a", encoding="utf-8", newline="")) for path in asides]
@@ -54,7 +55,7 @@ def write_blocks(prefix: PathLike, batches: Iterable[Batch]) -> None:
 
 
 def _texts(batch: Batch, done: int) -> Iterator[Iterable[str]]:
-    """The lines that some blocks add to each file."""
+    """For each file, the lines of some blocks that follow `done` others."""
     loci, rows = batch.loci, []
     for number, block in enumerate(map(np.ndarray.tolist, batch.members), done + 1):
         # PLINK's files part names by white space, and one by bars.

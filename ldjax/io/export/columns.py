@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 _SPILL = 16
 """The most bytes that are read or written past the end of a phrase."""
 _HEADS = 4000
-"""For each exponent: the first three digits, with either sign, and with or without more to come."""
+"""The heads of one exponent: three digits, either sign, and with or without more to come."""
 
 
 class Phrases(NamedTuple):
-    """Slices of one text."""
+    """A column of strings, held as slices of one array of bytes."""
 
     text: UInt8[np.ndarray, " bytes"]
     start: Int[np.ndarray, " phrases"]
@@ -41,7 +41,7 @@ class Phrases(NamedTuple):
 
 
 def lines(fields: Sequence[Phrases]) -> UInt8[np.ndarray, " bytes"]:
-    """Each row's phrases in turn. There must be a row."""
+    """Join the fields of each row, and all the rows, into one text. There must be a row."""
     total = sum((field.length for field in fields[1:]), fields[0].length)
     ends = total.cumsum()
     out, begins = np.empty(ends[-1] + _SPILL, np.uint8), ends - total
@@ -56,6 +56,8 @@ def lines(fields: Sequence[Phrases]) -> UInt8[np.ndarray, " bytes"]:
 
 
 def _copy(field: Phrases, out: UInt8[np.ndarray, " bytes"], at: Int[np.ndarray, " rows"], spill: int) -> None:
+    """Copy each phrase to its place in `out`, overrunning its end by at most `spill` bytes."""
+
     def slices(text: np.ndarray, width: int) -> np.ndarray:
         return np.ndarray(len(text) - width + 1, f"V{width}", text, strides=(1,))
 
@@ -95,6 +97,7 @@ def general(
 def _tables(
     lowest: int, highest: int, digits: int, nan: str, end: str
 ) -> tuple[Phrases, Phrases, np.ndarray]:
+    """The heads and tails of numbers with these exponents, and what scales each to whole digits."""
     exponents = range(lowest, highest + 1)
     heads, tails = zip(*(_spelt(exponent, nan, digits) for exponent in exponents), strict=True)
     return (

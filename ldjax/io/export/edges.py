@@ -21,11 +21,13 @@ def edge_lines(model: StoredModel) -> Iterator[str]:
 
 
 def _in_order(model: StoredModel) -> Iterator[Int[np.ndarray, "edges 2"]]:
+    """All edges, sorted, with only a segment's worth in memory at a time."""
+
     def edges_of(span: slice) -> Int[np.ndarray, "edges 2"]:
         edges = model.edges(span)
         return edges if model.settings.get("graph") == "network" else np.sort(edges, axis=1)
 
-    # An edge waits until no later stretch has one that comes before it.
+    # An edge waits until no later segment has one that comes before it.
     lowest = [edges_of(span)[:, 0].min(initial=len(model)) for span in model.spans()]
     still_to_come = np.minimum.accumulate([*lowest[1:], len(model)][::-1])[::-1]
     waiting = np.zeros((0, 2), int)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def dot_lines(model: Model) -> Iterator[str]:
-    """A network's edges are directed and labelled with their strengths; a Markov graph's are neither."""
+    """A model's best graph as DOT. A network's edges are directed and labelled with their strengths."""
     edges, strength = _edges(model)
     return as_dot(model.loci, edges, np.full(len(edges), strength is not None), strength)
 
@@ -28,7 +28,7 @@ def as_dot(
     strength: Float[np.ndarray, " edges"] | None,
     blocks: Sequence[range] = (),
 ) -> Iterator[str]:
-    """Nodes are named by their index in map order, and those of one block share a colour."""
+    """Any graph on the loci as DOT. Nodes are named by their index, and those of a block share a colour."""
     colour = {locus: number % 12 + 1 for number, block in enumerate(blocks) for locus in block}
     yield "graph ld {" if strength is None else "digraph ld {"
     for locus, name in enumerate(loci.labels):
@@ -46,7 +46,7 @@ def as_dot(
 
 
 def graphml_lines(model: Model) -> Iterator[str]:
-    """Nodes are named by their index in map order, and carry a label, a contig and a position."""
+    """A model's best graph as GraphML. Nodes are named by index, and have a label, contig and position."""
     import networkx as nx
 
     loci, (edges, strength) = model.loci, _edges(model)
@@ -61,6 +61,7 @@ def graphml_lines(model: Model) -> Iterator[str]:
 
 
 def _edges(model: Model) -> tuple[Int[np.ndarray, "edges 2"], Float[np.ndarray, " edges"] | None]:
+    """The best graph's edges, and their strengths if it is a Bayesian network."""
     if model.settings.get("graph") != "network":
         return np.sort(model.best.edges, axis=1), None
     return model.best.edges, networks_of(model).strengths[0][model.best.parents >= 0]

@@ -17,9 +17,8 @@ _MORGANS_PER_BASE = 1e-8
 def ld_par_lines(model: Model) -> Iterator[str]:
     """The smoothed distribution that `score` uses. Allele `k` of a locus is numbered `k + 1`."""
     loci, dag = model.loci, model.distribution
-    sizes = loci.num_alleles * np.where(dag.parents >= 0, loci.num_alleles[dag.parents], 1).prod(
-        1, dtype=float
-    )
+    parent_states = np.where(dag.parents >= 0, loci.num_alleles[dag.parents], 1)
+    sizes = loci.num_alleles * parent_states.prod(1, dtype=float)
     if sizes.max() > MAX_TABLE or sizes.sum() > MAX_TOTAL:
         raise InputError(
             f"ld.par takes at most {MAX_TABLE:,} probabilities in a table and {MAX_TOTAL:,} in all;"

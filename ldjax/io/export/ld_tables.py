@@ -10,7 +10,7 @@ from ldjax.io.output import table_lines
 from ldjax.panel import Loci
 
 Batch = dict[str, np.ndarray]
-"""The columns of some pairs."""
+"""The statistics of some pairs of loci, by the name of their column."""
 
 _STATISTICS = "haplotypes", "d", "d_prime", "low", "high", "r", "r2", "lod", "method"
 _BOUNDS = Phrases.of([f"{hundredths / 100:.2f}\t" for hundredths in range(-1, 101)] + ["NA\t"])
@@ -19,7 +19,7 @@ _LINES_AT_ONCE = 2**14
 
 
 class Stretch(NamedTuple):
-    """Some loci, with the allele that each one's signs refer to."""
+    """A segment of loci, with the `counted` allele of each, to which the signs of D and r refer."""
 
     loci: Loci
     labels: Sequence[str]
@@ -31,16 +31,18 @@ class Stretch(NamedTuple):
 
 
 class Layout(NamedTuple):
+    """How to write pairs of loci: each line has the names of two loci, and then their numbers."""
+
     header: str
     names: Callable[[Stretch], tuple[list[str], list[str]]]
-    """Each locus as the first of a pair, and as the second."""
+    """Gives the text for each locus as the first of a pair, and as the second."""
     numbers: Callable[[Batch], list[Phrases]]
     complete: bool = True
     """False if it shows only r2 and D'."""
 
-    def encoder(self, stretch: Stretch) -> Callable[[Batch], list[memoryview]]:
-        """Turns pairs among the stretch's loci into the bytes of their lines."""
-        left, right = map(Phrases.of, self.names(stretch))
+    def encoder(self, segment: Stretch) -> Callable[[Batch], list[memoryview]]:
+        """A function that turns pairs among the segment's loci into the bytes of their lines."""
+        left, right = map(Phrases.of, self.names(segment))
 
         def encode(batch: Batch) -> memoryview:
             return lines([left.take(batch["first"]), right.take(batch["second"]), *self.numbers(batch)]).data
@@ -51,8 +53,8 @@ class Layout(NamedTuple):
         ]
 
 
-def _table_names(stretch: Stretch) -> tuple[list[str], list[str]]:
-    sites = zip(stretch.places(), stretch.loci.alleles, stretch.counted, strict=True)
+def _table_names(segment: Stretch) -> tuple[list[str], list[str]]:
+    sites = zip(segment.places(), segment.loci.alleles, segment.counted, strict=True)
     rows = [(*place, own[k], "") for place, own, k in sites]
     (_, *left), (_, *right) = table_lines([], rows), table_lines([], [row[1:] for row in rows])
     return left, right
@@ -74,8 +76,8 @@ def _table_numbers(batch: Batch) -> list[Phrases]:
     ]
 
 
-def _plink_names(stretch: Stretch) -> tuple[list[str], list[str]]:
-    names = [f"{name:>6} {at:>12} {'_'.join(label.split()):>12} " for name, at, label in stretch.places()]
+def _plink_names(segment: Stretch) -> tuple[list[str], list[str]]:
+    names = [f"{name:>6} {at:>12} {'_'.join(label.split()):>12} " for name, at, label in segment.places()]
     return names, names
 
 

@@ -1,4 +1,4 @@
-"""A study's summaries, for programs and spreadsheets."""
+"""The results of a mixing study as JSON and as tables."""
 
 import json
 from collections.abc import Iterator
@@ -14,13 +14,13 @@ def write_json(path: Path, study: Study) -> None:
 
 
 def write_summary(path: Path, study: Study) -> None:
-    """A row for each sampler."""
+    """Write a table with a row for each sampler."""
     rows = [{"sampler": name, **_flat(figures)} for name, figures in study.summary["samplers"].items()]
     write_table(path, list(rows[0]), (list(map(_cell, row.values())) for row in rows))
 
 
 def write_edges(path: Path, study: Study) -> None:
-    """A row for each edge that a sampler was seen to hold."""
+    """Write a table with a row for each edge that a sampler was seen to hold."""
     labels = study.sites.labels
 
     def rows() -> Iterator[list[object]]:

@@ -13,7 +13,7 @@ from ldjax.runtime.errors import InputError
 
 
 def is_table_output(path: PathLike | None, loci: Loci) -> bool:
-    """Variables go to a table unless the name asks for VCF. Call it before the work, as it may refuse."""
+    """Whether to write a table: for variables, unless the name asks for VCF. It may refuse, so ask early."""
     if path is None or loci.has_positions:
         return False
     if split_name(Path(path))[1] != ".vcf" and Path(path).suffix.lower() not in (".gz", ".bgz"):
@@ -24,7 +24,7 @@ def is_table_output(path: PathLike | None, loci: Loci) -> bool:
 
 
 def write_observations(path: PathLike, loci: Loci, blocks: Iterable[Genotypes]) -> None:
-    """A row for each haplotype, from consecutive blocks of `loci`."""
+    """Write a table with a row for each haplotype, from consecutive blocks of `loci`."""
     parts = list(blocks)
     calls = np.concatenate([part.calls for part in parts])
     spelt = [(*names, "NA", "NA") for names in loci.alleles]

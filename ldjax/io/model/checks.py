@@ -30,7 +30,7 @@ def check_sizes(file: h5py.File) -> None:
 
 
 def check_model(model: Model) -> None:
-    """All the checks, on a model that is whole in memory."""
+    """Run all the checks on a model that is whole in memory."""
     loci = model.loci
     check_places(loci.contig, loci.position, len(loci.contig_names))
     check_loci(loci)
@@ -57,7 +57,7 @@ def check_loci(loci: Loci) -> None:
 
 
 def check_graph(parents: Int[np.ndarray, "loci slots"], start: int, num_loci: int) -> None:
-    """For the loci from `start`, among which there must be no cycle."""
+    """Check the parents of the loci from `start`, and that there is no cycle among those loci."""
     require(((parents >= -1) & (parents < num_loci)).all(), "parents")
     used = parents >= 0
     ordered = np.sort(parents, axis=1)
@@ -69,7 +69,7 @@ def check_graph(parents: Int[np.ndarray, "loci slots"], start: int, num_loci: in
 
 
 def _has_cycle(parent: Int[np.ndarray, " edges"], child: Int[np.ndarray, " edges"], count: int) -> bool:
-    """Takes away childless loci until none is left. On lists, that is ten times as fast as graphlib."""
+    """Whether taking away childless loci leaves any over. On lists, that is ten times as fast as graphlib."""
     if (parent < child).all():
         return False
     children = np.bincount(parent, minlength=count)
@@ -84,7 +84,7 @@ def _has_cycle(parent: Int[np.ndarray, " edges"], child: Int[np.ndarray, " edges
 
 
 def check_tables(dag: Dag, start: int, num_alleles: Int[np.ndarray, " known"], first: int) -> None:
-    """For the loci from `start`, given the allele counts of those from `first`."""
+    """Check the counts of the loci from `start`, given how many alleles the loci from `first` have."""
     sizes = np.diff(dag.cell_start)
     require((sizes >= 0).all(), "tables")
     require(np.ndim(dag.cell_counts) == 1 and _positive(dag.cell_counts), "counts")

@@ -1,4 +1,4 @@
-"""The HDF5 model file, which docs/model-file.md describes."""
+"""Saving, opening and loading model files."""
 
 import shutil
 import tempfile
@@ -32,8 +32,8 @@ def save_model(model: Model, path: PathLike) -> None:
         InputError: If the file cannot be written.
 
     Example:
-        >>> model = ldjax.fit("panel.vcf.gz")
-        >>> ldjax.save_model(model, "model.h5")
+        >>> model = ldjax.load_model("model.h5")
+        >>> ldjax.save_model(model, "copy.h5")
     """
     write_pieces([model], path)
 
@@ -89,7 +89,8 @@ def load_model(path: PathLike) -> Model:
 
     Example:
         >>> model = ldjax.load_model("model.h5")
-        >>> first_ids = model.loci.labels[:3]
+        >>> len(model.loci) == len(model.best.parents)
+        True
     """
     with open_model_file(path) as stored:
         return stored.take(slice(None))

@@ -1,4 +1,4 @@
-"""Reading a model file by the stretch. Whatever is read is checked."""
+"""Reading a model file a segment at a time. Whatever is read is checked."""
 
 from __future__ import annotations
 
@@ -39,17 +39,19 @@ _PLACES_AT_ONCE = 2**10
 
 @contextmanager
 def reading_model(source: Path | IO[bytes], name: str) -> Iterator[StoredModel]:
-    with _guarded(name):
+    """Open a model file and check its format. `name` is what messages call it."""
+    with _reporting_damage(name):
         file = open_for_reading(source, name)
     with file:
-        with _guarded(name):
+        with _reporting_damage(name):
             _check_format(file, name)
             stored = _ModelFile(file, name)
         yield stored
 
 
 @contextmanager
-def _guarded(name: str) -> Iterator[None]:
+def _reporting_damage(name: str) -> Iterator[None]:
+    """Turn whatever a damaged file raises into one `InputError`."""
     try:
         yield
     except InputError:
@@ -69,6 +71,8 @@ def _check_format(file: h5py.File, name: str) -> None:
 
 
 class _ModelFile(StoredModel):
+    """An open model file, of which only the settings and the index of loci are held in memory."""
+
     def __init__(self, file: h5py.File, name: str):
         self._file, self._name = file, name
         self._open: dict[str, h5py.Dataset] = {}
@@ -107,25 +111,28 @@ class _ModelFile(StoredModel):
         block, row = divmod(locus, _PLACES_AT_ONCE)
         if block not in self._place_blocks:
             start = block * _PLACES_AT_ONCE
-            with _guarded(self._name):
+            with _reporting_damage(self._name):
                 self._place_blocks[block] = self._read_places(start, start + _PLACES_AT_ONCE)
         contig, position = self._place_blocks[block]
         return contig.item(row), position.item(row)
 
     def places(self, span: slice) -> tuple[Int[np.ndarray, " loci"], Int[np.ndarray, " loci"]]:
-        with _guarded(self._name):
+        with _reporting_damage(self._name):
             return self._read_places(*self.bounds(span))
 
     def take_ids(self, span: slice) -> Sequence[str]:
-        with _guarded(self._name):
-            ids = self._items("ids", *self.bounds(span))
+        with _reporting_damage(self._name):
+            ids = self._json_slice("ids", *self.bounds(span))
             check_names(ids)
             return ids
 
     def take_loci(self, span: slice) -> Loci:
         start, stop = self.bounds(span)
-        with _guarded(self._name):
-            ids, alleles = self._items("ids", start, stop), map(tuple, self._items("alleles", start, stop))
+        with _reporting_damage(self._name):
+            ids, alleles = (
+                self._json_slice("ids", start, stop),
+                map(tuple, self._json_slice("alleles", start, stop)),
+            )
             places = self._read_places(start, stop)
             loci = Loci(self.contig_names, *places, tuple(ids), tuple(alleles), self.has_ref)
             check_loci(loci)
@@ -133,7 +140,7 @@ class _ModelFile(StoredModel):
 
     def _parents(self, graph: str, start: int, stop: int) -> Int[np.ndarray, "loci slots"]:
         name = f"{graph}/parents"
-        with _guarded(self._name):
+        with _reporting_damage(self._name):
             self._require_integers(name, (len(self), self._dataset(name).shape[-1]), "parents")
             parents = self._read(name, slice(start, stop))
             check_graph(parents, start, len(self))
@@ -142,7 +149,7 @@ class _ModelFile(StoredModel):
     def _families(self, graph: str, start: int, loci: Loci, keep_outside: bool) -> Dag:
         stop = start + len(loci)
         parents = self._parents(graph, start, stop)
-        with _guarded(self._name):
+        with _reporting_damage(self._name):
             total = len(self._dataset(f"{graph}/cell_counts"))
             self._require_integers(f"{graph}/cell_start", (len(self) + 1,), "tables")
             self._require_integers(f"{graph}/cell_alleles", (total, parents.shape[1] + 1), "tables")
@@ -161,17 +168,15 @@ class _ModelFile(StoredModel):
             )
             first, counts = start, loci.num_alleles
             if keep_outside:
-                first, last = (
-                    int(parents.min(where=parents >= 0, initial=start)),
-                    int(parents.max(initial=-1)),
-                )
-                before, after = self._items("alleles", first, start), self._items("alleles", stop, last + 1)
+                first = int(parents.min(where=parents >= 0, initial=start))
+                before = self._json_slice("alleles", first, start)
+                after = self._json_slice("alleles", stop, int(parents.max(initial=-1)) + 1)
                 counts = np.concatenate([list(map(len, before)), counts, list(map(len, after))])
             check_tables(dag, start, counts, first)
             return dag
 
     def _extras(self, start: int, stop: int) -> dict[str, np.ndarray]:
-        with _guarded(self._name):
+        with _reporting_damage(self._name):
             found = {name: self._dataset(f"extras/{name}") for name in self._extra_names}
             return {
                 name: np.asarray(dataset[part_of_extra(name, dataset.shape, len(self), start, stop)])
@@ -183,16 +188,16 @@ class _ModelFile(StoredModel):
         check_places(contig, position, len(self.contig_names))
         return contig, position
 
-    def _items(self, name: str, start: int, stop: int) -> list[Any]:
-        """Part of a JSON list, from the rows of the index on either side of it."""
+    def _json_slice(self, name: str, start: int, stop: int) -> list[Any]:
+        """Some of the IDs or alleles, each one JSON list. `loci/index` says which bytes to parse."""
         if stop <= start:
             return []
         loci, offsets = self._index[:, 0], self._index[:, 1 if name == "ids" else 2]
         low, high = np.searchsorted(loci, start, "right") - 1, np.searchsorted(loci, stop)
         text = self._read(f"loci/{name}", slice(offsets[low], offsets[high] - 1)).tobytes()
-        items = json.loads(b"[%b]" % text)
-        require(len(items) == loci[high] - loci[low], "loci")
-        return items[start - loci[low] : stop - loci[low]]
+        values = json.loads(b"[%b]" % text)
+        require(len(values) == loci[high] - loci[low], "loci")
+        return values[start - loci[low] : stop - loci[low]]
 
     def _require_integers(self, name: str, shape: tuple[int, ...], what: str) -> None:
         require(self._dataset(name).shape == shape and self._dataset(name).dtype.kind == "i", what)
@@ -204,7 +209,7 @@ class _ModelFile(StoredModel):
         return np.asarray(self._dataset(name)[part])
 
     def _dataset(self, name: str) -> h5py.Dataset:
-        """It stays open, and so keeps the chunks that were read last."""
+        """A dataset, kept open so that HDF5 keeps the chunks that were read last."""
         if name not in self._open:
             if not isinstance(dataset := self._file.get(name), h5py.Dataset):
                 raise ValueError(f"it lacks {name}")

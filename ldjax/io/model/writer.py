@@ -1,4 +1,4 @@
-"""Writing a model file, piece after piece."""
+"""Writing a model file, a segment at a time."""
 
 import json
 import platform
@@ -44,6 +44,8 @@ def write_model(pieces: Iterable[Model], scratch: IO[bytes]) -> Summary:
 
 
 class _Writer:
+    """Appends the models of consecutive segments to the arrays of one file."""
+
     _file: h5py.File = None
 
     def open(self, disk: Unfailing) -> None:
@@ -105,10 +107,10 @@ class _Writer:
         columns = [self.summary.loci + starts]
         for name, values in ("loci/ids", loci.ids), ("loci/alleles", loci.alleles):
             # All is ASCII, so a character is a byte.
-            items = [_json(values[start : start + INDEX_STEP])[1:-1] for start in starts]
+            texts = [_json(values[start : start + INDEX_STEP])[1:-1] for start in starts]
             before = self._arrays.length(name)
-            columns.append(before + np.cumsum([1, *(len(text) + 1 for text in items[:-1])]))
-            self._arrays.append(name, _as_array(("," if before else "[") + ",".join(items)))
+            columns.append(before + np.cumsum([1, *(len(text) + 1 for text in texts[:-1])]))
+            self._arrays.append(name, _as_array(("," if before else "[") + ",".join(texts)))
         self._index += zip(*(column.tolist() for column in columns), strict=True)
 
     def _add_families(self, name: str, dag: Dag) -> None:

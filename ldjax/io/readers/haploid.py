@@ -1,4 +1,12 @@
-"""Haploid calls in formats that write them as homozygotes, as PLINK's and SHAPEIT's do."""
+"""Finding haploid calls in formats that write them as homozygotes, as PLINK's and SHAPEIT's do.
+
+A sample file gives each person's sex, and a contig's name says who should be haploid on it. The calls must
+bear that out: at each locus, the heterozygotes among those people are compared with the number that
+Hardy-Weinberg equilibrium expects of diploids, which gives a likelihood ratio. Y and MT are judged whole. On
+X, the run of loci with the best ratio is haploid, and the ends outside it are pseudoautosomal.
+
+Calls that are written with one allele, as in a VCF, are the matter of `ldjax.panel.ploidy_inference`.
+"""
 
 from __future__ import annotations
 
@@ -20,13 +28,13 @@ if TYPE_CHECKING:
 _LONGEST_MT = 20_000
 """The human mitochondrion has 16,569 bases."""
 _MISCALLED = 1 / 40
-"""Heterozygous calls of haploid people, as a share of those expected of diploids."""
+"""How many calls of haploid people are wrongly heterozygous, as a share of those expected of diploids."""
 _LEAST_EXPECTED = 0.05
-"""Heterozygotes at a locus. Without it, the homozygous calls of a lone person would count for nothing."""
+"""The fewest heterozygotes expected at a locus, so that a lone person's homozygous calls still count."""
 _MOST_EVIDENCE = 6
-"""From one locus, in nats: any one may be badly genotyped, however many people show it."""
+"""The cap on the log likelihood ratio of one locus, which may be badly genotyped in many people."""
 _FEWEST_MALES = 5
-"""Fewer may share a run of homozygosity on an autosome."""
+"""Needed to put a boundary of contig 23 anywhere: fewer may share a run of homozygosity on an autosome."""
 
 
 def has_human_codes(contigs: Iterable[str]) -> bool:
@@ -39,10 +47,7 @@ def has_human_codes(contigs: Iterable[str]) -> bool:
 def make_haploid(
     spool: Spool, male: Bool[np.ndarray, " people"], female: Bool[np.ndarray, " people"], human_codes: bool
 ) -> None:
-    """Give one allele to males on X outside its pseudoautosomal ends, and to everyone on Y and MT.
-
-    The calls must bear a contig's name out, by having far fewer heterozygotes than diploids would.
-    """
+    """Give one allele to males on X outside its pseudoautosomal ends, and to everyone on Y and MT."""
     contigs = dict(zip(spool.contig_names, spool.contig_slices(), strict=True))
     for contig, span in contigs.items():
         kind, numbered = contig_kind(contig), is_numbered(contig)
@@ -54,12 +59,12 @@ def make_haploid(
         found, expected, stated = _heterozygotes(spool, span, who)
         if stated:
             continue
-        gain = _diploid_evidence(found, expected)
+        evidence = _diploid_evidence(found, expected)
         if kind == "X":
             anywhere = not numbered or np.count_nonzero(male) >= _FEWEST_MALES
-            start, stop = _between_pars(gain, spool.position[span], anywhere)
+            start, stop = _between_pars(evidence, spool.position[span], anywhere)
         else:
-            start, stop = 0, len(gain) if gain.sum() < 0 else 0
+            start, stop = 0, len(evidence) if evidence.sum() < 0 else 0
         whom = {"X": f"{np.count_nonzero(who):,} males", "Y": "everyone but females"}.get(kind, "everyone")
         if start == stop:
             if not numbered:
@@ -70,7 +75,7 @@ def make_haploid(
         text = f"reading {whom} as haploid on {contig}"
         if inside != span:
             first, last = spool.position[inside][[0, -1]]
-            text += f":{first}-{last}, outside {len(gain) - stop + start:,} pseudoautosomal loci"
+            text += f":{first}-{last}, outside {len(evidence) - stop + start:,} pseudoautosomal loci"
         lost = found[start:stop].sum()
         notice(text + (f", and their {lost:,} heterozygous calls as missing" if lost else ""))
 
@@ -121,7 +126,7 @@ def _heterozygotes(
 
 
 def _count(flags: Bool[np.ndarray, "loci slots"]) -> Int[np.ndarray, " loci"]:
-    """Several times faster than summing Booleans along an axis."""
+    """The number of flags in each row. Several times faster than a sum of Booleans."""
     return np.bitwise_count(np.packbits(flags, axis=1)).sum(axis=1, dtype=int)
 
 
@@ -132,7 +137,7 @@ def _diploid_evidence(found: np.ndarray, expected: np.ndarray) -> Float[np.ndarr
 
 
 def _between_pars(
-    gain: Float[np.ndarray, " loci"], position: Int[np.ndarray, " loci"], anywhere: bool
+    evidence: Float[np.ndarray, " loci"], position: Int[np.ndarray, " loci"], anywhere: bool
 ) -> tuple[int, int]:
     """The likeliest run of loci at which males are haploid, with diploid loci at either end or none.
 
@@ -147,19 +152,19 @@ def _between_pars(
         prior[known] = np.maximum(prior[known], -1)
         return prior
 
-    before = np.concatenate([[0], np.cumsum(gain)])
+    before = np.concatenate([[0], np.cumsum(evidence)])
     starts = before + log_prior(np.add(PAR1_ENDS, 1).tolist())
     total = np.maximum.accumulate(starts) - before + log_prior(PAR2_STARTS)
     stop = int(total.argmax())
     start = int(starts[: stop + 1].argmax())
     # Most of X lies between its pseudoautosomal ends. A short run amid diploid loci is a deletion, say.
-    if 0 < start <= stop < len(gain) and gaps[start - 1 : stop].sum() < gaps.sum() / 2:
+    if 0 < start <= stop < len(evidence) and gaps[start - 1 : stop].sum() < gaps.sum() / 2:
         return 0, 0
     return start, stop
 
 
 def _halve(who: Bool[np.ndarray, " people"], lacking: Bool[np.ndarray, " people"], piece: Genotypes) -> None:
-    """In place. Those `lacking` the chromosome lose any calls, as in PLINK."""
+    """Make the calls of `who` haploid in place. Those `lacking` the contig lose any calls, as in PLINK."""
     calls = piece.calls
     first, second = calls[:, who, 0], calls[:, who, 1]
     mixed = (first >= 0) & (second >= 0) & (first != second)

@@ -30,7 +30,7 @@ _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
 
 def read_phased(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
-    """Columns NAME_A and NAME_B are one person. A lone NAME_A, as in files of duos, is a haploid one."""
+    """Read a phased file. NAME_A and NAME_B are one person; a lone NAME_A, as of a duo, is haploid."""
     header = next(read_lines(file))
     columns = header.text.split()[2:]
     slots: dict[str, list[int]] = {}
@@ -45,7 +45,7 @@ def read_phased(file: InputFile, region: str | None, samples: list[str] | None, 
 
     def site(line: Line) -> Site:
         (name, position), _ = line.split(2, layout)
-        return Site(contig, parse_position(position, line), (), name)
+        return contig, parse_position(position, line), (), name
 
     def decode(loci: Loci, lines: list[Line]) -> Genotypes:
         symbols, uncalled = Symbols(), {*_UNCALLED, "-", "0", "NA"}
@@ -64,6 +64,7 @@ def read_phased(file: InputFile, region: str | None, samples: list[str] | None, 
 
 
 def read_dump(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
+    """Read a dump of unphased genotypes, and turn the alleles of sites on the - strand to the + strand."""
     header = next(read_lines(file))
     # With tabs between columns, a name may hold a space.
     separator = "\t" if header.text.count("\t") >= 10 else None
@@ -87,7 +88,7 @@ def read_dump(file: InputFile, region: str | None, samples: list[str] | None, in
                 raise line.error(f"found {len(fields)} of {len(columns):,} columns; is the file truncated?")
             name, spelt, contig, position = (field.strip() for field in fields[:4])
             pair = tuple(dict.fromkeys(a for a in spelt.upper().split("/") if len(a) == 1))
-            yield Site(contig, parse_position(position, line), pair, name)
+            yield contig, parse_position(position, line), pair, name
             trios |= "trios" in fields[9]
         if trios and not pedigree and samples is None:
             notice(
@@ -124,7 +125,7 @@ def _body(file: InputFile) -> Iterator[Line]:
 
 
 def _pedigree(file: InputFile) -> dict[str, Person]:
-    """Haploview takes lines of a ped file, after #@, from the head of a dump."""
+    """The people in the head of a dump, where Haploview allows lines of a ped file after #@."""
     people = {}
     with open_text(file) as stream:
         for text in stream:
@@ -138,7 +139,7 @@ def _pedigree(file: InputFile) -> dict[str, Person]:
 def _split_calls(
     codes: UInt[np.ndarray, "loci people"], cells: Symbols, symbols: Symbols, header: Line
 ) -> UInt[np.ndarray, "loci slots"]:
-    """Two alleles for each call, which is two letters or one letter of IUPAC's."""
+    """Split each call, which is two letters or one IUPAC code, into the symbols of its two alleles."""
     pairs = np.zeros((len(cells), 2), np.uint8)
     for cell in sorted(cells.used(codes)):
         if not (call := _CALL.fullmatch(_IUPAC.get(cell.upper(), cell.upper()))):

@@ -1,4 +1,4 @@
-"""A line for each person or haplotype: ped, with a map or an info file, and Haploview's haps."""
+"""Formats with a line for each person or haplotype: ped, with a map or info file, and Haploview's haps."""
 
 from __future__ import annotations
 
@@ -24,13 +24,14 @@ if TYPE_CHECKING:
     from jaxtyping import Int8, UInt
 
 MAX_ALLELES_HELD = 500_000_000
-"""These files are read whole, since their last line has a part in every locus."""
+"""The limit on these files, which are read whole since every line has a part in every locus."""
 _UNCALLED = {"0", "00", "000", "N", "n", "NN", ".", "?", "NA", "na", "N/A", "#N/A", "NaN", "nan", "-9", "-1"}
 _UNPHASED = "h"
 _BASES = {"1": "A", "2": "C", "3": "G", "4": "T"}
 
 
 def read_ped(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
+    """Read a ped file: six columns about a person, and then two alleles for each site."""
     site_file = file.companion(".map", ".info")
     haploview = split_name(site_file.path)[1] == ".info"
     loci, sites = _chosen((_read_info if haploview else _read_map)(site_file), region, site_file)
@@ -52,11 +53,12 @@ def read_ped(file: InputFile, region: str | None, samples: list[str] | None, int
         _check_size(rows, file)
     people = People.choose(everyone, samples, file)
     codes = np.stack([row[slot::2] for row in rows for slot in range(2)]).T
-    loci, calls = _number(codes, symbols, loci, file, haploview)
+    loci, calls = _number_alleles(codes, symbols, loci, file, haploview)
     people.fill(into, [people.genotypes(loci, people.pick(calls), False)], sites.human_codes)
 
 
 def read_haploview_haps(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
+    """Read a file with two lines for each person, where h stands for a heterozygote of unknown phase."""
     site_file = file.companion(".info")
     loci, sites = _chosen(_read_info(site_file), region, site_file)
     symbols, owners, rows = Symbols(), list[Person](), []
@@ -75,7 +77,7 @@ def read_haploview_haps(file: InputFile, region: str | None, samples: list[str] 
     unphased = codes == symbols[_UNPHASED]
     codes[unphased] = symbols["0"]
     unphased = unphased[:, ::2] | unphased[:, 1::2]
-    loci, calls = _number(codes, symbols, loci, file, True)
+    loci, calls = _number_alleles(codes, symbols, loci, file, True)
     known = unphased & (loci.num_alleles == 2)[:, None]
     calls[unphased], calls[known] = MISSING, (0, 1)
     if lost := np.count_nonzero(unphased & ~known):
@@ -84,6 +86,7 @@ def read_haploview_haps(file: InputFile, region: str | None, samples: list[str] 
 
 
 def _chosen(listed: Iterator[Site], region: str | None, site_file: InputFile) -> tuple[Loci, ChosenSites]:
+    """The sites to be read, in memory, and where they lie in the file."""
     with choose_sites(listed, region, site_file) as sites:
         return sites.take_loci(slice(None)), sites
 
@@ -108,9 +111,10 @@ def _check_size(rows: list[np.ndarray], file: InputFile) -> None:
         )
 
 
-def _number(
+def _number_alleles(
     codes: UInt[np.ndarray, "loci slots"], symbols: Symbols, loci: Loci, file: InputFile, haploview: bool
 ) -> tuple[Loci, Int8[np.ndarray, "loci people 2"]]:
+    """The loci with the alleles that their calls show, and the calls as numbers."""
     calls, alleles = number_alleles(
         np.ascontiguousarray(codes), symbols, _UNCALLED, lambda v: f"site {loci.ids[v]} of {file.name}"
     )
@@ -124,11 +128,11 @@ def _number(
 def _read_map(file: InputFile) -> Iterator[Site]:
     for line, row in as_rows(read_lines(file), 3, "contig, ID, centimorgans and position"):
         position = parse_position(row[-1], line) if len(row) < 5 else position_in(row, 3, line)
-        yield Site(row[0], position, (), row[1])
+        yield row[0], position, (), row[1]
 
 
 def _read_info(file: InputFile) -> Iterator[Site]:
     contig = contig_of(file)
     for line in read_lines(file):
         fields, note = line.split(2, "an ID and a position")
-        yield Site(contig, position_in(fields + note.split(), 1, line), (), fields[0])
+        yield contig, position_in(fields + note.split(), 1, line), (), fields[0]

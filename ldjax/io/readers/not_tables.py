@@ -1,4 +1,4 @@
-"""Genetic files that have rows and columns, but are not tables of categorical variables."""
+"""Recognising genetic files that have rows and columns, but are not tables of categorical variables."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _SITE_COLUMNS = {
 def why_not_a_table(
     header: list[str], codes: UInt[np.ndarray, "columns rows"], names: list[str]
 ) -> str | None:
-    """What shows that a file has a row for each site, or is one of PLINK's. `codes` index `names`."""
+    """A message if a file has a row for each site, or is one of PLINK's; else None. `codes` index `names`."""
     if _PEDIGREE.match(" ".join(header)):
         return f"this looks like a PLINK .raw, .ped or sample file, not a table; {CONVERT}"
     signs: dict[str, str] = {}

@@ -24,15 +24,19 @@ _LAYOUT = "contig, ID, position, two alleles and haplotypes"
 
 
 def read_impute(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
+    """Read a hap file, whose sites are in the legend file beside it."""
     legend = file.companion(".legend")
     _read_haplotypes(file, 0, _impute_sites(file, legend), legend, region, samples, into)
 
 
 def read_shapeit(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
+    """Read a haps file, whose lines start with their sites."""
     _read_haplotypes(file, 5, _shapeit_sites(file), file, region, samples, into)
 
 
 def _impute_sites(file: InputFile, legend: InputFile) -> Iterator[Site]:
+    """The sites of a legend file. Their contig comes from their IDs, or else from the name of the file."""
+
     def rows() -> Iterator[tuple[str, int, tuple[str, ...]]]:
         for number, line in enumerate(read_lines(legend)):
             (name, text, *alleles), _ = line.split(4, "ID, position and two alleles")
@@ -45,7 +49,7 @@ def _impute_sites(file: InputFile, legend: InputFile) -> Iterator[Site]:
     for name, position, pair in rows():
         if (contig := _contig_in(name, position) or fallback) is None:
             raise InputError(f"the IDs in {legend.name} name several contigs, but {name} names none")
-        yield Site(contig, position, pair, name)
+        yield contig, position, pair, name
 
 
 def _shapeit_sites(file: InputFile) -> Iterator[Site]:
@@ -57,7 +61,7 @@ def _shapeit_sites(file: InputFile) -> Iterator[Site]:
         if contig in (name, "---", "--") or re.fullmatch(r"rs\d+", contig) or _contig_in(contig, position):
             named = _contig_in(contig, position) or _contig_in(name, position)
             contig = named or (fallback := fallback or contig_of(file))
-        yield Site(contig, position, tuple(alleles), name)
+        yield contig, position, tuple(alleles), name
 
 
 def _contig_in(name: str, position: int) -> str | None:
@@ -77,6 +81,7 @@ def _read_haplotypes(
     samples: list[str] | None,
     into: Spool,
 ) -> None:
+    """Read a file in which each line has `leading` fields and then an allele for each haplotype."""
     with choose_sites(listed, region, site_file) as sites:
         first = next(read_lines(file))
         width = len(first.split(leading, _LAYOUT)[1].split())
@@ -88,6 +93,7 @@ def _read_haplotypes(
 
 
 def _counted_lines(file: InputFile, expected: int, site_file: InputFile) -> Iterator[Line]:
+    """The lines of a file, and then an error unless there was one for each site."""
     count = 0
     for line in read_lines(file):
         count += 1
@@ -122,6 +128,7 @@ def _decode(loci: Loci, lines: list[Line], leading: int, width: int, people: Peo
 
 
 def _read_people(file: InputFile, first: Line, width: int) -> tuple[list[Person], InputFile]:
+    """The people who own the `width` haplotypes, and the file that names them."""
     if width % 2 or not width:
         raise first.error(f"found {width:,} haplotypes, and each person needs two")
     if beside(file.path, ".sample", ".samples") is None:
@@ -145,14 +152,8 @@ def _read_people(file: InputFile, first: Line, width: int) -> tuple[list[Person]
             )
         row = dict(zip(columns, fields, strict=False))
         parents = row.get("father", "0"), row.get("mother", "0")
-        people.append(
-            Person(
-                fields[0],
-                row.get("id_2", row.get("iid", fields[0])),
-                *parents,
-                row.get("sex", row.get("gender", "0")),
-            )
-        )
+        name, sex = row.get("id_2", row.get("iid", fields[0])), row.get("sex", row.get("gender", "0"))
+        people.append(Person(fields[0], name, *parents, sex))
     if 2 * len(people) != width:
         raise InputError(
             f"{source.name} lists {len(people):,} people, but {file.name} has {width:,} haplotypes"

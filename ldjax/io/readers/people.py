@@ -29,6 +29,8 @@ _FEMALE = {"2", "2.0", "f", "female"}
 
 
 class Person(NamedTuple):
+    """The first five columns of a ped or fam file, as they are written."""
+
     family: str
     id: str
     father: str = "0"
@@ -38,7 +40,7 @@ class Person(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class People:
-    """Those of a file who are to be used."""
+    """The people of a file who are to be used. `index` has their places among everyone in it."""
 
     index: Int[np.ndarray, " people"]
     names: tuple[str, ...]
@@ -47,7 +49,7 @@ class People:
 
     @classmethod
     def choose(cls, everyone: Sequence[Person], wanted: list[str] | None, file: InputFile) -> People:
-        """The people wanted, or else the founders."""
+        """The people with the `wanted` names, or if there is no such list, the founders."""
         names = _names(everyone, file)
         if wanted is not None:
             index = find_samples(wanted, names, [person[:2] for person in everyone])
@@ -63,13 +65,13 @@ class People:
         return cls(index, tuple(names[i] for i in index), male, female)
 
     def pick(self, array: np.ndarray) -> np.ndarray:
-        """From an array of loci x everyone."""
+        """These people's columns of an array of loci x everyone."""
         return array if array.shape[1] == len(self.index) else array.take(self.index, axis=1)
 
     def genotypes(
         self, loci: Loci, calls: Int8[np.ndarray, "loci people 2"], phased: np.ndarray | bool
     ) -> Genotypes:
-        """Their calls at some sites."""
+        """Wrap these people's calls at some sites. Wholly unphased calls are sorted, in place."""
         if odd := sorted(filter(_RESPELT.fullmatch, set().union(*set(loci.alleles)))):
             raise InputError(f"{odd[0]!r} is not an allele; has a spreadsheet changed the file?")
         calls = np.ascontiguousarray(calls)
@@ -79,14 +81,14 @@ class People:
         return Genotypes(loci, self.names, calls, np.broadcast_to(phased, calls.shape[:2]))
 
     def fill(self, spool: Spool, pieces: Iterable[Genotypes], human_codes: bool) -> None:
-        """Put their calls in map order, and give them one allele where they are haploid."""
+        """Store all of the calls in map order, with one allele where a person is haploid."""
         spool.fill(pieces)
         spool.sort()
         make_haploid(spool, self.male, self.female, human_codes)
 
 
 def _names(everyone: Sequence[Person], file: InputFile) -> list[str]:
-    """IDs need be unique only within a family."""
+    """A unique name for each person: the ID, or FAMILY_ID if any ID repeats."""
     if not everyone:
         raise InputError(f"{file.name} has no samples")
     names = [person.id for person in everyone]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -45,34 +44,26 @@ class _Header(NamedTuple):
 
 
 def read_plink(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
+    """Read a bed or pgen file, with the sites and people in the files beside it."""
     header = _read_header(file)
     order = 1 if split_name(file.path)[1] == ".pgen" else -1
     site_file = file.companion(*(".pvar", ".bim")[::order])
     people_file = file.companion(*(".psam", ".fam")[::order])
     everyone = _read_people(people_file)
     people = People.choose(everyone, samples, people_file)
-    offsets = array("Q", [0])
-
-    provisional = False
-
-    def counted() -> Iterator[Site]:
-        nonlocal provisional
-        for site, flagged in _read_sites(site_file):
-            offsets.append(offsets[-1] + len(site.alleles))
-            provisional |= flagged
-            yield site
-
-    with choose_sites(counted(), region, site_file) as sites:
+    provisional: list[bool] = []
+    with choose_sites(_read_sites(site_file, provisional), region, site_file) as sites:
         sites.has_ref = not provisional if header.has_ref is None else header.has_ref
+        offsets = np.cumsum(np.concatenate([[0], *sites.listed_alleles]), dtype=np.uintp)
         try:
             with pgenlib.PgenReader(
                 os.fsencode(file.path),
                 raw_sample_ct=len(everyone),
                 variant_ct=sites.total,
                 sample_subset=people.index.astype(np.uint32),
-                allele_idx_offsets=np.asarray(offsets, np.uintp) if offsets[-1] > 2 * sites.total else None,
+                allele_idx_offsets=offsets if offsets[-1] > 2 * sites.total else None,
             ) as reader:
-                pieces = _pieces(reader, sites, people, file, site_file, header.may_hold_dosages)
+                pieces = _read_blocks(reader, sites, people, file, site_file, header.may_hold_dosages)
                 people.fill(into, pieces, sites.human_codes)
         except RuntimeError as error:
             raise InputError(
@@ -82,7 +73,7 @@ def read_plink(file: InputFile, region: str | None, samples: list[str] | None, i
 
 
 def _read_header(file: InputFile) -> _Header:
-    """See "Header" in the PLINK 2 File Format Specification."""
+    """Read the first bytes of a bed or pgen file. See "Header" in the PLINK 2 File Format Specification."""
     start = file.ends(12)[0].ljust(12, b"\0")
     mode = start[2]
     if not start.startswith(_MAGIC):
@@ -99,7 +90,7 @@ def _read_header(file: InputFile) -> _Header:
     return _Header(has_ref, mode in (3, 4) or start[11] & 15 >= 4)
 
 
-def _pieces(
+def _read_blocks(
     reader: pgenlib.PgenReader,
     sites: ChosenSites,
     people: People,
@@ -107,6 +98,7 @@ def _pieces(
     site_file: InputFile,
     dosages: bool,
 ) -> Iterator[Genotypes]:
+    """The calls of the chosen sites and people, a block at a time."""
     any_phase, rounded = reader.hardcall_phase_present(), 0
     step = block_loci(len(people.index))
     buffer = np.empty((step, 2 * len(people.index)), np.int32)
@@ -161,7 +153,7 @@ def _round_dosages(
 
 
 def _read_people(file: InputFile) -> list[Person]:
-    """A psam file, or a fam file, which is one without headings."""
+    """The people of a psam file, or of a fam file, which is one without headings."""
     lines = list(read_lines(file, ("#FID", "#IID")))
     columns = lines[0].text.removeprefix("#").upper().split()
     if "IID" not in columns[:2]:
@@ -179,25 +171,28 @@ def _read_people(file: InputFile) -> list[Person]:
     ]
 
 
-def _read_sites(file: InputFile) -> Iterator[tuple[Site, bool]]:
-    """Each site, and whether its REF is provisional. A bim file is a pvar file without headings.
+def _read_sites(file: InputFile, provisional: list[bool]) -> Iterator[Site]:
+    """The sites of a pvar or bim file. `provisional` gains an entry if any site's REF is only a guess.
 
     pgenlib's own reader would take the position 1,200 for 1.
     """
     lines = read_lines(file, ("#CHROM",))
     first = next(lines)
-    return _read_pvar(first, lines) if first.text.startswith("#") else _read_bim(chain([first], lines))
+    if first.text.startswith("#"):
+        return _read_pvar(first, lines, provisional)
+    provisional.append(True)
+    return _read_bim(chain([first], lines))
 
 
-def _read_bim(lines: Iterable[Line]) -> Iterator[tuple[Site, bool]]:
-    """The last allele comes first, as it does in PLINK 2."""
+def _read_bim(lines: Iterable[Line]) -> Iterator[Site]:
+    """The sites of a bim file. The last allele comes first, as it does in PLINK 2."""
     for line, row in as_rows(lines, 5, "contig, ID, centimorgans, position and two alleles"):
         at = 2 if len(row) == 5 else 3
         position = position_in(row, at, line) if len(row) > 6 else parse_position(row[at], line)
-        yield Site(row[0], position, (row[at + 2], row[at + 1]), row[1]), True
+        yield row[0], position, (row[at + 2], row[at + 1]), row[1]
 
 
-def _read_pvar(header: Line, lines: Iterable[Line]) -> Iterator[tuple[Site, bool]]:
+def _read_pvar(header: Line, lines: Iterable[Line], provisional: list[bool]) -> Iterator[Site]:
     columns, needed = header.text[1:].upper().split(), ("CHROM", "POS", "ID", "REF", "ALT")
     if not set(needed) <= set(columns):
         raise header.error(f"expected the columns {', '.join(needed)}")
@@ -214,26 +209,27 @@ def _read_pvar(header: Line, lines: Iterable[Line]) -> Iterator[tuple[Site, bool
         contig, position, name, ref, alt = pick(row)
         if len(position) <= 3 and len(line.text.split()) > len(columns):
             position_in(row, places[1], line)
-        at, alleles, flagged = parse_position(position, line), (ref, *alt.split(",")), False
+        at, alleles = parse_position(position, line), (ref, *alt.split(",")) if "," in alt else (ref, alt)
         if info is not None:
-            flagged = "PR" in row[info] and bool(_PROVISIONAL.search(row[info]))
+            if not provisional and "PR" in row[info] and _PROVISIONAL.search(row[info]):
+                provisional.append(True)
             alleles = with_lengths(alleles, at, row[info].encode()) if "<" in alt else alleles
-        yield Site(contig, at, alleles, name), flagged
+        yield contig, at, alleles, name
 
 
 def _cause(error: Exception) -> str:
-    """pgenlib gives most of its messages as bytes, wrapped into lines."""
+    """The text of pgenlib's error, which mostly comes as bytes and wrapped into lines."""
     text = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
     return " ".join(text.split())
 
 
 def _without_placeholders(loci: Loci, calls: np.ndarray) -> Loci:
-    """PLINK lists two alleles even where it knows fewer. The calls are renumbered in place."""
+    """Drop the 0 or . that PLINK lists for an unseen allele, and renumber the calls in place."""
+    odd = {names for names in set(loci.alleles) if not _NO_ALLELE.isdisjoint(names) or names[0] == names[1]}
     alleles = list(loci.alleles)
-    for v, names in enumerate(loci.alleles):
-        if not _NO_ALLELE.isdisjoint(names) or names[0] == names[1]:
-            # A file that codes its alleles 0 and 1 has calls of 0, which a placeholder never has.
-            if "0" in names and not _NO_ALLELE.issuperset(names) and (calls[v] == names.index("0")).any():
-                continue
+    for v, names in enumerate(loci.alleles if odd else ()):
+        # A file that codes its alleles 0 and 1 has calls of 0, which a placeholder never has.
+        may_be_called = "0" in names and not _NO_ALLELE.issuperset(names)
+        if names in odd and not (may_be_called and (calls[v] == names.index("0")).any()):
             alleles[v] = drop_alleles(calls[v], names, _NO_ALLELE)
     return replace(loci, alleles=tuple(alleles))

@@ -5,7 +5,6 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import batched, islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,31 +22,41 @@ _RESPELT_NUMBER = re.compile(r"\d\d?\.0+|\d(\.\d0*)?[eE]\+01|\d(\.0+)?[eE]\+00")
 _IN_FILE_NAME = re.compile(r"(?<![A-Za-z])chr(?:\d+[A-Z]?|[XYZW])(?![A-Za-z0-9])")
 
 
-class Site(NamedTuple):
-    contig: str
-    position: int
-    alleles: tuple[str, ...]
-    id: str
+Site = tuple[str, int, tuple[str, ...], str]
+"""Contig, position, alleles (none if only the calls show them) and ID. A plain tuple is quickest to make."""
 
 
 def as_loci(
     contigs: Sequence[str], positions: Sequence[int], alleles: Sequence[tuple[str, ...]], ids: Sequence[str]
 ) -> Loci:
-    """The columns of some sites, in the file's order."""
+    """Make `Loci`, still in the file's order, from the columns of some sites."""
     numbers = {name: number for number, name in enumerate(dict.fromkeys(contigs))}
     contig = np.fromiter(map(numbers.__getitem__, contigs), np.int32, len(contigs))
     return Loci(tuple(numbers), contig, np.array(positions, np.int64), tuple(ids), tuple(alleles))
 
 
 class ChosenSites(SpooledLoci):
-    """In the file's order, with `arrival` as the number of each there."""
+    """The sites to be read, in the file's order. `arrival` has the number of each in the file."""
 
+    listed_alleles: list[np.ndarray]
+    """How many alleles each site of the file has, chosen or not, in blocks."""
     total: int
-    """How many the file lists."""
+    """How many sites the file lists."""
     human_codes: bool
     """Whether contigs 23 to 26 may be X, Y, XY and MT, to judge by all the contigs of the file."""
 
-    def merge_spellings(self) -> None:
+    def fill_sites(self, sites: Iterable[Site]) -> None:
+        def blocks() -> Iterator[Loci]:
+            for block in batched(sites, BLOCK_LOCI, strict=False):
+                yield (loci := as_loci(*zip(*block, strict=True)))
+                self.listed_alleles.append(loci.num_alleles)
+
+        self.listed_alleles = []
+        self.fill_loci(blocks())
+        self._merge_spellings()
+        self.has_ref, self.total, self.human_codes = False, len(self), has_human_codes(self.contig_names)
+
+    def _merge_spellings(self) -> None:
         """Take 1, 01 and chr1 for one contig, as PLINK does, under the name that comes first."""
         numbers: dict[str, tuple[int, str]] = {}
         # A data frame may have turned the codes into 23.0 and the like.
@@ -71,15 +80,10 @@ class ChosenSites(SpooledLoci):
 
 @contextmanager
 def choose_sites(sites: Iterable[Site], region: str | None, file: InputFile) -> Iterator[ChosenSites]:
-    """The placed sites of a region. They have no REF, unless the caller then says so."""
+    """Keep the sites that have a position and lie in the region. The caller sets `has_ref` if it is true."""
     with closing(ChosenSites()) as chosen:
-        chosen.fill_loci(
-            as_loci(*zip(*batch, strict=True)) for batch in batched(sites, BLOCK_LOCI, strict=False)
-        )
-        chosen.merge_spellings()
-        chosen.has_ref = False
-        chosen.total, where = len(chosen), file.name
-        chosen.human_codes = has_human_codes(chosen.contig_names)
+        chosen.fill_sites(sites)
+        where = file.name
         if region is not None and chosen.total:
             if chosen.contig_names == (UNNAMED_CONTIG,) and (name := Region.contig_in(region)):
                 chosen.contig_names = (name,)
@@ -96,12 +100,13 @@ def choose_sites(sites: Iterable[Site], region: str | None, file: InputFile) -> 
 
 
 def _plain_name(contig: str) -> str:
+    """One spelling for all of the names that PLINK takes for one contig."""
     stem, kind = contig.upper().removeprefix("CHR"), contig_kind(contig)
     return stem.lstrip("0") if is_numbered(contig) or kind == "PAR" else kind or contig
 
 
 def contig_of(file: InputFile) -> str:
-    """For formats that have one contig in a file, and no column for it."""
+    """The contig in a file's name, such as chr20, for formats that have no column for it."""
     found = set(_IN_FILE_NAME.findall(file.path.name))
     if len(found) != 1:
         return UNNAMED_CONTIG

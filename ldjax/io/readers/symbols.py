@@ -1,4 +1,8 @@
-"""From alleles that are spelt out to numbers within each locus."""
+"""Turning the alleles that a text file spells out into numbers within each locus.
+
+Each spelling first gets a code, its *symbol*, that holds for the whole file, so that lines become arrays of
+bytes. `number_alleles` then counts the symbols at each locus and numbers those that occur there.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +41,7 @@ class Symbols(dict[str, int]):
         return codes.astype(np.min_scalar_type(len(self)))
 
     def parse(self, text: str) -> UInt[np.ndarray, " fields"]:
-        """Fields parted by white space. Nearly always each is one character, and needs no look-up."""
+        """The symbols of fields parted by white space. Fields of one character need no look-up."""
         if text.isascii():
             raw = text.encode()
             solid = np.frombuffer(raw, np.uint8) > ord(" ")
@@ -46,6 +50,7 @@ class Symbols(dict[str, int]):
         return self.encode(text.split())
 
     def parse_exactly(self, text: str, count: int, line: Line, why: str) -> UInt[np.ndarray, " count"]:
+        """As `parse`, but an error unless there are `count` fields, as `why` calls for."""
         codes = self.parse(text)
         if len(codes) != count:
             raise line.error(
@@ -54,6 +59,7 @@ class Symbols(dict[str, int]):
         return codes
 
     def used(self, codes: UInt[np.ndarray, "loci ..."]) -> set[str]:
+        """The spellings that occur among `codes`."""
         seen = np.zeros(len(self), bool)
         step = max(1, _BLOCK_CELLS // codes[0].size)
         for start in range(0, len(codes), step):
@@ -69,7 +75,7 @@ def number_alleles(
     declared: Sequence[Sequence[str]] | None = None,
     commonest_first: bool = True,
 ) -> tuple[Int8[np.ndarray, "loci slots"], tuple[tuple[str, ...], ...]]:
-    """Each locus's alleles: those `declared`, then the others by count or else by name."""
+    """The calls as numbers, and each locus's alleles: those `declared`, then the rest by count or name."""
     listed = [[symbols[name] for name in names] for names in declared or ()]
     names = list(symbols)
     calls = np.empty(codes.shape, np.int8)
@@ -129,7 +135,7 @@ def drop_missing_codes(
 def drop_alleles(
     calls: Int8[np.ndarray, "..."], alleles: tuple[str, ...], dropped: Collection[str]
 ) -> tuple[str, ...]:
-    """A locus's other alleles, each once. Its calls are renumbered in place."""
+    """A locus's alleles without repeats and those `dropped`. Its calls are renumbered in place."""
     kept = list(dict.fromkeys(name for name in alleles if name not in dropped))
     codes = [kept.index(name) if name in kept else MISSING for name in alleles]
     calls[...] = np.array([*codes, MISSING], np.int8)[calls]

@@ -19,7 +19,7 @@ from ldjax.io.text import NOT_UTF8, Line, open_text
 from ldjax.panel import ABSENT, Genotypes, Loci
 from ldjax.panel.filters import find_samples, report_losses
 from ldjax.panel.store import Spool
-from ldjax.panel.variants.loci import VARIABLES_CONTIG, natural_key
+from ldjax.panel.variants.loci import VARIABLES_CONTIG, made_unique, natural_key
 from ldjax.panel.variants.region import loci_in_region
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from jaxtyping import UInt
 
 MAX_CELLS = 100_000_000
-"""A table is read whole."""
+"""The limit on a table, which is read whole."""
 _MISSING = {"", ".", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A"}
 _ID_HEADING = re.compile(r"#?(i?id|(sample|subject|person|individual|haplotype)([ _.-]?(id|name))?)", re.I)
 _NUMBER = re.compile(r"-?[\d.,]+")
@@ -39,7 +39,7 @@ _FEWEST_ROWS_OF_IDS = 5
 
 
 def read_table(file: InputFile, region: str | None, samples: list[str] | None, into: Spool) -> None:
-    """Each row counts as one haploid person, and the columns lie at positions 1, 2, ..."""
+    """Read a table. Each row counts as one haploid person, and the columns lie at positions 1, 2, ..."""
     top, header, codes, symbols = _read_cells(file)
     names = list(symbols)
     blank = np.array([name in _MISSING for name in names])
@@ -69,15 +69,10 @@ def read_table(file: InputFile, region: str | None, samples: list[str] | None, i
         codes[kept], symbols, _MISSING, labels.__getitem__, commonest_first=False
     )
     _report_near_twins(labels, alleles)
-    loci = Loci(
-        (VARIABLES_CONTIG,),
-        np.zeros(len(kept), np.int32),
-        np.arange(1, len(kept) + 1),
-        labels,
-        alleles,
-        False,
-    )
-    rows = _unique([names[code] for code in codes[ids[0]].tolist()] if ids else [""] * codes.shape[1])
+    contig, position = np.zeros(len(kept), np.int32), np.arange(1, len(kept) + 1)
+    loci = Loci((VARIABLES_CONTIG,), contig, position, labels, alleles, has_ref=False)
+    given = [names[code] for code in codes[ids[0]].tolist()] if ids else [""] * codes.shape[1]
+    rows = tuple(made_unique(name or str(number) for number, name in enumerate(given, 1)))
     calls = np.stack([values, np.full_like(values, ABSENT)], axis=2)
     table = Genotypes(loci, rows, calls, np.ones(values.shape, bool))
     if samples is not None:
@@ -86,6 +81,7 @@ def read_table(file: InputFile, region: str | None, samples: list[str] | None, i
 
 
 def _read_cells(file: InputFile) -> tuple[Line, list[str], UInt[np.ndarray, "columns rows"], Symbols]:
+    """The line of headings, the headings, a code for each cell, and the categories that the codes mean."""
     raw, rows = Symbols(), list[np.ndarray]()
     records = _records(file)
     top, header = next(records, (Line(file, 1, ""), []))
@@ -117,7 +113,7 @@ def _read_cells(file: InputFile) -> tuple[Line, list[str], UInt[np.ndarray, "col
 
 
 def _records(file: InputFile) -> Iterator[tuple[Line, list[str]]]:
-    """The rows that are not blank."""
+    """The cells of each row that is not blank. The first line shows the separator."""
     with open_text(file) as stream:
         above, first = next(((i, text) for i, text in enumerate(stream) if text.strip()), (0, ""))
         if "\0" in first:
@@ -147,18 +143,16 @@ def _tidy(text: str) -> str:
 def _category(cell: str) -> str:
     """One spelling for what a spreadsheet or a data frame may write in several ways."""
     text = _unguarded(cell)
-    if _RESPELT_NUMBER.fullmatch(text):
-        return f"{float(text):.15g}"
-    return text
+    return f"{float(text):.15g}" if _RESPELT_NUMBER.fullmatch(text) else text
 
 
 def _unguarded(cell: str) -> str:
-    """Without the apostrophe that `table_lines` puts before a would-be formula."""
+    """A cell without the apostrophe that `table_lines` puts before a would-be formula."""
     return re.sub(r"^'(?=[=+@-].)", "", _tidy(cell))
 
 
 def _refuse_units(top: Line, codes: UInt[np.ndarray, "variables rows"], names: list[str]) -> None:
-    """A first row that shares no value with the rest, and has a word above numbers, is not data."""
+    """Refuse a row of units: a first row that shares no value with the rest, and has a word above numbers."""
     columns = []
     for column in codes:
         if (first := names[column[0]]) not in _MISSING:
@@ -171,20 +165,9 @@ def _refuse_units(top: Line, codes: UInt[np.ndarray, "variables rows"], names: l
 
 
 def _report_near_twins(labels: tuple[str, ...], alleles: tuple[tuple[str, ...], ...]) -> None:
-    """Aa and aa are different genotypes, but Red and red may be a slip."""
+    """Tell of categories that differ only in case: Aa and aa are two, but Red and red may be a slip."""
     for label, names in zip(labels, alleles, strict=True):
         folded = [name.casefold().rstrip(".") for name in names]
         if twins := [name for name, key in zip(names, folded, strict=True) if folded.count(key) > 1]:
             notice(f"{' and '.join(sorted(twins, key=natural_key))} count as different categories of {label}")
             return
-
-
-def _unique(names: list[str]) -> tuple[str, ...]:
-    """A row without a name gets its number, and the second row of one name gets #2."""
-    seen: Counter[str] = Counter()
-    unique = []
-    for number, given in enumerate(names, 1):
-        name = given or str(number)
-        seen[name] += 1
-        unique.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
-    return tuple(unique)

@@ -39,7 +39,8 @@ def find_parts(sites: Segment, loci: Segment, ranges: Int[np.ndarray, "3 sites"]
         for row, alleles in enumerate(loci.loci.alleles[start:stop], start):
             if len(alleles) != 2 or not 1 < len(alleles[0]) == len(alleles[1]):
                 continue
-            bases, own = single_bases(variant(*upper(alleles))), upper(sites.loci.alleles[site])
+            (ref, alt), own = upper(alleles), upper(sites.loci.alleles[site])
+            bases = single_bases(variant(ref, alt))
             changes = [variant(own[0], allele, int(sites.key[site] - loci.key[row])) for allele in own]
             for base in bases.intersection(changes):
                 codes = (MISSING if is_unspecified(change[2]) else int(change == base) for change in changes)
