@@ -7,15 +7,14 @@ from typer import Option
 
 import ldjax
 from ldjax.cli import options
-from ldjax.cli.options import FILTERS, LONG_RUN, call, shared
+from ldjax.cli.options import FILTERS, LONG_RUN, call, command
 from ldjax.cli.terminal import print_summary, progress_bar
 from ldjax.runtime.notices import notice
 
 commands = typer.Typer()
 
 
-@commands.command()
-@shared("seed", "device")
+@command(commands, "seed", "device")
 def demo(
     context: typer.Context,
     output: Annotated[str, Option("--output", "-o", metavar="FOLDER", help="Where to write.")] = "ldjax-demo",
@@ -27,8 +26,7 @@ def demo(
     print(report)
 
 
-@commands.command()
-@shared(*FILTERS, "seed", *LONG_RUN)
+@command(commands, *FILTERS, "seed", *LONG_RUN)
 def fit(
     context: typer.Context,
     data: options.Input,
@@ -54,8 +52,7 @@ def fit(
     announce(call(ldjax.fit, context), output)
 
 
-@commands.command()
-@shared(*FILTERS, "seed", "device", "checkpoint")
+@command(commands, *FILTERS, "seed", "device", "checkpoint")
 def baseline(
     context: typer.Context,
     data: options.Input,
@@ -66,15 +63,13 @@ def baseline(
     announce(call(ldjax.baseline, context), output)
 
 
-@commands.command()
-@shared()
+@command(commands)
 def info(model: options.ModelPath, as_json: options.Json = False) -> None:
     """Describe a model: its score, size and settings."""
     print_summary(ldjax.info(model), as_json)
 
 
-@commands.command()
-@shared()
+@command(commands)
 def export(
     model: options.ModelPath,
     format: Annotated[str, Option(metavar="NAME", help="edges, dot, graphml, bif or ld.par.")] = "edges",

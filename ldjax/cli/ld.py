@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import ldjax
 from ldjax.cli import options
-from ldjax.cli.options import FILTERS, LONG_RUN, PAIRS, call, shared
+from ldjax.cli.options import FILTERS, LONG_RUN, PAIRS, call, command
 from ldjax.runtime.notices import notice
 
 commands = typer.Typer()
@@ -16,8 +16,7 @@ Input = Annotated[str, Argument(metavar="INPUT", help="A file of genotypes or ha
 Effort = Annotated[str, options.effort("How long to search, if a model has to be fitted.")]
 
 
-@commands.command()
-@shared(*FILTERS, *PAIRS, "seed", "device")
+@command(commands, *FILTERS, *PAIRS, "seed", "device")
 def ld(
     context: typer.Context,
     data: Input,
@@ -29,8 +28,7 @@ def ld(
     call(ldjax.pair_ld, context, output=output or "/dev/stdout")
 
 
-@commands.command()
-@shared(*FILTERS, *PAIRS, "seed", *LONG_RUN)
+@command(commands, *FILTERS, *PAIRS, "seed", *LONG_RUN)
 def blocks(
     context: typer.Context,
     data: Input,
@@ -51,8 +49,7 @@ def blocks(
     )
 
 
-@commands.command()
-@shared(*FILTERS, *PAIRS, "seed", "device")
+@command(commands, *FILTERS, *PAIRS, "seed", "device")
 def tags(
     context: typer.Context,
     data: Input,
@@ -78,8 +75,7 @@ def tags(
     notice(found.summary())
 
 
-@commands.command()
-@shared(*FILTERS, *PAIRS, "seed", "device")
+@command(commands, *FILTERS, *PAIRS, "seed", "device")
 def plot(
     context: typer.Context,
     data: Input,

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import ldjax
 from ldjax.cli import options
-from ldjax.cli.options import FILTERS, call, shared
+from ldjax.cli.options import FILTERS, call, command
 from ldjax.markov.sampler_settings import SamplerSettings
 from ldjax.runtime.notices import notice
 
@@ -16,8 +16,7 @@ commands = typer.Typer()
 Folder = Annotated[str, Option("--output", "-o", metavar="FOLDER", help="Where to write the study.")]
 
 
-@commands.command()
-@shared(*FILTERS, "seed", "device")
+@command(commands, *FILTERS, "seed", "device")
 def mixing(
     context: typer.Context,
     data: options.Input,
@@ -61,8 +60,7 @@ def mixing(
     _print_study(study.summary, output)
 
 
-@commands.command()
-@shared()
+@command(commands)
 def mixing_pool(
     folders: Annotated[list[str], Argument(metavar="FOLDER...", help="Runs of mixing with different parts.")],
     output: Folder,

@@ -8,15 +8,14 @@ from typer import Option
 import ldjax
 from ldjax.cli import options
 from ldjax.cli.fit import announce
-from ldjax.cli.options import FILTERS, LONG_RUN, call, shared
+from ldjax.cli.options import FILTERS, LONG_RUN, call, command
 from ldjax.network.settings import Settings
 from ldjax.runtime.notices import notice
 
 commands = typer.Typer()
 
 
-@commands.command()
-@shared(*FILTERS, "seed", *LONG_RUN)
+@command(commands, *FILTERS, "seed", *LONG_RUN)
 def network(
     context: typer.Context,
     data: options.Input,
@@ -45,8 +44,7 @@ def network(
     announce(call(ldjax.fit_network, context), output)
 
 
-@commands.command()
-@shared()
+@command(commands)
 def pdag(
     context: typer.Context,
     model: options.ModelPath,
@@ -67,8 +65,7 @@ def pdag(
         structure.write(None, show)
 
 
-@commands.command()
-@shared(*FILTERS, "device")
+@command(commands, *FILTERS, "device")
 def network_figures(
     context: typer.Context,
     model: options.ModelPath,

@@ -102,7 +102,7 @@ def _shared_options(
         ),
     ] = None,
 ) -> None:
-    """Never called: its signature declares, as typer reads them, the options that `shared` hands out."""
+    """Never called: its signature declares, as typer reads them, the options that `command` hands out."""
 
 
 _SHARED = signature(_shared_options).parameters
@@ -111,18 +111,21 @@ PAIRS = "ignore_phase", "max_kb"
 LONG_RUN = "window", "device", "workers", "scheduler", "checkpoint"
 
 
-def shared(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Add these shared options, and `--config`, to a command. It passes them on with `call` or `given`."""
+def command(group: typer.Typer, *shared: str) -> Callable[[Callable[..., None]], None]:
+    """Add a command to `group`, with its own options, then these `shared` ones and `--config`.
 
-    def add(command: Callable[..., None]) -> Callable[..., None]:
-        own = signature(command).parameters
+    The function passes them all on with `call` or `given`.
+    """
 
-        @wraps(command)
+    def register(function: Callable[..., None]) -> None:
+        own = signature(function).parameters
+
+        @wraps(function)
         def with_shared(**values: Any) -> None:
-            command(**{name: values[name] for name in own})
+            function(**{name: values[name] for name in own})
 
-        added = (_SHARED[name] for name in (*names, "config"))
+        added = (_SHARED[name] for name in (*shared, "config"))
         with_shared.__signature__ = Signature([*own.values(), *added])  # type: ignore[attr-defined]
-        return with_shared
+        group.command()(with_shared)
 
-    return add
+    return register

@@ -61,9 +61,8 @@ def print_summary(summary: Mapping[str, Any], as_json: bool = False) -> None:
         write_text(None, [json.dumps(summary, indent=2)])
         return
     width = max(map(len, summary)) + 2
-    write_text(
-        None, (f"{key.replace('_', ' '):<{width}}{_readable(value)}" for key, value in summary.items())
-    )
+    lines = (f"{key.replace('_', ' '):<{width}}{_readable(value)}" for key, value in summary.items())
+    write_text(None, lines)
 
 
 def _readable(value: Any) -> str:

@@ -7,15 +7,14 @@ from typer import Option
 
 import ldjax
 from ldjax.cli import options
-from ldjax.cli.options import FILTERS, LONG_RUN, call, shared
+from ldjax.cli.options import FILTERS, LONG_RUN, call, command
 from ldjax.cli.terminal import print_summary
 from ldjax.runtime.notices import notice
 
 commands = typer.Typer()
 
 
-@commands.command()
-@shared(*FILTERS, "min_overlap", "window", "device")
+@command(commands, *FILTERS, "min_overlap", "window", "device")
 def score(
     context: typer.Context,
     model: options.ModelPath,
@@ -42,8 +41,7 @@ def score(
     print_summary(summary, as_json)
 
 
-@commands.command()
-@shared("region", "samples")
+@command(commands, "region", "samples")
 def freq(
     context: typer.Context,
     model: options.ModelPath,
@@ -75,8 +73,7 @@ def freq(
         found.write()
 
 
-@commands.command()
-@shared("region", "seed")
+@command(commands, "region", "seed")
 def simulate(
     context: typer.Context,
     model: options.ModelPath,
@@ -88,8 +85,7 @@ def simulate(
     notice(f"wrote {output}: {people:,} people")
 
 
-@commands.command()
-@shared(*FILTERS, "min_overlap", *LONG_RUN)
+@command(commands, *FILTERS, "min_overlap", *LONG_RUN)
 def impute(
     context: typer.Context, model: options.ModelPath, data: options.Input, output: options.Output
 ) -> None:
@@ -97,8 +93,7 @@ def impute(
     _announce(call(ldjax.impute, context), output)
 
 
-@commands.command()
-@shared(*FILTERS, "min_overlap", "seed", *LONG_RUN)
+@command(commands, *FILTERS, "min_overlap", "seed", *LONG_RUN)
 def phase(
     context: typer.Context,
     data: options.Input,

@@ -1,7 +1,5 @@
 """Pictures of how chains mix."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -33,7 +31,7 @@ def draw_scores(study: Study) -> Figure:
                     label = f"exact at reach {each['reach']}"
                     axes.axhline(each["score"], color="0.2", linestyle=":", linewidth=1, label=label)
             axes.set(xscale="log", xlabel="Proposals of a chain" if along == "proposals" else "Seconds")
-            score_axis(axes)
+            _score_axis(axes)
         column[0].set_title(graph)
         column[0].legend(loc="best", fontsize="small")
     figure.supylabel("Score", fontsize="medium")
@@ -42,25 +40,23 @@ def draw_scores(study: Study) -> Figure:
 
 def draw_chains(study: Study) -> Figure:
     """Single chains after the warm-up. Those that mix lie on top of each other."""
-    figure = Figure(layout="constrained")
-    for name, axes in _panels(figure, study):
+    figure, panels = _panels(study, "Proposals of a chain", "Score")
+    for name, axes in panels.items():
         curves = study.curves[name]
         kept = curves.proposals > WARM_UP * curves.proposals[-1]
         axes.plot(curves.proposals[kept], curves.score[kept], linewidth=0.7)
         axes.set_title(f"{name}: {study.summary['samplers'][name]['verdict']}", fontsize="medium")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.xaxis.set_major_locator(MaxNLocator(5))
-        score_axis(axes)
-    figure.supxlabel("Proposals of a chain", fontsize="medium")
-    figure.supylabel("Score", fontsize="medium")
+        _score_axis(axes)
     return figure
 
 
 def draw_edges(study: Study) -> Figure:
     """Each edge at its midpoint and its length, darker where it is more probable."""
-    figure = Figure(layout="constrained")
+    figure, panels = _panels(study, "Midpoint of the edge (locus)", "Length of the edge (loci)")
     loci = len(study.sites.labels)
-    for name, axes in _panels(figure, study):
+    for name, axes in panels.items():
         seen = study.edges[name]
         shown = np.argsort(seen.probability, kind="stable")[-MOST_POINTS:]
         first, second = seen.edges[shown].T
@@ -70,17 +66,15 @@ def draw_edges(study: Study) -> Figure:
         axes.set(yscale="log", xlim=(-0.5, loci - 0.5), ylim=(0.8, 1.2 * loci))
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
         axes.tick_params(axis="y", which="minor", labelleft=False)
-        axes.set_title(name, fontsize="medium")
     figure.colorbar(points, ax=figure.axes, label="Probability of the edge", shrink=0.7)
-    figure.supxlabel("Midpoint of the edge (locus)", fontsize="medium")
-    figure.supylabel("Length of the edge (loci)", fontsize="medium")
     return figure
 
 
 def draw_disagreement(study: Study) -> Figure:
     """How far apart the chains' probabilities for an edge lie. An edge weighs its mean probability."""
-    figure = Figure(layout="constrained")
-    for name, axes in _panels(figure, study):
+    x_label = "Highest less lowest probability that a chain gives the edge"
+    figure, panels = _panels(study, x_label, "Share of a graph's edges (%)")
+    for name, axes in panels.items():
         seen = study.edges[name]
         weights = 100 * seen.probability / (seen.probability.sum() or 1)
         # Rounded, because many differences fall exactly on the boundary of a bin.
@@ -88,24 +82,25 @@ def draw_disagreement(study: Study) -> Figure:
         axes.hist(apart, np.linspace(0, 1, 21).round(6).tolist(), weights=weights, color=_colour(name))
         axes.axvline(DISPUTED, color="0.2", linestyle="--", linewidth=1)
         axes.set(xlim=(0, 1), ylim=(0, 100))
-        axes.set_title(name, fontsize="medium")
-    figure.supxlabel("Highest less lowest probability that a chain gives the edge", fontsize="medium")
-    figure.supylabel("Share of a graph's edges (%)", fontsize="medium")
     return figure
 
 
-def score_axis(axes: Axes) -> None:
+def _score_axis(axes: Axes) -> None:
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
 
 
-def _panels(figure: Figure, study: Study) -> Iterator[tuple[str, Axes]]:
-    """A column for each class and a row for each kind of move."""
+def _panels(study: Study, x_label: str, y_label: str) -> tuple[Figure, dict[str, Axes]]:
+    """A figure with a panel for each sampler: a column for each class, and a row for each kind of move."""
     halves = [name.split("-") for name in study.curves]
     columns, rows = (list(dict.fromkeys(half)) for half in zip(*halves, strict=True))
-    figure.set_size_inches(4 * max(len(columns), 2), 0.6 + 2.7 * len(rows))
-    grid = figure.add_gridspec(len(rows), len(columns))
+    figure = Figure(figsize=(4 * max(len(columns), 2), 0.6 + 2.7 * len(rows)), layout="constrained")
+    figure.supxlabel(x_label, fontsize="medium")
+    figure.supylabel(y_label, fontsize="medium")
+    grid, panels = figure.add_gridspec(len(rows), len(columns)), {}
     for name, (graph, moves) in zip(study.curves, halves, strict=True):
-        yield name, figure.add_subplot(grid[rows.index(moves), columns.index(graph)])
+        panels[name] = figure.add_subplot(grid[rows.index(moves), columns.index(graph)])
+        panels[name].set_title(name, fontsize="medium")
+    return figure, panels
 
 
 def _colour(sampler: str) -> str:

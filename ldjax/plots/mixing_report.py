@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from html import escape
 from typing import Any
 
@@ -44,7 +44,7 @@ def report(study: Study) -> str:
 
 
 def _convergence(study: Study) -> Iterator[str]:
-    data, settings, samplers = (study.summary[name] for name in ("data", "settings", "samplers"))
+    data, settings = study.summary["data"], study.summary["settings"]
     first, last = study.sites.position[[0, -1]]
     start = "annealed from" if settings["anneal"] else "at"
     yield _text(
@@ -54,19 +54,12 @@ def _convergence(study: Study) -> Iterator[str]:
     )
     yield "<h2>Convergence</h2>"
 
-    def effective(each: dict[str, Any], name: str, spec: str) -> _Number:
-        return _Number(("≥ " if each["ess_is_lower_bound"] else "") + _number(each[name], spec))
+    def row(each: dict[str, Any]) -> Sequence[str]:
+        bound = "≥ " if each["ess_is_lower_bound"] else ""
+        ess, speed = bound + _number(each["ess"]), bound + _number(each["ess_per_second"], ",.1f")
+        return each["verdict"], each["reason"], _number(each["rhat"], ".3f"), _Number(ess), _Number(speed)
 
-    yield _table(
-        ("Sampler", "Verdict", "Why", "R-hat", "ESS", "ESS a second"),
-        (
-            (
-                *(name, each["verdict"], each["reason"], _number(each["rhat"], ".3f")),
-                *(effective(each, "ess", ",.0f"), effective(each, "ess_per_second", ",.1f")),
-            )
-            for name, each in samplers.items()
-        ),
-    )
+    yield _sampler_table(study, ("Verdict", "Why", "R-hat", "ESS", "ESS a second"), row)
     yield _text(
         "Rank-normalised split R-hat and bulk effective sample size (ESS) are of the score, past a warm-up "
         f"of half the run. The score has converged when R-hat is at most {MOST_RHAT} and ESS at least "
@@ -79,22 +72,14 @@ def _convergence(study: Study) -> Iterator[str]:
 
 def _proposals(study: Study) -> Iterator[str]:
     yield "<h2>Proposals</h2>"
-
-    def shares(each: dict[str, Any], count: str) -> _Number:
-        whole, late = (each[span][count] for span in ("shares", "last_tenth"))
-        return _Number(f"{_percent(whole)} ({_percent(late)})")
-
     counts = {"Legal": "legal", "Accepted": "accepted", "New graph": "changed", "Over a cap": "capped"}
-    yield _table(
-        ("Sampler", "Per chain", "Seconds", "Per second", *counts),
-        (
-            (
-                *(name, _number(each["proposals"]), _number(each["seconds"], ",.2f")),
-                *(_number(each["proposals_per_second"]), *(shares(each, n) for n in counts.values())),
-            )
-            for name, each in study.summary["samplers"].items()
-        ),
-    )
+
+    def row(each: dict[str, Any]) -> Sequence[str]:
+        whole, late, speed = each["shares"], each["last_tenth"], each["proposals_per_second"]
+        shares = (_Number(f"{_percent(whole[name])} ({_percent(late[name])})") for name in counts.values())
+        return _number(each["proposals"]), _number(each["seconds"], ",.2f"), _number(speed), *shares
+
+    yield _sampler_table(study, ("Per chain", "Seconds", "Per second", *counts), row)
     yield _text(
         "Rates are summed over the chains. Shares are of all proposals, with those of the last tenth of the "
         "run in brackets. A proposal of an ldjax sampler weighs many candidates, so compare the two kinds of "
@@ -114,30 +99,21 @@ def _scores(study: Study) -> Iterator[str]:
         "Mean final score": "final_score",
         "Final, below the best known": "final_gap",
     }
-    yield _table(
-        ("Sampler", *columns),
-        (
-            (name, *(_number(each[column], ",.1f") for column in columns.values()))
-            for name, each in summary["samplers"].items()
-        ),
-    )
+    yield _sampler_table(study, columns, lambda each: [_number(each[k], ",.1f") for k in columns.values()])
     yield _text(
         "The exact optimum holds within its reach and clique size. The samplers have only their caps, and "
         "may pass it. A chain that samples its target well stays below the best score, the more so when hot."
     )
     best = list(summary["best_known"].items())
     known = [*summary["references"], *(each for _, each in best if each not in summary["references"])]
-    yield _table(
-        ("Class", "Found by", "Score", "Reach", "Largest clique allowed", "Best known for"),
-        (
-            (
-                *(each["graph"], each["source"], _number(each["score"], ",.1f")),
-                *(_number(each["reach"]), _number(each["max_clique"])),
-                ", ".join(graph for graph, winner in best if winner == each),
-            )
-            for each in {tuple(each.values()): each for each in known}.values()
-        ),
-    )
+
+    def row(each: dict[str, Any]) -> Sequence[str]:
+        numbers = _number(each["score"], ",.1f"), _number(each["reach"]), _number(each["max_clique"])
+        best_for = ", ".join(graph for graph, winner in best if winner == each)
+        return each["graph"], each["source"], *numbers, best_for
+
+    header = "Class", "Found by", "Score", "Reach", "Largest clique allowed", "Best known for"
+    yield _table(header, map(row, {tuple(each.values()): each for each in known}.values()))
 
 
 def _edges(study: Study) -> Iterator[str]:
@@ -145,21 +121,11 @@ def _edges(study: Study) -> Iterator[str]:
     if not seen.graphs:
         return
     yield "<h2>Edges</h2>"
-    yield _table(
-        ("Sampler", "Edges in a graph", "Disagreement", "Disputed edges"),
-        (
-            (
-                name,
-                _number(each["mean_edges"], ",.1f"),
-                _number(each["edge_disagreement"], ".3f"),
-                _number(each["disputed_edges"]),
-            )
-            for name, each in study.summary["samplers"].items()
-        ),
-    )
-    graphs = (
-        "the last graph" if seen.graphs == 1 else f"up to {study.summary['settings']['edge_draws']:,} graphs"
-    )
+    header = "Edges in a graph", "Disagreement", "Disputed edges"
+    formats = {"mean_edges": ",.1f", "edge_disagreement": ".3f", "disputed_edges": ",.0f"}
+    yield _sampler_table(study, header, lambda each: [_number(each[k], spec) for k, spec in formats.items()])
+    most = study.summary["settings"]["edge_draws"]
+    graphs = "the last graph" if seen.graphs == 1 else f"up to {most:,} graphs"
     yield _text(
         f"From {graphs} of a chain, in {len(seen.counts):,} of the chains, past the warm-up. "
         "Disagreement is 0 when two chains give every edge the same probability, and 1 when they share no "
@@ -179,13 +145,9 @@ def _settings(study: Study) -> Iterator[str]:
         return ", ".join(f"{name}: {value}" for name, value in shown.items())
 
     yield "<h2>Caps and settings</h2>"
-    yield _table(
-        ("Sampler", "Caps", "Proposals that they rejected"),
-        (
-            (name, listed(caps), _number(summary["samplers"][name]["capped_proposals"]))
-            for name, caps in summary["caps"].items()
-        ),
-    )
+    rejected = {name: _number(each["capped_proposals"]) for name, each in summary["samplers"].items()}
+    rows = ((name, listed(caps), rejected[name]) for name, caps in summary["caps"].items())
+    yield _table(("Sampler", "Caps", "Proposals that they rejected"), rows)
     yield _text(f"{listed(summary['settings'])}.")
     yield _text(f"Run on {', '.join(summary['devices'])}, with {listed(summary['versions'])}.")
 
@@ -202,6 +164,12 @@ def _text(text: str) -> str:
     return f"<p>{escape(text)}</p>"
 
 
+def _sampler_table(study: Study, header: Iterable[str], row: Callable[[Any], Sequence[str]]) -> str:
+    """A table with a line for each sampler, whose cells `row` makes from its figures."""
+    samplers = study.summary["samplers"]
+    return _table(("Sampler", *header), ((name, *row(each)) for name, each in samplers.items()))
+
+
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     body = list(rows)
     kinds = [' class="number"' if isinstance(cell, _Number) else "" for cell in body[0]]
@@ -210,14 +178,12 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
         inside = (f"<{tag}{kind}>{escape(cell)}</{tag}>" for kind, cell in zip(kinds, cells, strict=True))
         return f"<tr>{''.join(inside)}</tr>"
 
-    return "\n".join(
-        ["<div><table>", line("th", header), *(line("td", row) for row in body), "</table></div>"]
-    )
+    lines = [line("th", header), *(line("td", row) for row in body)]
+    return "\n".join(["<div><table>", *lines, "</table></div>"])
 
 
 def _picture(figure: Figure, description: str) -> str:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=100)
-    return (
-        f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
-    )
+    encoded = base64.b64encode(image.getvalue()).decode()
+    return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'

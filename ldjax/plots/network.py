@@ -34,9 +34,8 @@ def draw_fitness(fitness: Float[np.ndarray, "runs generations 2"]) -> Figure:
     # Most of the progress is early.
     axes.set_xscale("symlog", linthresh=10)
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.set(
-        xlabel="Generation (logarithmic past 10)", ylabel="BDe score", xlim=(0, max(1, fitness.shape[1] - 1))
-    )
+    axes.set(xlabel="Generation (logarithmic past 10)", ylabel="BDe score")
+    axes.set_xlim(0, max(1, fitness.shape[1] - 1))
     axes.legend(loc="lower right")
     return figure
 
@@ -45,14 +44,12 @@ def draw_pdags(views: Mapping[str, tuple[Pdag, Sequence[range]]]) -> Figure:
     """One PDAG under several prunings, with its strengths and with a colour for each block."""
     side = float(np.clip(next(iter(views.values()))[0].num_loci / 4.5, 6, 16))
     figure = Figure(figsize=(side * len(views), side + 0.5), layout="constrained")
-    for axes, (name, (pdag, blocks)) in zip(
-        figure.subplots(1, len(views), squeeze=False)[0], views.items(), strict=True
-    ):
+    panels = figure.subplots(1, len(views), squeeze=False)[0]
+    for axes, (name, (pdag, blocks)) in zip(panels, views.items(), strict=True):
         _draw_pdag(axes, pdag, blocks)
         axes.set_title(f"{name}: {len(pdag.edges)} edges, {len(blocks)} block{'s' * (len(blocks) != 1)}")
-    figure.supxlabel(
-        "Numbers on edges are log Bayes factors. A dashed edge has no direction.", fontsize="medium"
-    )
+    key = "Numbers on edges are log Bayes factors. A dashed edge has no direction."
+    figure.supxlabel(key, fontsize="medium")
     return figure
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -47,9 +48,7 @@ def scratch_folder() -> Iterator[ScratchFolder]:
     """A private folder, for libraries that need a name. If this process is killed, another removes it."""
     with ExitStack() as stack:
         with temporary_disk():
-            path = stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="ldjax-", ignore_cleanup_errors=True)
-            )
+            path = stack.enter_context(TemporaryDirectory(prefix="ldjax-", ignore_cleanup_errors=True))
         sweeper = subprocess.Popen(
             ["/bin/sh", "-c", _SWEEP, path],
             stdin=subprocess.PIPE,

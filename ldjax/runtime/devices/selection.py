@@ -28,9 +28,8 @@ def choose(device: str) -> Place:
     if device == "auto" and not isinstance(default, str):
         return replace(current_place(), devices=(default,))
     try:
-        return replace(
-            current_place(), devices=tuple(jax.local_devices(backend=default if device == "auto" else "cpu"))
-        )
+        devices = jax.local_devices(backend=default if device == "auto" else "cpu")
+        return replace(current_place(), devices=tuple(devices))
     except RuntimeError as error:
         raise InputError(f"JAX cannot use the CPU: {error}") from error
 

@@ -116,12 +116,8 @@ def pdag(
 
 def _edges(structure: Structure) -> Iterator[str]:
     graph, names = structure.chosen, structure.loci.labels
-    rows = (
-        (u, v, names[u], names[v], "yes" if directed else "no", f"{strength:.4f}")
-        for (u, v), directed, strength in zip(
-            graph.edges.tolist(), graph.directed, graph.strength, strict=True
-        )
-    )
+    edges = zip(graph.edges.tolist(), np.where(graph.directed, "yes", "no"), graph.strength, strict=True)
+    rows = ((u, v, names[u], names[v], directed, f"{strength:.4f}") for (u, v), directed, strength in edges)
     return table_lines(("from", "to", "from_id", "to_id", "directed", "strength"), rows)
 
 
@@ -140,9 +136,8 @@ def _pdags(structure: Structure) -> Iterator[str]:
 
 def _pairs(structure: Structure) -> Iterator[str]:
     names, pairs = structure.loci.labels, np.argwhere(np.triu(structure.associations())).tolist()
-    return table_lines(
-        ("first", "second", "first_id", "second_id"), ((u, v, names[u], names[v]) for u, v in pairs)
-    )
+    rows = ((u, v, names[u], names[v]) for u, v in pairs)
+    return table_lines(("first", "second", "first_id", "second_id"), rows)
 
 
 def _blocks(structure: Structure) -> Iterator[str]:
