@@ -84,10 +84,13 @@ class VcfFile:
             return
         for offset, contig in starts:
             for block in self._blocks(offset, BLOCK_BYTES):
-                if inside := _inside(block, replace(region, contig=contig, also=())):
-                    yield inside
                 loci = block.loci
-                if loci.position[-1] > region.end or loci.contig_names[loci.contig[-1]] != contig:
+                past_end = loci.position[-1] > region.end or loci.contig_names[loci.contig[-1]] != contig
+                if past_end or loci.position[0] < region.start:
+                    block = _inside(block, replace(region, contig=contig, also=()))
+                if block:
+                    yield block
+                if past_end:
                     break
 
     def records(self, region: Region | None = None) -> Iterator[Record]:
