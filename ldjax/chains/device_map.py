@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -34,7 +35,7 @@ def device_map(
             width = len(own) * min(1 << ((len(batch) - 1) // len(own)).bit_length(), most)
             stacked = jax.tree.map(lambda *parts: np.stack(parts), *batch, *batch[-1:] * (width - len(batch)))
             results = jax.device_get(compiled(_call_batch, (function,), (stacked,), (True,))(stacked))
-            yield from (_row(results, number) for number in range(len(batch)))
+            yield from (jax.tree.map(itemgetter(number), results) for number in range(len(batch)))
 
 
 def _call_one(function: Callable[..., Any], arguments: Arguments) -> Any:
@@ -43,7 +44,3 @@ def _call_one(function: Callable[..., Any], arguments: Arguments) -> Any:
 
 def _call_batch(function: Callable[..., Any], batch: Arguments) -> Any:
     return jax.vmap(function)(*batch)
-
-
-def _row(results: Any, number: int) -> Any:
-    return jax.tree.map(lambda part: part[number], results)

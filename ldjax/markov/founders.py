@@ -16,6 +16,7 @@ import numpy as np
 from ldjax.panel import Panel
 from ldjax.scores.families import MAX_PLANES
 from ldjax.scores.likelihood import locus_scores
+from ldjax.scores.partitions import distinct_haplotypes
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Int, Int8, Int32
@@ -51,13 +52,12 @@ def _founders(alleles: Int8[np.ndarray, "loci haplotypes"]) -> Int8[np.ndarray, 
     # A long contig of real people fails the test within its first loci, which saves sorting all of it.
     length = _FIRST_LOCI
     while True:
-        rows = np.ascontiguousarray(alleles[:length].T)
-        _, first, copies = np.unique(rows.view(f"V{rows.shape[1]}"), return_index=True, return_counts=True)
+        distinct, copies = distinct_haplotypes(alleles[:length], 1)
         common = copies >= _LEAST_COPIES
-        if 2 * copies[common].sum() <= len(rows):
+        if 2 * copies[common].sum() <= copies.sum():
             return None
         if length >= len(alleles):
-            return alleles[:, first[common]]
+            return distinct[:, common]
         length *= 4
 
 

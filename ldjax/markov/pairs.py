@@ -184,10 +184,8 @@ def _band(
     item = band.itemsize
 
     def fill(start: int) -> None:
-        left, right = (
-            np.arange(start, min(start + TILE, high)),
-            np.arange(start, min(start + TILE + reach, high)),
-        )
+        right = np.arange(start, min(start + TILE + reach, high))
+        left = right[:TILE]
         strip = np.full((len(left), TILE + reach), -np.inf, np.float32)
         same = contig[left, None] == contig[right]
         np.copyto(strip[:, : len(right)], gains(data, alpha, left, right), where=same)
@@ -215,8 +213,7 @@ def _band_forest(
         return better + first, gains[better]
 
     parent, weight = _prim(loci, improving)
-    child = np.flatnonzero(parent >= 0)
-    return list(zip(weight[child].tolist(), parent[child].tolist(), child.tolist(), strict=True))
+    return [edge for edge in zip(weight.tolist(), parent.tolist(), range(loci), strict=True) if edge[1] >= 0]
 
 
 def _best_partners(

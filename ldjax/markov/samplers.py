@@ -17,8 +17,8 @@ from ldjax.markov import pairs
 from ldjax.markov.decomposable import chordal, edge_samplers
 from ldjax.markov.interval import redraws as interval_redraws
 from ldjax.markov.interval import samplers as interval_samplers
-from ldjax.markov.sampler_settings import SAMPLERS, SamplerSettings
-from ldjax.markov.tally import Tally
+from ldjax.markov.sampler_settings import SamplerSettings
+from ldjax.markov.tally import Problem, Tally
 from ldjax.model.graphs import ragged
 from ldjax.panel import Panel
 from ldjax.runtime.errors import InputError
@@ -82,7 +82,7 @@ class Sampler:
     """A move, set up for a panel."""
 
     move: Move
-    problem: Any
+    problem: Problem
     start: Any
     """The position whose graph is empty."""
     empty_score: float
@@ -127,8 +127,6 @@ def _step(move: Callable[..., Any], key: Array, state: State, temperature: Any) 
 
 def build_sampler(name: str, panel: Panel, settings: SamplerSettings) -> Sampler:
     """Set up one of `MOVES` for the polymorphic loci of a panel on one contig."""
-    if name not in SAMPLERS:
-        raise InputError(f"there is no sampler {name!r}; there are {', '.join(SAMPLERS)}")
     if panel.loci.contig[0] != panel.loci.contig[-1]:
         raise InputError("the samplers work on one contig at a time: choose one with --region")
     codes = relabel(panel.alleles)
@@ -141,49 +139,43 @@ def build_sampler(name: str, panel: Panel, settings: SamplerSettings) -> Sampler
     padding = 0, data.none + 1 - len(kept)
     alone = locus_scores(codes[kept], np.full((len(kept), 0), -1), alpha)
     _, partners = pairs.screen(data, alpha, 0 * kept, PARTNER_REACH, np.ones(len(kept), bool), forest=False)
-    fields: dict[str, Any] = dict(
+    graph, moves = name.split("-")
+    constrained = graph == "constrained"
+    physical = constrained and settings.positions == "physical"
+    place = panel.loci.position[kept] if physical else np.arange(len(kept))
+    fields, start = _lay_out(place, settings, constrained, padding)
+    fields |= dict(
         partners=np.pad(partners, (padding, (0, 0))),
-        data=data,
         alpha=np.float32(alpha),
         loci=np.int32(len(kept)),
         alone=np.pad(alone, padding).astype(np.float32),
         slots=np.ones(settings.max_clique - 1, bool),
     )
     caps = {"loci in a clique": settings.max_clique}
-    graph, moves = name.split("-")
-    problem: Any
     if graph == "decomposable":
-        problem = edge_samplers.Problem(**fields)
-        start: Any = chordal.empty(data.none + 1)
+        start = chordal.empty(data.none + 1)
         caps["neighbours of a locus"] = chordal.MAX_DEGREE
     else:
-        constrained = graph == "constrained"
-        place = (
-            panel.loci.position[kept]
-            if constrained and settings.positions == "physical"
-            else np.arange(len(kept))
-        )
-        line, start = _lay_out(place, settings, constrained, padding)
-        problem = interval_samplers.Problem(**fields, **line)
         kind = "redraw" if moves == "ldjax" else "constrained" if constrained else "general"
         caps["left ends that one move crosses"] = interval_samplers.CROSSED[kind]
         if constrained:
             caps["loci that an arm covers"] = interval_samplers.REACH
         else:
             caps["intervals that one move meets"] = interval_samplers.NEARBY
-    return Sampler(MOVES[name], jax.device_put(problem), start, float(alone.sum()), kept, caps)
+    return Sampler(
+        MOVES[name], jax.device_put(Problem(data, **fields)), start, float(alone.sum()), kept, caps
+    )
 
 
 def _lay_out(
     place: Int[np.ndarray, " loci"], settings: SamplerSettings, constrained: bool, padding: tuple[int, int]
-) -> tuple[dict[str, Any], np.ndarray]:
+) -> tuple[dict[str, Any], Any]:
     """The line on which intervals lie, and intervals that meet nothing."""
     loci, reach = len(place), interval_samplers.REACH
     # The margin leaves room in 32 bits for the longest interval that can be drawn.
     spacing = 2**30 // (loci + 512)
-    point = np.rint((place - place[0]) * (spacing * (loci - 1) / max(place[-1] - place[0], 1))).astype(
-        np.int64
-    )
+    scale = spacing * (loci - 1) / max(place[-1] - place[0], 1)
+    point = np.rint((place - place[0]) * scale).astype(np.int64)
     line = {
         "spacing": np.float32(spacing),
         "mean": np.float32(settings.mean_length * spacing),
@@ -196,9 +188,8 @@ def _lay_out(
     beyond = spacing * np.arange(1, reach + 2)
     around = np.concatenate([-beyond[::-1], point, point[-1] + beyond])
     lowest, highest = np.minimum(around[:loci] + 1, point), np.maximum(around[-loci:] - 1, point)
-    limits = np.pad(
-        np.stack([lowest + half, point + half, point - half, highest - half]), ((0, 0), padding)
-    ).astype(np.int32)
+    limits = np.stack([lowest + half, point + half, point - half, highest - half])
+    limits = np.pad(limits, ((0, 0), padding)).astype(np.int32)
     return line | {"limits": limits.T}, limits[1:3]
 
 

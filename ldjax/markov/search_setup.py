@@ -84,10 +84,8 @@ class SearchSetup:
         """The first and last of the kept loci, counted among them, within reach of each and on its contig."""
         contig = self.contig[kept]
         first = np.maximum(np.searchsorted(kept, kept - reach), np.searchsorted(contig, contig))
-        after = np.minimum(
-            np.searchsorted(kept, kept + reach, "right"), np.searchsorted(contig, contig, "right")
-        )
-        return np.stack([first, after - 1])
+        last = np.searchsorted(kept, kept + reach, "right") - 1
+        return np.stack([first, np.minimum(last, np.searchsorted(contig, contig, "right") - 1)])
 
     def resolve(self, settings: Settings) -> Settings:
         """`settings` with the values that this search uses."""
@@ -109,6 +107,7 @@ def prepare(panel: Panel, settings: Settings, least_room: tuple[int, int] = (0, 
     alone = locus_scores(codes, np.full((loci, 0), -1), alpha)
     freedom = np.asarray(data.levels)[:loci] - 1
     entropy = -(alone + alpha * freedom).sum() / max(np.count_nonzero(freedom), 1)
+    heat = round(float(HEAT[settings.graph] * entropy), 2)
     return SearchSetup(
         codes,
         data,
@@ -119,9 +118,7 @@ def prepare(panel: Panel, settings: Settings, least_room: tuple[int, int] = (0, 
         max_clique=settings.max_clique or _default_clique(haplotypes, alpha, settings.graph),
         chains=chains,
         sweeps=_default_sweeps(haplotypes, settings) if settings.sweeps is None else settings.sweeps,
-        temperature=round(float(HEAT[settings.graph] * entropy), 2)
-        if settings.temperature is None
-        else settings.temperature,
+        temperature=heat if settings.temperature is None else settings.temperature,
         seed=settings.seed,
         least_room=least_room,
     )

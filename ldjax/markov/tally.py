@@ -1,4 +1,4 @@
-"""What a sampler's step reports."""
+"""What a sampler's move is given, and what it reports."""
 
 from __future__ import annotations
 
@@ -8,9 +8,32 @@ import jax.numpy as jnp
 from jax import Array
 
 from ldjax.chains.batching import steady_sum
+from ldjax.scores.counting import Packed
 
 if TYPE_CHECKING:
-    from jaxtyping import Float32, Int32
+    from jaxtyping import Bool, Float32, Int32
+
+
+class Problem(NamedTuple):
+    """What the moves read and never change. The last four fields describe the line on which intervals lie."""
+
+    data: Packed
+    alpha: Float32[Array, ""]
+    loci: Int32[Array, ""]
+    alone: Float32[Array, " loci"]
+    """The score of each locus when it is isolated."""
+    partners: Int32[Array, "loci partners"]
+    """The loci in strongest LD with each."""
+    slots: Bool[Array, " slots"]
+    """Its length is one less than the largest clique."""
+    spacing: Float32[Array, ""]
+    """Grid units in the mean distance between loci."""
+    mean: Float32[Array, ""]
+    """Of a length or an arm under the prior, in grid units."""
+    line: Int32[Array, ""]
+    """General midpoints lie between 0 and this."""
+    limits: Int32[Array, "loci 4"] | None
+    """Of constrained intervals: the lowest and highest left end, then right end. Otherwise `None`."""
 
 
 class Tally(NamedTuple):

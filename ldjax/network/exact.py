@@ -64,20 +64,18 @@ def _score_sets(scorer: Scorer, high: Int[Array, " bases"]) -> Int[Array, "bases
     return jax.vmap(with_low_sets)(high)
 
 
+@jax.enable_x64()
 def _all_set_scores(problem: Problem, loci: Int[np.ndarray, " n"]) -> Int[np.ndarray, " 2**n"]:
     """F by the bits of a set. It means nothing for sets larger than any family."""
-    with jax.enable_x64():
-        scorer = problem.scorer(np.pad(loci, (0, MAX_LOCI - len(loci)), constant_values=len(problem)))
+    scorer = problem.scorer(np.pad(loci, (0, MAX_LOCI - len(loci)), constant_values=len(problem)))
     scores = np.zeros((2 ** max(0, len(loci) - _LOW_LOCI), 2**_LOW_LOCI), np.int64)
     bases = np.flatnonzero(np.bitwise_count(np.arange(len(scores))) <= problem.max_parents + 1)
 
     def fill(batch: np.ndarray) -> None:
-        with jax.enable_x64():
-            scores[batch] = _score_sets(scorer, batch)
+        scores[batch] = _score_sets(scorer, batch)
 
-    batches = (
-        np.pad(bases, (0, -len(bases) % _SETS_AT_ONCE), "edge").astype(np.int32).reshape(-1, _SETS_AT_ONCE)
-    )
+    padded = np.pad(bases, (0, -len(bases) % _SETS_AT_ONCE), "edge")
+    batches = padded.astype(np.int32).reshape(-1, _SETS_AT_ONCE)
     fill(batches[0])  # compiles once, not in every thread
     spread(fill, batches[1:])
     return scores.ravel()[: 2 ** len(loci)]

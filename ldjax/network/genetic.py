@@ -6,7 +6,6 @@ are crossed and mutated, and the best children replace the worst individuals.
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
@@ -86,22 +85,14 @@ def breed(
 
 
 _breed_runs = jax.jit(jax.vmap(breed, (0, 0, None, None)))
+_replace_runs = jax.jit(jax.vmap(replace, (0, 0, None)), static_argnums=2)
 
 
-@partial(jax.jit, static_argnames="count")
-def _replace_runs(current: Population, offspring: Population, count: int) -> Population:
-    return jax.vmap(partial(replace, count=count))(current, offspring)
-
-
+@jax.enable_x64()
 def evolve(
     problem: Problem, settings: Settings, progress: Progress
 ) -> tuple[Int[np.ndarray, "dags loci slots"], Float[np.ndarray, "runs generations 2"]]:
     """Every distinct best DAG that any run met, and each run's best and mean fitness by generation."""
-    with jax.enable_x64():
-        return _evolve(problem, settings, progress)
-
-
-def _evolve(problem: Problem, settings: Settings, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
     n = len(problem)
     scorer, allowed = problem.scorer(np.arange(n)), jax.device_put(problem.allowed_pairs())
     generators = np.random.default_rng(settings.seed).spawn(settings.chains or 1)

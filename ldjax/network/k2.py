@@ -54,13 +54,13 @@ def empty_memo(num_loci: int) -> Memo:
     return Memo(*jax.device_put([np.zeros(shape, np.int64) for shape in shapes]))
 
 
+@jax.enable_x64()
 def k2_networks(
     problem: Problem, orderings: Int[np.ndarray, "orderings loci"]
 ) -> Int[np.ndarray, "orderings loci slots"]:
     """The parents that K2 gives each locus under each ordering, in the order added."""
-    with jax.enable_x64():
-        scorer, memo = problem.scorer(np.arange(len(problem))), empty_memo(len(problem))
-        return np.asarray(k2(scorer, problem.allowed_pairs(), memo, orderings, problem.max_parents)[1])
+    scorer, memo = problem.scorer(np.arange(len(problem))), empty_memo(len(problem))
+    return np.asarray(k2(scorer, problem.allowed_pairs(), memo, orderings, problem.max_parents)[1])
 
 
 @partial(jax.jit, static_argnames="max_parents", donate_argnames="memo")

@@ -69,9 +69,8 @@ def _move(
     # In whole numbers, because the order of a sum of floats would follow the batch and the devices.
     unit = jnp.maximum(gain.max(), 1) * (len(gain) / 2**30)
     steps = jnp.rint(gain / unit).astype(jnp.int32)
-    total = own + unit * jnp.where(near_keys > after[:, None], steps, 0).sum(1, dtype=jnp.int32).astype(
-        unit.dtype
-    )
+    ahead = jnp.where(near_keys > after[:, None], steps, 0).sum(1, dtype=jnp.int32)
+    total = own + unit * ahead.astype(unit.dtype)
     total = jnp.where(allowed | itself, total, -jnp.inf) - temperature * jnp.log(-jnp.log(draws[1:]))
     low = take(after, total.argmax())
     high = jnp.where(near_keys > low, near_keys, jnp.inf).min()

@@ -41,9 +41,8 @@ class Problem:
         self, first: Int[np.ndarray, "..."], second: Int[np.ndarray, "..."]
     ) -> Bool[np.ndarray, "..."]:
         """Whether an edge may join two loci. Indices past the last locus are padding."""
-        near = (
-            (first != second) & (abs(first - second) <= self.reach) & (np.maximum(first, second) < len(self))
-        )
+        near = (first != second) & (abs(first - second) <= self.reach)
+        near &= np.maximum(first, second) < len(self)
         first, second = first % len(self), second % len(self)
         contig = self.panel.loci.contig
         return near & (contig[first] == contig[second]) & self.polymorphic[first] & self.polymorphic[second]

@@ -72,15 +72,11 @@ def _grow(
             tried[:, slot] = np.where(waiting[:, slot], with_parent, -np.inf)
         best = np.where(tried >= tried.max(1, keepdims=True) - _ROUNDING, preference, 2 * n).argmin(1)
         chosen = active, best[active]
-        strengths[chosen], scores[active], waiting[chosen] = (
-            tried[chosen] - scores[active],
-            tried[chosen],
-            False,
-        )
+        strengths[chosen] = tried[chosen] - scores[active]
+        scores[active], waiting[chosen] = tried[chosen], False
         weight[active] /= num_alleles[parents[chosen]]
-        label = np.unique(
-            label * radix + alleles[np.arange(len(owner)), best[owner] + 1], return_inverse=True
-        )[1]
+        keys = label * radix + alleles[np.arange(len(owner)), best[owner] + 1]
+        label = np.unique(keys, return_inverse=True)[1]
     return scores, strengths
 
 

@@ -61,9 +61,8 @@ def band_of(
     locus = layout.halo + np.arange(layout.length, dtype=np.int32)
     first = np.clip(locus - layout.width // 2, 0, len(seen) - layout.width)
     near = first[:, None] + np.arange(layout.width)
-    allowed = problem.allows(seen[locus, None], seen[near]) & (
-        seen[near] - seen[locus, None] == near - locus[:, None]
-    )
+    unbroken = seen[near] - seen[locus, None] == near - locus[:, None]
+    allowed = problem.allows(seen[locus, None], seen[near]) & unbroken
     outside = (near < locus[0]) | (near > locus[-1])
     return Band(locus, first, allowed), ~(allowed & outside).any(1)  # type: ignore[arg-type]
 

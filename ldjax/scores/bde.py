@@ -151,15 +151,13 @@ def score_additions(
     def score(totals: Array, carriers: Array, level: Array) -> tuple[Array, Array]:
         others = [carriers[:, allele] for allele in range(carriers.shape[1])]
         split = [totals[:, None] - sum(others), *others]
-        return set_scores(scorer, [totals[:, None]], level[None])[0], set_scores(
-            scorer, split, level + added_levels
-        )
+        own = set_scores(scorer, [totals[:, None]], level[None])[0]
+        return own, set_scores(scorer, split, level + added_levels)
 
     totals = sum_by_cell(scorer.weights, cell, cells)
     carriers = sum_by_cell(jax.lax.dynamic_slice_in_dim(scorer.carriers, first, width, axis=2), cell, cells)
     family = score(totals, carriers, level + take(scorer.levels, locus))
     alone = score(sum_by_cell(totals, merged, cells), sum_by_cell(carriers, merged, cells), level)
     fits = needed < cells  # a full table may have run cells together
-    return jnp.where(fits, family[0] - alone[0], IMPOSSIBLE), jnp.where(
-        fits, family[1] - alone[1], IMPOSSIBLE
-    )
+    own, added = (jnp.where(fits, a - b, IMPOSSIBLE) for a, b in zip(family, alone, strict=True))
+    return own, added

@@ -70,11 +70,8 @@ def _by_words(
     slots = [0, *range(width - 1, 0, -1)]
     counts = count_planes(words[family.T[slots], None], 64 * words.shape[1] - haplotypes).T
     row, cell = np.nonzero(counts)
-    return (
-        row,
-        (np.arange(2**width)[:, None] >> np.argsort(slots) & 1).astype(np.int8)[cell],
-        counts[row, cell],
-    )
+    alleles = (np.arange(2**width)[:, None] >> np.argsort(slots) & 1).astype(np.int8)
+    return row, alleles[cell], counts[row, cell]
 
 
 def _by_sorting(

@@ -1,7 +1,7 @@
 """The two scores as JAX functions of a few loci, for a user's own kernel."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import partial
 
 import jax
 import numpy as np
@@ -60,14 +60,11 @@ def bde_score(panel: Source, *, sample_size: float = 1.0) -> Callable[..., Array
     """
     NetworkSettings(sample_size=sample_size)
     codes = relabel(as_panel(panel).alleles)
-    return Partial(_bde_for(max(int(codes.max()) + 1, 2)), jax.device_put(codes), float(sample_size))
+    return Partial(
+        jax.jit(partial(family_bde, max(int(codes.max()) + 1, 2))), jax.device_put(codes), float(sample_size)
+    )
 
 
 def as_panel(data: Source) -> Panel:
     """The haplotypes of phased, complete data. Any other data is refused."""
     return data if isinstance(data, Panel) else read_genotypes(data).to_panel()
-
-
-@cache
-def _bde_for(max_alleles: int) -> Callable[..., Array]:
-    return jax.jit(lambda *arguments: family_bde(max_alleles, *arguments))

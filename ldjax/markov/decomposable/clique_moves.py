@@ -145,9 +145,8 @@ def _propose(
 
     keeps_needed = lax.population_count(locked) == lax.population_count(needed)
     changes = lost | (chosen != held)
-    return chosen, keeps_needed & changes & (lax.population_count(chosen) <= len(parents)) & (
-        clique[0] != locus
-    )
+    fits = lax.population_count(chosen) <= len(parents)
+    return chosen, keeps_needed & changes & fits & (clique[0] != locus)
 
 
 def _without_cycles(
@@ -187,9 +186,8 @@ def _bits(mask: UInt32[Array, " loci"], width: int) -> Bool[Array, "width loci"]
 
 def _mask(flags: Bool[Array, "width loci"]) -> UInt32[Array, " loci"]:
     # A sum and not a chain of ORs: XLA would copy such a chain into every use, at ten times the cost.
-    return (flags.astype(jnp.uint32) << np.arange(len(flags), dtype=np.uint32)[:, None]).sum(
-        axis=0, dtype=jnp.uint32
-    )
+    bits = flags.astype(jnp.uint32) << np.arange(len(flags), dtype=np.uint32)[:, None]
+    return bits.sum(axis=0, dtype=jnp.uint32)
 
 
 def _shared(these: Int32[Array, "width loci"], those: Int32[Array, "slots loci"]) -> UInt32[Array, " loci"]:

@@ -8,7 +8,7 @@ replacement from all legal ones in proportion to the target, which is a Gibbs st
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -20,26 +20,14 @@ from ldjax.chains.batching import batch_max
 from ldjax.markov.bits import BIT, along, nth_bit, size_of, to_mask
 from ldjax.markov.decomposable import chordal
 from ldjax.markov.decomposable.chordal import MAX_DEGREE, Graph
-from ldjax.markov.tally import Tally, tally
-from ldjax.scores.counting import Packed, take
+from ldjax.markov.tally import Problem, Tally, tally
+from ldjax.scores.counting import take
 from ldjax.scores.families import family_scores
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float32, Int32, UInt32
 
 BRIDGE_EVERY = 4
-
-
-class Problem(NamedTuple):
-    """What the moves read and never change: the haplotypes, the penalty and the caps."""
-
-    data: Packed
-    alpha: Float32[Array, ""]
-    loci: Int32[Array, ""]
-    alone: Float32[Array, " loci"]
-    partners: Int32[Array, "loci partners"]
-    slots: Bool[Array, " slots"]
-    """Its length is one less than the largest clique."""
 
 
 def flip_step(

@@ -154,9 +154,8 @@ def _sweep(
             level = slice(start, start + sources.shape[1])
             offers = take(values, sources) + jnp.where(sources > states, clique[level], 0)
             value = jnp.where(possible[level], jnp.maximum(offers.max(axis=0), entry[level]), -jnp.inf)
-            move = jnp.where(offers == value, np.arange(len(sources), dtype=np.int32)[:, None], ENTERED).min(
-                axis=0
-            )
+            number = np.arange(len(sources), dtype=np.int32)[:, None]
+            move = jnp.where(offers == value, number, ENTERED).min(axis=0)
             chosen.append(jnp.where(entry[level] == value, ENTERED, move).astype(jnp.int8))
             values = lax.dynamic_update_slice_in_dim(values, value, start, 0)
             before_opening = jnp.where(possible[level], value - clique[level], -jnp.inf)

@@ -47,9 +47,8 @@ def to_row(
     joined = (intervals[:, 0] < intervals[:, 1]).tolist()
     now = movable[intervals[movable, 0] == -np.inf].tolist()
     members[:width, : len(now)] = now
-    for index, (locus, kind) in enumerate(
-        zip(*(part.tolist() for part in np.divmod(event, KINDS)), strict=True)
-    ):
+    for index, code in enumerate(event.tolist()):
+        locus, kind = divmod(code, KINDS)
         if joined[locus] and kind != PASS:
             (now.append if kind == OPEN else now.remove)(locus)
         members[width + index, : len(now)] = now

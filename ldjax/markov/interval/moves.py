@@ -81,9 +81,8 @@ def step(problem: Problem, key: Array, state: State, temperature: Float32[Array,
     opens = jnp.where(covers[:, :1], 0, _place_of(event, KINDS * locus + OPEN))
     closes = jnp.where(covers[:, -1:], width, _place_of(event, KINDS * locus + CLOSE))
     movable = (opens >= 0) & (closes >= 0) & (locus != none)
-    first, last, opens_from, opens_to, closes_from, closes_to = take(problem.bounds.T, locus).transpose(
-        2, 0, 1
-    )
+    bounds = take(problem.bounds.T, locus).transpose(2, 0, 1)
+    first, last, opens_from, opens_to, closes_from, closes_to = bounds
     place = shift + width * jnp.arange(windows, dtype=jnp.int32)[:, None] + gap
     allowed = (
         movable

@@ -14,14 +14,13 @@ from ldjax.markov.bits import along, to_mask
 from ldjax.markov.interval.samplers import (
     CROSSED,
     Ends,
-    Problem,
     Proposal,
     find_nearby,
     is_allowed,
     score_terms,
     try_move,
 )
-from ldjax.markov.tally import Tally, tally
+from ldjax.markov.tally import Problem, Tally, tally
 from ldjax.scores.counting import take
 
 CANDIDATES = 8

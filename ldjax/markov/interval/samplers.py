@@ -17,8 +17,8 @@ from jax import Array
 
 from ldjax import noise
 from ldjax.markov.bits import along, first_set
-from ldjax.markov.tally import Tally, tally
-from ldjax.scores.counting import Packed, take
+from ldjax.markov.tally import Problem, Tally, tally
+from ldjax.scores.counting import take
 from ldjax.scores.families import family_scores
 
 if TYPE_CHECKING:
@@ -34,26 +34,6 @@ CROSSED = {"general": 16, "constrained": 8, "redraw": 20}
 type Ends = Int32[Array, "2 loci"]
 type Proposal = tuple[Int32[Array, ""], Int32[Array, "2"], Float32[Array, ""]]
 """A locus, its new ends, and the gain in score that the move needs to be accepted."""
-
-
-class Problem(NamedTuple):
-    """The fields of the edge samplers' problem, and the line on which the intervals lie."""
-
-    data: Packed
-    alpha: Float32[Array, ""]
-    loci: Int32[Array, ""]
-    alone: Float32[Array, " loci"]
-    slots: Bool[Array, " slots"]
-    """Its length is one less than the largest clique."""
-    spacing: Float32[Array, ""]
-    """Grid units in the mean distance between loci."""
-    mean: Float32[Array, ""]
-    """Of a length or an arm under the prior, in grid units."""
-    line: Int32[Array, ""]
-    """General midpoints lie between 0 and this."""
-    limits: Int32[Array, "loci 4"] | None
-    """Constrained: the lowest and highest left end, then right end. `None` for the general class."""
-    partners: Int32[Array, "loci partners"]
 
 
 class Nearby(NamedTuple):

@@ -57,10 +57,8 @@ def _join_studies(parts: list[TraceFile]) -> dict[str, Any]:
     if any(study["settings"]["seconds"] for study in studies):
         raise InputError("runs that are to be pooled need one length: give proposals, not seconds")
     for part, study in zip(parts[1:], others, strict=True):
-        theirs = study["settings"]
-        if names := [
-            n for n, value in first["settings"].items() if n not in MAY_DIFFER and theirs[n] != value
-        ]:
+        ours, theirs = first["settings"], study["settings"]
+        if names := [name for name in ours if name not in MAY_DIFFER and theirs[name] != ours[name]]:
             raise InputError(f"these runs differ in {', '.join(names)}")
         if study["data"] != first["data"] or part.sites.labels != parts[0].sites.labels:
             raise InputError("these runs were made on different data")
