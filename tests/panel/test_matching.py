@@ -6,7 +6,7 @@ import pytest
 import ldjax
 from ldjax import InputError, read_genotypes
 from ldjax.panel.matching.links import match
-from ldjax.panel.variants.contigs import same_contigs
+from ldjax.panel.variants.contigs import contig_kind, same_contigs
 from ldjax.panel.variants.lookup import find_loci
 
 
@@ -273,3 +273,8 @@ def test_finding_loci_by_name(write_vcf):
         find_loci(loci, ["rs7", "rs1", "."])
     with pytest.raises(InputError, match=r"rs2 \(1:7:A:C or 1:9:A:C\), 1:7 \("):
         find_loci(loci, ["rs2", "1:7"])
+
+
+def test_refseq_accessions_name_the_special_contigs():
+    names = "NC_000023.11", "NC_000024.9", "NC_012920.1", "NC_000022.11"
+    assert list(map(contig_kind, names)) == ["X", "Y", "MT", None]

@@ -32,11 +32,6 @@ def bif_lines(model: Model) -> Iterator[str]:
             f" model has {sizes.max():,.0f} for {loci.labels[sizes.argmax()]} and {sizes.sum():,.0f} in all;"
             " fit it with a lower --max-parents or on a shorter --region"
         )
-    return _lines(model)
-
-
-def _lines(model: Model) -> Iterator[str]:
-    loci = model.loci
     # pyAgrum refuses a variable with one state, so such a locus gets a second that has probability 0.
     names = _identifiers(loci.labels)
     states = [_identifiers(alleles if len(alleles) > 1 else (*alleles, "none")) for alleles in loci.alleles]

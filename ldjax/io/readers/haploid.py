@@ -10,23 +10,22 @@ Calls that are written with one allele, as in a VCF, are the matter of `ldjax.pa
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ldjax.panel import ABSENT, MISSING, Genotypes
-from ldjax.panel.ploidy import PAR1_ENDS, PAR2_STARTS
-from ldjax.panel.store import Spool
-from ldjax.panel.variants.contigs import contig_kind, is_numbered
+from ldjax.panel.ploidy import PAR1_ENDS, PAR2_STARTS, Contig, contigs_of
+from ldjax.panel.ploidy_inference import LONGEST_MT
+from ldjax.panel.store import Store
+from ldjax.panel.variants.contigs import is_numbered
 from ldjax.runtime.notices import notice
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Float, Int
 
-_LONGEST_MT = 20_000
-"""The human mitochondrion has 16,569 bases."""
 _MISCALLED = 1 / 40
 """How many calls of haploid people are wrongly heterozygous, as a share of those expected of diploids."""
 _LEAST_EXPECTED = 0.05
@@ -37,70 +36,60 @@ _FEWEST_MALES = 5
 """Needed to put a boundary of contig 23 anywhere: fewer may share a run of homozygosity on an autosome."""
 
 
-def has_human_codes(contigs: Iterable[str]) -> bool:
-    """Whether 23 to 26 may be PLINK's codes. Beside 27, or beside X itself, they are autosomes."""
-    names = {contig.upper().removeprefix("CHR") for contig in contigs}
-    highest = max((int(name[:9]) for name in names if name.isdecimal()), default=0)
-    return highest <= 26 and not ("23" in names and names & {"X", "Z"})
-
-
 def make_haploid(
-    spool: Spool, male: Bool[np.ndarray, " people"], female: Bool[np.ndarray, " people"], human_codes: bool
+    store: Store, male: Bool[np.ndarray, " people"], female: Bool[np.ndarray, " people"], human_codes: bool
 ) -> None:
     """Give one allele to males on X outside its pseudoautosomal ends, and to everyone on Y and MT."""
-    contigs = dict(zip(spool.contig_names, spool.contig_slices(), strict=True))
-    for contig, span in contigs.items():
-        kind, numbered = contig_kind(contig), is_numbered(contig)
+    for contig in contigs_of(store):
+        (name, kind, span), numbered = contig, is_numbered(contig.name)
         who = male if kind == "X" else ~female if kind == "Y" else np.ones_like(male)
         if kind in (None, "PAR") or not (who.any() or kind == "Y"):
             continue
-        if numbered and not (human_codes and _fits_code(spool, contigs, contig, who, female)):
+        if numbered and not (human_codes and _fits_code(store, contig, who, female)):
             continue
-        found, expected, stated = _heterozygotes(spool, span, who)
+        found, expected, stated = _heterozygotes(store, span, who)
         if stated:
             continue
         evidence = _diploid_evidence(found, expected)
         if kind == "X":
             anywhere = not numbered or np.count_nonzero(male) >= _FEWEST_MALES
-            start, stop = _between_pars(evidence, spool.position[span], anywhere)
+            start, stop = _between_pars(evidence, store.position[span], anywhere)
         else:
             start, stop = 0, len(evidence) if evidence.sum() < 0 else 0
         whom = {"X": f"{np.count_nonzero(who):,} males", "Y": "everyone but females"}.get(kind, "everyone")
         if start == stop:
             if not numbered:
-                notice(f"reading {whom} as diploid on {contig}, where {found.sum():,} calls are heterozygous")
+                notice(f"reading {whom} as diploid on {name}, where {found.sum():,} calls are heterozygous")
             continue
         inside = slice(span.start + start, span.start + stop)
-        spool.mend(inside, partial(_halve, who, female & (kind == "Y")))
-        text = f"reading {whom} as haploid on {contig}"
+        store.mend(inside, partial(_halve, who, female & (kind == "Y")))
+        text = f"reading {whom} as haploid on {name}"
         if inside != span:
-            first, last = spool.position[inside][[0, -1]]
+            first, last = store.position[inside][[0, -1]]
             text += f":{first}-{last}, outside {len(evidence) - stop + start:,} pseudoautosomal loci"
         lost = found[start:stop].sum()
         notice(text + (f", and their {lost:,} heterozygous calls as missing" if lost else ""))
 
 
-def _fits_code(
-    spool: Spool, contigs: dict[str, slice], contig: str, who: np.ndarray, female: np.ndarray
-) -> bool:
+def _fits_code(store: Store, contig: Contig, who: np.ndarray, female: np.ndarray) -> bool:
     """Whether a contig numbered 23, 24 or 26 looks like X, Y or MT in other ways than being homozygous."""
-    kind, span = contig_kind(contig), contigs[contig]
+    _, kind, span = contig
     if kind == "MT":
-        return bool(spool.position[span.stop - 1] <= _LONGEST_MT)
+        return bool(store.position[span.stop - 1] <= LONGEST_MT)
     if kind == "Y":
-        called = sum((piece.calls[:, female, 0] >= 0).sum() for piece in spool.pieces(span))
+        called = sum((piece.calls[:, female, 0] >= 0).sum() for piece in store.pieces(span))
         if called > np.count_nonzero(female) * (span.stop - span.start) / 2:
             return False
     # Inbred lines are homozygous on the autosomes too.
-    autosome = next((own for name, own in contigs.items() if contig_kind(name) is None), None)
+    autosome = next((own.span for own in contigs_of(store) if own.kind is None), None)
     if autosome is None:
         return True
-    found, expected, _ = _heterozygotes(spool, next(iter(spool.spans(1000, autosome))), who)
+    found, expected, _ = _heterozygotes(store, next(store.spans(1000, autosome)), who)
     return bool(expected.sum() < 20 or found.sum() > expected.sum() / 10)
 
 
 def _heterozygotes(
-    spool: Spool, span: slice, who: Bool[np.ndarray, " people"]
+    store: Store, span: slice, who: Bool[np.ndarray, " people"]
 ) -> tuple[Int[np.ndarray, " loci"], Float[np.ndarray, " loci"], bool]:
     """How many of some people's calls are heterozygous, and how many Hardy-Weinberg equilibrium expects.
 
@@ -108,7 +97,7 @@ def _heterozygotes(
     """
     found, expected, stated = [], [], False
     slots = 2 * np.flatnonzero(who)
-    for piece in spool.pieces(span):
+    for piece in store.pieces(span):
         alleles = piece.calls.reshape(len(piece.loci), -1)
         lowest = alleles.min()
         stated |= bool(lowest == ABSENT)

@@ -8,10 +8,10 @@ from itertools import batched, islice
 
 import numpy as np
 
-from ldjax.io.readers.haploid import has_human_codes
 from ldjax.io.source import InputFile
 from ldjax.panel import Loci
 from ldjax.panel.filters import report_losses
+from ldjax.panel.ploidy import has_human_codes
 from ldjax.panel.variants.contigs import contig_kind, is_numbered
 from ldjax.panel.variants.loci import UNNAMED_CONTIG
 from ldjax.panel.variants.region import Region

@@ -20,7 +20,7 @@ from ldjax.panel import ABSENT, Genotypes, Loci
 from ldjax.panel.filters import find_samples, report_losses
 from ldjax.panel.store import Spool
 from ldjax.panel.variants.loci import VARIABLES_CONTIG, made_unique, natural_key
-from ldjax.panel.variants.region import loci_in_region
+from ldjax.panel.variants.locus_map import LociInMemory
 from ldjax.runtime.errors import InputError
 from ldjax.runtime.notices import notice
 
@@ -77,7 +77,7 @@ def read_table(file: InputFile, region: str | None, samples: list[str] | None, i
     table = Genotypes(loci, rows, calls, np.ones(values.shape, bool))
     if samples is not None:
         table = table.take_people(find_samples(samples, rows))
-    into.fill([table if region is None else table.take(loci_in_region(loci, region))])
+    into.fill([table.take(LociInMemory(loci).around(region))])
 
 
 def _read_cells(file: InputFile) -> tuple[Line, list[str], UInt[np.ndarray, "columns rows"], Symbols]:

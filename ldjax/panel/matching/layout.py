@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from ldjax.panel.genotypes import MISSING, Genotypes
 from ldjax.panel.ploidy import Ploidy
 from ldjax.panel.store import Store, block_loci
 from ldjax.panel.variants.loci import Loci
+from ldjax.panel.variants.locus_map import take_scattered
 
 if TYPE_CHECKING:
     from jaxtyping import Int
@@ -18,16 +20,10 @@ if TYPE_CHECKING:
 
 def gather(store: Store, sites: Int[np.ndarray, " sites"], people: slice = slice(None)) -> Genotypes:
     """Fetch the genotypes at any sites, in any order and with repeats."""
-    order = np.argsort(sites, kind="stable")
-    pieces, block = [], sites[order] // block_loci(store.num_people)
-    for run in np.split(sites[order], np.flatnonzero(np.diff(block)) + 1):
-        low, high = (int(run[0]), int(run[-1]) + 1) if len(run) else (0, 1)
-        piece = store.take(slice(low, high), people)
-        pieces.append(piece if np.array_equal(run, np.arange(low, high)) else piece.take(run - low))
-    found = Genotypes.joined(pieces)
+    found = take_scattered(partial(store.take, people=people), sites, block_loci(store.num_people))
     if store.has_phase_sets and found.phase_sets is None:
         found = replace(found, phase_sets=np.zeros(found.phased.shape, np.int32))
-    return found.take(np.argsort(order)) if (np.diff(order) < 0).any() else found
+    return found
 
 
 class Typed(NamedTuple):

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.panel.genotypes import ABSENT, MISSING, Genotypes
+from ldjax.panel.genotypes import MISSING, Genotypes
 from ldjax.panel.matching.matched_calls import MatchedCalls
 from ldjax.panel.store import Store, block_loci
 from ldjax.panel.variants.loci import MAX_ALLELES, Loci
@@ -67,12 +67,6 @@ def set_keys(genotypes: Genotypes, chosen: Bool[np.ndarray, "loci people"]) -> I
     locus, person = np.nonzero(chosen)
     names = 0 if genotypes.phase_sets is None else genotypes.phase_sets[locus, person].view(np.uint32)
     return (genotypes.loci.contig[locus].astype(np.int64) * genotypes.num_people + person) << 32 | names
-
-
-def two_alleles(genotypes: Genotypes) -> Bool[np.ndarray, "loci people"]:
-    """Which calls have two different alleles, so that their order means something."""
-    first, second = genotypes.calls[:, :, 0], genotypes.calls[:, :, 1]
-    return (first != second) & (second != ABSENT)
 
 
 @contextmanager

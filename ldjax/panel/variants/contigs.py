@@ -14,13 +14,15 @@ _SYNONYMS: dict[Kind, tuple[str, ...]] = {
     "MT": ("MT", "M", "26"),
 }
 _KINDS: dict[str, Kind] = {name: kind for kind, names in _SYNONYMS.items() for name in names}
+_REFSEQ: dict[str, Kind] = {"NC_000023": "X", "NC_000024": "Y", "NC_012920": "MT"}
+"""The human accessions, which are followed by a dot and a version."""
 _PREFIXES = ("", "chr", "Chr", "CHR")
 
 
 def contig_kind(name: str) -> Kind | None:
     """Which special human contig a name stands for, in any of its spellings. None for an autosome."""
     stem = _without_chr(name).upper()
-    return "PAR" if stem in ("PAR1", "PAR2") else _KINDS.get(stem)
+    return "PAR" if stem in ("PAR1", "PAR2") else _KINDS.get(stem) or _REFSEQ.get(stem.partition(".")[0])
 
 
 def is_numbered(name: str) -> bool:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,20 @@ if TYPE_CHECKING:
 
 SCAN_LOCI = 2**15
 """How many loci a scan of the whole map holds at a time."""
+
+
+def take_scattered(take: Callable[[slice], Any], index: Int[np.ndarray, " chosen"], size: int) -> Any:
+    """The loci or genotypes at any indices, repeats included, fetched by `take` at most `size` at a time."""
+    if not len(index):
+        return take(slice(0, 1)).take(index)
+    ascending = (np.diff(index) > 0).all()
+    distinct, back = (index, None) if ascending else np.unique(index, return_inverse=True)
+    pieces = []
+    for run in np.split(distinct, np.flatnonzero(np.diff(distinct // size)) + 1):
+        piece = take(slice(int(run[0]), int(run[-1]) + 1))
+        pieces.append(piece if run[-1] - run[0] + 1 == len(run) else piece.take(run - run[0]))
+    found = pieces[0].joined(pieces)
+    return found if back is None else found.take(back)
 
 
 class LocusMap(ABC):
@@ -45,16 +59,7 @@ class LocusMap(ABC):
 
     def loci_at(self, index: Int[np.ndarray, " chosen"]) -> Loci:
         """The loci at some indices, which may be in any order and far apart."""
-        ascending = (np.diff(index) > 0).all()
-        distinct, back = (index, None) if ascending else np.unique(index, return_inverse=True)
-        runs = np.split(distinct, np.flatnonzero(np.diff(distinct // SCAN_LOCI)) + 1)
-        pieces = [self.take_loci(slice(run[0], run[-1] + 1)) for run in runs]
-        pieces = [
-            own if len(own) == len(run) else own.take(run - run[0])
-            for own, run in zip(pieces, runs, strict=True)
-        ]
-        found = Loci.joined(pieces)
-        return found if back is None else found.take(back)
+        return take_scattered(self.take_loci, index, SCAN_LOCI)
 
     def labels(self, span: slice) -> tuple[str, ...]:
         """Names for a segment's loci that are unique in the whole map. The first call reads every ID."""
@@ -117,16 +122,10 @@ class LocusMap(ABC):
         """Loci in the order named: by ID, contig:position or contig:position:REF:ALT."""
         wanted = list(map(str, names))
         candidates = Candidates(wanted, self.contig_names)
-        placed = np.concatenate(
-            [[], *(np.arange(self.first_from(c, p), self.first_from(c, p + 1)) for c, p in candidates.places)]
-        ).astype(int)
-        index, pieces = [placed[:0]], [self.take_loci(slice(0, 0))]
-        for span in self.spans():
-            here = placed[(placed >= span.start) & (placed < span.stop)]
-            if len(here := np.union1d(here, span.start + candidates.among(self.take_ids(span)))):
-                index.append(here)
-                pieces.append(self.take_loci(slice(here[0], here[-1] + 1)).take(here - here[0]))
-        return np.concatenate(index)[find_loci(Loci.joined(pieces), wanted)]
+        placed = (np.arange(self.first_from(c, p), self.first_from(c, p + 1)) for c, p in candidates.places)
+        named = (span.start + candidates.among(self.take_ids(span)) for span in self.spans())
+        index = np.unique(np.concatenate([*placed, *named]))
+        return index[find_loci(self.loci_at(index), wanted)]
 
     def _region(self, text: str) -> tuple[int, int]:
         start, stop = self.bounds(self.span_of(Region.parse(text, self.contig_names)))
