@@ -63,7 +63,7 @@ UNTYPED = [-1, -1]
     ],
 )
 def test_alleles(matched, caplog, locus, site, calls, tally):
-    assert matched(["1 A G", f"2 {locus}"], ["1 A G 1|1", f"2 {site}"]) == [[1, 1], calls]
+    assert matched(["1 A G", f"2 {locus}"], ["1 A G 1|0", f"2 {site}"]) == [[1, 0], calls]
     assert tally in caplog.text
 
 
