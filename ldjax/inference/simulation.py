@@ -21,6 +21,7 @@ from ldjax.model.graphs import ancestral_order, parent_lists
 from ldjax.model.model import Model
 from ldjax.model.smoothing import Conditionals, in_batches
 from ldjax.model.stored import StoredModel
+from ldjax.runtime.devices import stream
 
 if TYPE_CHECKING:
     from jaxtyping import Int, Int8, UInt32
@@ -53,9 +54,12 @@ def simulate(
         for locus in np.unique(loci[uses[loci] == 0]).tolist():
             del held[locus]
 
-    for levels in _batches(graph, range(start, stop), step):
+    def with_words(levels: dict[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         loci, level = np.array(sorted(levels.items())).T
-        words = _words(seed, graph.low + loci, num_haplotypes)
+        return loci, level, _words(seed, graph.low + loci, num_haplotypes)
+
+    # The random words are a quarter of the work, and another thread can make them ahead.
+    for loci, level, words in stream(with_words, _batches(graph, range(start, stop), step), most=1):
         tables, first = graph.tables(loci)
         parents = tables.dag.parents[loci - first]
         parents = np.where(parents >= 0, parents + first, -1)
@@ -135,14 +139,15 @@ def _batches(graph: _Graph, wanted: range, size: int) -> Iterator[dict[int, int]
 
 
 def _words(seed: int, loci: Int[np.ndarray, " some"], count: int) -> UInt32[np.ndarray, "some haplotypes"]:
-    """Give `count` random words for each locus, from that locus's own place in the seed's stream."""
+    """Give `count` words of 31 random bits for each locus, from its own place in the seed's stream."""
     source, width, at = np.random.PCG64(seed), -(-count // 2), 0
     runs = []
     for low, high in pairwise([0, *(np.flatnonzero(np.diff(loci) > 1) + 1).tolist(), len(loci)]):
         source.advance((int(loci[low]) - at) * width)
         runs.append(source.random_raw((high - low, width)))
         at = int(loci[high - 1]) + 1
-    return np.concatenate(runs).view(np.uint32)[:, :count]
+    words = (np.concatenate(runs) if len(runs) > 1 else runs[0]).view(np.uint32)
+    return np.right_shift(words, 1, out=words)[:, :count]
 
 
 def _draw(
@@ -164,7 +169,7 @@ def _draw(
             own, cell = _as_words(np.cumsum(table, axis=1).ravel()), state[None] * table.shape[1]
         drawn = np.zeros(cell.shape, np.int8)
         for allele in range(tables.num_alleles[some[0]] - 1):
-            drawn += words[rows] >> 1 >= own[allele:].take(cell)
+            drawn += words[rows] >= own[allele:].take(cell)
         alleles[rows] = drawn
 
 

@@ -36,7 +36,7 @@ def draws(
     for piece in simulate(model, count, seed) if len(index) else ():
         here = index[slice(*np.searchsorted(index, [done, done + len(piece)]))]
         if len(here):
-            yield piece[here - done]
+            yield piece if len(here) == len(piece) else piece[here - done]
         if (done := done + len(piece)) > index[-1]:
             return
 

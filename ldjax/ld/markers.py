@@ -247,8 +247,8 @@ def _alleles(calls: Int8[np.ndarray, "loci slots"]) -> tuple[np.ndarray, np.ndar
     counts = np.zeros((len(calls), max(calls.max(), 1) + 1), int)
     highest = calls.max(axis=1)
     for allele in range(counts.shape[1]):
-        rows = highest >= allele
-        counts[rows, allele] = (calls[rows] == allele).sum(axis=1, dtype=np.int32)
+        rows = slice(None) if allele < 2 else highest >= allele
+        counts[rows, allele] = np.bitwise_count(packed_words(calls[rows] == allele)).sum(axis=1)
     major, called = counts.argmax(axis=1).astype(np.int8), counts.sum(axis=1)
     counted = np.where((counts > 0).sum(axis=1) == 2, highest, major)
     return major, counted, (called - counts.max(axis=1)) / np.maximum(called, 1)
