@@ -16,13 +16,13 @@ import numpy as np
 from measure import Report
 
 import ldjax
+from ldjax.diagnostics.convergence import CLASSES
 from ldjax.markov.sampler_settings import SamplerSettings
 from ldjax.markov.samplers import build_sampler
 from ldjax.markov.search import search
 from ldjax.markov.settings import Settings
 from ldjax.panel import Panel
 from ldjax.runtime.devices import cores
-from ldjax.tasks.study.plan import CLASSES
 from ldjax.tasks.study.run import paced
 
 # Proposals a second of Thomas's Java, on one core of an AMD EPYC, in the order of CLASSES.

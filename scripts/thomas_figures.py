@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from measure import Report
 
 import ldjax
+from ldjax.diagnostics.convergence import CLASSES
 from ldjax.inference.likelihood import haplotype_log_likelihood
 from ldjax.io.output import replacing
 from ldjax.markov.search import search
@@ -26,7 +27,6 @@ from ldjax.model.graphs import markov_parents
 from ldjax.model.tables import count_tables
 from ldjax.panel import Panel
 from ldjax.scores.likelihood import graph_score
-from ldjax.tasks.study.plan import CLASSES
 
 SIZES = 20, 100, 500, 2000, 5000, 20_000
 COLOURS = dict(zip(CLASSES, ("#D55E00", "#0072B2", "#009E73"), strict=True))
