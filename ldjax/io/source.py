@@ -21,6 +21,7 @@ class InputFile:
     """A regular file that is not empty, and what to call it in messages."""
 
     path: Path
+    """An absolute path, so that htslib cannot take it for a URL."""
     name: str
 
     def ends(self, size: int) -> tuple[bytes, bytes]:

@@ -106,10 +106,12 @@ def test_a_bcf_from_bcftools_equals_its_vcf(bcftools, tmp_path, monkeypatch, see
         np.testing.assert_equal(outcome(tmp_path / "a.dat", **options), outcome(text, **options))
     with input_file(tmp_path / "a.dat") as file:
         vcf = VcfFile(file)
-        copied = [b"\t".join([*own.fixed, b":".join(own.keys), own.cells]) for own in vcf.records()]
+        region = vcf.region("3:10-")
+        assert [record[:2] for record in vcf.records(region)] == [
+            site for block in vcf.blocks(region) for site in block.sites()
+        ]
     *header, _ = bcftools("view", "-h", "--no-version", tmp_path / "a.dat").encode().splitlines()
     assert vcf.meta == header
-    assert copied == bcftools("view", "-H", tmp_path / "a.dat").encode().splitlines()
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,10 @@ step along all the records of a block at once.
 
 from __future__ import annotations
 
-import math
 import re
 import struct
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import repeat
@@ -20,11 +19,12 @@ from typing import IO, TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ldjax.io.vcf.block import POLYPLOID, Block, Calls, Record, SampleColumns
-from ldjax.io.vcf.cells import call_texts
+from ldjax.io.source import InputFile
+from ldjax.io.vcf.block import POLYPLOID, Block, Calls, SampleColumns
 from ldjax.panel import ABSENT, MISSING, Loci
 from ldjax.panel.variants.alleles import Alleles, with_lengths
 from ldjax.panel.variants.loci import MAX_ALLELES
+from ldjax.panel.variants.region import Region
 from ldjax.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,9 +36,9 @@ type Fields = Int[np.ndarray, "4 fields records"]
 
 _HEAD = np.dtype(
     {
-        "names": ["shared", "individual", "contig", "position", "quality", "infos", "alleles", "samples"],
-        "formats": ["<u4", "<u4", "<i4", "<u4", "<f4", "<u2", "<u2", "<u4"],
-        "offsets": [0, 4, 8, 12, 20, 24, 26, 28],
+        "names": ["shared", "individual", "contig", "position", "infos", "alleles", "samples"],
+        "formats": ["<u4", "<u4", "<i4", "<u4", "<u2", "<u2", "<u4"],
+        "offsets": [0, 4, 8, 12, 24, 26, 28],
     }
 )
 """The highest byte of `samples` is the number of FORMAT fields."""
@@ -46,8 +46,6 @@ _TYPES = {1: np.dtype("i1"), 2: np.dtype("<i2"), 3: np.dtype("<i4"), 5: np.dtype
 _WIDTHS = np.array([_TYPES[code].itemsize if code in _TYPES else 0 for code in range(16)])
 _LONG = 15
 """As a vector's size, says that the true size follows."""
-_FLOAT_PADDING = 0x7F800002
-"""The bits that fill up a short vector of floats. For integers it is the lowest but one."""
 _DEFINITION = re.compile(rb"##(contig|FILTER|INFO|FORMAT)=<(?:.*?,)??\s*ID=([^,>]+)")
 _IDX = re.compile(rb",IDX=(\d+)(?=[,>])")
 
@@ -104,33 +102,34 @@ def blocks(pieces: Iterable[bytes], header: Header, columns: SampleColumns) -> I
         raise InputError(f"{columns.file_name} is truncated: it stops in the middle of a record")
 
 
+def as_text(file: InputFile, region: Region | None) -> Iterator[bytes]:
+    """The records that may lie in a region as lines of VCF, for copying. htslib prints every field."""
+    from cyvcf2 import VCF, cyvcf2
+
+    cyvcf2.set_htslib_log_level(0)
+    try:
+        with closing(VCF(str(file.path))) as records:
+            for record in records:
+                # `start` counts from 0, and unlike `POS` it does not wrap around at 2**31.
+                if region is None or region.overlapping or region.holds(record.CHROM, record.start + 1, ()):
+                    yield str(record).encode()
+    except Exception as error:  # cyvcf2 raises nothing narrower
+        raise InputError(f"{file.name} is truncated or damaged: {error}") from error
+
+
 @dataclass(frozen=True)
 class BcfBlock(Block):
     """Records as bytes, with the places of their fields."""
 
     header: Header
-    data: bytes
-    heads: np.ndarray
-    places: Int[np.ndarray, "3 records"]
-    """Where each record's alleles, FILTER and INFO start."""
+    data: UInt8[np.ndarray, " bytes"]
+    info_start: Column
+    info_count: Column
     formats: Fields
 
     def take(self, rows: Int[np.ndarray, " kept"]) -> Self:
-        heads, places, formats = self.heads[rows], self.places[:, rows], self.formats[:, :, rows]
-        return replace(self, loci=self.loci.take(rows), heads=heads, places=places, formats=formats)
-
-    def records(self) -> Iterator[Record]:
-        names = {number: key for key, number in self.header.keys.items()}
-        with _decoding(self.columns.file_name):
-            qualities = _texts(self.heads["quality"][:, None])
-            sites = zip(self.sites(), self.loci.ids, self.places.T.tolist(), qualities, strict=True)
-            for site, info, fields in zip(sites, self.info(names), self._format_fields(names), strict=True):
-                (contig, position), name, (start, filters, end), quality = site
-                ref, *alts = _alleles(self.data[start:filters])
-                fixed = f"{contig}\t{position}\t{name}\t{ref}\t{','.join(alts) or '.'}".encode().split(b"\t")
-                passed = b";".join([names[number] for number in _filters(self.data[filters:end])])
-                fixed += quality, passed or b".", info or b"."
-                yield Record(contig, position, 1 + len(alts), fixed, *self._cells(fields))
+        start, count, formats = self.info_start[rows], self.info_count[rows], self.formats[:, :, rows]
+        return replace(self, loci=self.loci.take(rows), info_start=start, info_count=count, formats=formats)
 
     def has(self, key: bytes) -> Bool[np.ndarray, " records"]:
         return self._matches(self.formats, key).any(axis=0)
@@ -166,47 +165,21 @@ class BcfBlock(Block):
             zero[rows] = _strings(values) == b"0" if values.dtype.kind == "S" else values[:, :, 0] == 0
         return zero
 
-    def info(self, names: Mapping[int, bytes]) -> list[bytes]:
-        """Each record's INFO as text, with only the fields whose keys have `names`."""
-        fields = self._info()
-        texts = np.full(fields.shape[1:], b"", object)
-        for number in names.keys() & set(np.unique(fields[0]).tolist()):
-            key, steps = names[number], (fields[0] == number).argmax(axis=0)
-            for rows, values in self._gathered(fields, key, 1):
-                each = [b";%b=%b" % (key, text[1:]) for text in _strings(_printed(values))[:, 0].tolist()]
-                texts[steps[rows], rows] = each
-        # A flag has no value.
-        for step, row in np.argwhere((fields[2] == 0) & np.isin(fields[0], list(names))).tolist():
-            texts[step, row] = b";" + names[fields.item(0, step, row)]
-        return [b"".join(own)[1:].replace(b"\0", b"") for own in texts.T.tolist()]
-
-    def _format_fields(self, names: Mapping[int, bytes]) -> list[dict[bytes, np.ndarray]]:
-        """For each record and FORMAT key, the text of the chosen people's values as `_printed` gives it."""
-        keys = [[names[number] for number in own if number >= 0] for own in self.formats[0].T.tolist()]
-        fields: list[dict[bytes, np.ndarray]] = list(map(dict.fromkeys, keys))
-        for key in set().union(*keys):
-            if key == b"GT":
-                texts = call_texts(*self.only(called := self.has(key)).calls())
-                groups = [(np.flatnonzero(called), texts[:, :, None].view(np.uint8))]
-            else:
-                groups = [(rows, _printed(values)) for rows, values in self._arrays(key)]
-            for rows, printed in groups:
-                for row, own in zip(rows.tolist(), printed, strict=True):
-                    fields[row][key] = own
-        return fields
-
-    def _cells(self, fields: dict[bytes, np.ndarray]) -> tuple[list[bytes], bytes]:
-        """A record's FORMAT keys and sample columns."""
-        if (keys := list(fields)) == [b"GT"]:
-            return keys, fields[b"GT"].tobytes()[1:].replace(b"\0", b"")
-        if not keys:
-            return [b"."], b"\t".join([b"."] * len(self.columns.chosen))
-        for key, printed in fields.items():
-            printed[:, 0] = ord("\t" if key == keys[0] else ":")
-        return keys, np.hstack(list(fields.values())).tobytes()[1:].translate(None, b"\0")
+    def lengths(self) -> list[bytes]:
+        """Each record's END and SVLEN, as in the INFO column of a VCF."""
+        texts, info = [b""] * len(self), self._info()
+        for key in b"END", b"SVLEN":
+            for rows, values in self._gathered(info, key, 1):
+                each = _texts(
+                    values.reshape(len(rows), -1) if values.dtype.kind == "S" else values.reshape(-1, 1)
+                )
+                size = len(each) // len(rows)
+                for i, row in enumerate(rows.tolist()):
+                    texts[row] += b";%b=%b" % (key, b",".join(each[i * size : (i + 1) * size]))
+        return texts
 
     def _info(self) -> Fields:
-        return _fields(np.frombuffer(self.data, np.uint8), self.places[2], self.heads["infos"], 1)[0]
+        return _fields(self.data, self.info_start, self.info_count, 1)[0]
 
     def _matches(self, fields: Fields, key: bytes) -> Bool[np.ndarray, "fields records"]:
         return fields[0] == self.header.keys.get(key, -2)
@@ -225,7 +198,7 @@ class BcfBlock(Block):
             yield rows[alike], _read(self.data, starts[alike], layout % 16, layout // 16, copies)
 
 
-def _read(data: bytes, starts: Column, code: int, size: int, copies: int) -> np.ndarray:
+def _read(data: UInt8[np.ndarray, " bytes"], starts: Column, code: int, size: int, copies: int) -> np.ndarray:
     """Vectors of one type and size, as records x copies x values. An empty vector is one missing value."""
     if not size or code not in _TYPES:
         return np.full((len(starts), copies, 1), -128, np.int8)
@@ -257,25 +230,9 @@ def _texts(values: np.ndarray) -> list[bytes]:
     return list(map(_number_text, values[:, 0].tolist(), repeat(8 - 2 ** (8 * values.itemsize - 1))))
 
 
-def _printed(values: np.ndarray) -> UInt8[np.ndarray, "records copies bytes"]:
-    """Each vector as VCF writes it, after one spare byte, and padded anywhere with NUL."""
-    if values.dtype.kind == "S":
-        characters = np.dstack([np.ones(values.shape[:2], np.uint8), values.view(np.uint8)])
-        characters[characters[:, :, 1] == 0, 1] = ord(".")
-        return characters
-    bits, index = np.unique(values.view(f"<i{values.itemsize}"), return_inverse=True)
-    texts = np.array([b"," + text for text in _texts(bits.view(values.dtype)[:, None])])
-    padding = _FLOAT_PADDING if values.dtype.kind == "f" else np.iinfo(bits.dtype).min + 1
-    printed = np.where(bits == padding, b"", texts).take(index)
-    printed[:, :, 0] = texts.take(index[:, :, 0])
-    return printed.view(np.uint8)
-
-
-@lru_cache(maxsize=2**16, typed=True)
+@lru_cache(maxsize=2**16)
 def _number_text(number: float, lowest: int) -> bytes:
-    if isinstance(number, float):
-        return b"." if math.isnan(number) else b"%g" % number
-    return b"%d" % number if number >= lowest else b"."
+    return b"%.10g" % number if number >= lowest else b"."
 
 
 @contextmanager
@@ -311,13 +268,10 @@ def _decode(raw: bytes, starts: Column, header: Header, columns: SampleColumns) 
     # POS counts from 0 here, so that a telomere's 0 is stored as -1.
     position = (heads["position"] + np.uint32(1)).astype(np.int64)
     loci = Loci(names, contig.astype(np.int32), position, tuple(ids), tuple(alleles))
-    block = BcfBlock(
-        columns, loci, header, raw, heads, np.stack([allele_start, allele_end, info_start]), formats
-    )
+    block = BcfBlock(columns, loci, header, data, info_start, heads["infos"], formats)
     if sized := {own for own in set(alleles) if len(own) == 1 or "<" in "".join(own[1:])}:
         rows = np.flatnonzero([own in sized for own in alleles])
-        lengths = {header.keys[key]: key for key in (b"END", b"SVLEN") if key in header.keys}
-        for row, info in zip(rows.tolist(), block.take(rows).info(lengths), strict=True):
+        for row, info in zip(rows.tolist(), block.take(rows).lengths(), strict=True):
             alleles[row] = with_lengths(alleles[row], position.item(row), info)
         block = replace(block, loci=replace(loci, alleles=tuple(alleles)))
     return block
@@ -335,15 +289,6 @@ def _alleles(raw: bytes) -> Alleles:
         alleles.append(raw[at : (at := at + size)].decode() or ".")
     ref, *alts = alleles
     return (ref,) if alts == ["."] else (ref, *alts)
-
-
-@lru_cache(maxsize=1024)
-def _filters(raw: bytes) -> list[int]:
-    """The keys in a typed vector of integers."""
-    code, size, start = (
-        part.item() for part in _vector(np.frombuffer(raw + bytes(4), np.uint8), np.zeros(1, int))
-    )
-    return [key for key in _read(raw, np.array([start]), code, size, 1).ravel().tolist() if key >= 0]
 
 
 def _rows_by_step(counts: Column) -> Iterator[Column]:

@@ -35,20 +35,6 @@ class SampleColumns(NamedTuple):
         return values if self.everyone else values.take(self.chosen, axis=1)
 
 
-class Record(NamedTuple):
-    """One record as text, for copying."""
-
-    contig: str
-    position: int
-    num_alleles: int
-    fixed: list[bytes]
-    """The eight columns from CHROM to INFO."""
-    keys: list[bytes]
-    """The FORMAT column."""
-    cells: bytes
-    """The sample columns: all of them, or else the chosen ones."""
-
-
 @dataclass(frozen=True)
 class Block(ABC):
     """Records whose sites are decoded, in file order, and whose samples' fields are decoded on demand."""
@@ -72,9 +58,6 @@ class Block(ABC):
 
     @abstractmethod
     def take(self, rows: Int[np.ndarray, " kept"]) -> Self: ...
-
-    @abstractmethod
-    def records(self) -> Iterator[Record]: ...
 
     @abstractmethod
     def has(self, key: bytes) -> Bool[np.ndarray, " records"]:

@@ -23,7 +23,7 @@ def format_cells(
     phase_sets: Int[np.ndarray, "loci people"] | None = None,
 ) -> list[bytes]:
     """For each locus, every person's GT, GT:DS, GT:PS or GT:DS:PS, each after a tab."""
-    fields = [call_texts(calls, phased)]
+    fields = [_call_texts(calls, phased)]
     if dosage is not None:
         # NaN becomes the last of the texts.
         hundredths = np.fmin(dosage * np.float32(100) + np.float32(0.5), np.float32(201)).astype(np.intp)
@@ -41,7 +41,7 @@ def format_cells(
     return [row.tobytes().replace(b"\0", b"") for row in cells.view(np.uint8)]
 
 
-def call_texts(
+def _call_texts(
     calls: Int8[np.ndarray, "loci people 2"], phased: Bool[np.ndarray, "loci people"]
 ) -> np.ndarray:
     """Each call as a string of bytes, after a tab."""

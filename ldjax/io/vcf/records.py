@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from itertools import batched, chain
 from typing import IO
 
 import numpy as np
@@ -19,9 +19,10 @@ from isal import igzip
 from ldjax.io.bgzf import END_MARKER, is_bgzf
 from ldjax.io.source import InputFile
 from ldjax.io.vcf import bcf, text
-from ldjax.io.vcf.block import Block, Record, SampleColumns
+from ldjax.io.vcf.block import Block, SampleColumns
 from ldjax.io.vcf.index import Index, read_index
 from ldjax.panel.filters import find_samples
+from ldjax.panel.store import block_loci
 from ldjax.panel.variants.region import Region
 from ldjax.runtime.errors import InputError, listed
 
@@ -93,9 +94,14 @@ class VcfFile:
                 if past_end:
                     break
 
-    def records(self, region: Region | None = None) -> Iterator[Record]:
+    def records(self, region: Region | None = None) -> Iterator[text.Record]:
         """The records of `blocks`, one by one and as text."""
-        return chain.from_iterable(block.records() for block in self.blocks(region))
+        blocks = self.blocks(region)
+        if self._bcf:
+            lines = map(bytes.rstrip, bcf.as_text(self.file, region))
+            groups = map(list, batched(lines, block_loci(self.columns.total), strict=False))
+            blocks = (_inside(text.parse_lines(group, self.columns), region) for group in groups)
+        return chain.from_iterable(block.records() for block in blocks)  # type: ignore[attr-defined]
 
     @cached_property
     def _index(self) -> Index | None:

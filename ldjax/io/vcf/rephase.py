@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ldjax.io.output import PathLike
-from ldjax.io.vcf.block import Record
 from ldjax.io.vcf.cells import format_cells
 from ldjax.io.vcf.counts import has_counts, recounted
 from ldjax.io.vcf.records import VcfFile
-from ldjax.io.vcf.text import chosen_cells
+from ldjax.io.vcf.text import Record, chosen_cells
 from ldjax.io.vcf.writer import CALLS_PER_PIECE, GT_LINE, PS_LINE, write_lines
 from ldjax.panel.matching.layout import gather
 from ldjax.panel.store import Store

@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, repeat
 from operator import itemgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ldjax.io.readers.sites import as_loci
-from ldjax.io.vcf.block import POLYPLOID, Block, Calls, Record, SampleColumns
+from ldjax.io.vcf.block import POLYPLOID, Block, Calls, SampleColumns
 from ldjax.panel import ABSENT, MISSING
 from ldjax.panel.variants.alleles import with_lengths
 from ldjax.panel.variants.loci import MAX_ALLELES
@@ -33,6 +33,20 @@ _TAB, _COLON, _BAR, _SLASH, _DOT, _ZERO = b"\t:|/.0"
 _PLAIN, _PLAIN_MASK = np.frombuffer(b"0|0\t\xfe\xff\xfe\xff", "<u4")
 _HASH, _QUOTE = b'#"'
 _QUOTED_CELL = re.compile(rb'(?<![^\t])"((?:[^"\t]|"")*)"(?![^\t])')
+
+
+class Record(NamedTuple):
+    """One line, for copying."""
+
+    contig: str
+    position: int
+    num_alleles: int
+    fixed: list[bytes]
+    """The eight columns from CHROM to INFO."""
+    keys: list[bytes]
+    """The FORMAT column."""
+    cells: bytes
+    """The columns of all the file's samples."""
 
 
 @dataclass(frozen=True)
@@ -133,9 +147,9 @@ class TextBlock(Block):
 
 
 def chosen_cells(cells: bytes, columns: SampleColumns) -> list[bytes]:
-    """The chosen people's columns, from theirs or those of all samples."""
+    """The chosen people's columns, from those of all samples."""
     each = cells.split(b"\t")
-    return each if len(each) == len(columns.chosen) else [each[column] for column in columns.chosen.tolist()]
+    return each if columns.everyone else [each[column] for column in columns.chosen.tolist()]
 
 
 def read_lines(pieces: Iterable[bytes]) -> Iterator[list[bytes]]:
