@@ -129,7 +129,7 @@ def _settle_ploidy(store: Store) -> None:
     settle_ploidy(store)
     # Many callers write a man's X as homozygotes, and a VCF shows his sex only by his Y.
     if (men := men_with_diploid_x(store)).any():
-        make_haploid(store, men, ~called_on_y(store), has_human_codes(store.contig_names))  # type: ignore[arg-type]
+        make_haploid(store, men, ~called_on_y(store), has_human_codes(store.contig_names))
 
 
 def _from_memory(
