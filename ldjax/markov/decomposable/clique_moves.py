@@ -158,7 +158,7 @@ def _without_cycles(
         moves, _ = carry
         # After as many hops as there are loci, each locus stands at the root or on a cycle.
         above = jnp.where(moves, target, host)
-        far = lax.fori_loop(0, len(host).bit_length(), lambda _, up: take(up, up), above, unroll=True)
+        far = lax.fori_loop(0, len(host).bit_length(), lambda _, up: take(up, up), above)
         looped = _scatter_max(jnp.ones_like(moves), far) & moves & (target != host)
         return moves & ~looped, looped.any()
 
