@@ -5,10 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from ldjax.io.model.checks import check_graph, check_loci, check_places, check_tables
 from ldjax.model.model import Model
 from ldjax.model.tables import count_tables
 from ldjax.panel import Genotypes, Loci, Panel
 from ldjax.panel.genotypes import ABSENT, MISSING
+
+
+def check_model(model):
+    """Run the checks of the model file on a model that is whole in memory."""
+    loci = model.loci
+    check_places(loci.contig, loci.position, len(loci.contig_names))
+    check_loci(loci)
+    for dag in model.graphs.values():
+        check_graph(dag.parents, 0, len(loci))
+        check_tables(dag, 0, loci.num_alleles, 0)
 
 
 def random_parents(rng, count, decomposable):

@@ -9,10 +9,10 @@ import plain
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from small_models import check_model
 
 import ldjax
 from ldjax.genome.alternation import MARGINS, spans
-from ldjax.io.model.checks import check_model
 from ldjax.markov.frames import rooted_left
 from ldjax.markov.interval.intervals import graph_of
 from ldjax.model.graphs import parent_lists, perfect_order

@@ -4,13 +4,12 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
-from small_models import genotypes_of, model_of, random_genotypes
+from small_models import check_model, genotypes_of, model_of, random_genotypes
 
 import ldjax
 from ldjax.genome.cohort_phase import completed
 from ldjax.genome.phasing_rounds import phase_cohort
 from ldjax.inference.likelihood import haplotype_log_likelihood, log_likelihood
-from ldjax.io.model.checks import check_model
 from ldjax.markov.settings import Settings
 from ldjax.model.backoff_fit import fit_backoff
 from ldjax.model.graphs import markov_parents, parent_lists, perfect_order

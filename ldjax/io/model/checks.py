@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from ldjax.io.hdf5 import check_contents
-from ldjax.model.model import Dag, Model
+from ldjax.model.model import Dag
 from ldjax.panel.variants.loci import MAX_ALLELES, Loci
 
 if TYPE_CHECKING:
@@ -27,16 +27,6 @@ def check_sizes(file: h5py.File) -> None:
     """Check that a model file can hold the arrays that it declares, before any is read."""
     per_locus = "loci/contig", "loci/position", "loci/ids", "loci/alleles", "best/parents", "best/cell_start"
     check_contents(file, lambda: _BYTES_PER_LOCUS * min(len(file.get(name, ())) for name in per_locus))
-
-
-def check_model(model: Model) -> None:
-    """Run all the checks on a model that is whole in memory."""
-    loci = model.loci
-    check_places(loci.contig, loci.position, len(loci.contig_names))
-    check_loci(loci)
-    for dag in model.graphs.values():
-        check_graph(dag.parents, 0, len(loci))
-        check_tables(dag, 0, loci.num_alleles, 0)
 
 
 def check_names(names: Iterable[str]) -> None:
