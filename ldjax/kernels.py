@@ -44,7 +44,7 @@ def decomposable(
     Returns:
         The kernel. Its `edges` number the loci as the panel does.
 
-    Example:
+    Examples:
         >>> kernel = ldjax.kernels.decomposable("segment.vcf.gz", moves="paper")
         >>> keys = jax.random.split(jax.random.key(0), 8)
         >>> states = jax.vmap(kernel.init)(keys)
@@ -76,7 +76,7 @@ def interval(
     Returns:
         The kernel. Its `edges` number the loci as the panel does.
 
-    Example:
+    Examples:
         >>> kernel = ldjax.kernels.interval("segment.vcf.gz", mean_length=2.0)
         >>> kernel.edges(kernel.init(jax.random.key(0))).shape
         (0, 2)
@@ -109,7 +109,7 @@ def constrained(
     Returns:
         The kernel. Its `edges` number the loci as the panel does.
 
-    Example:
+    Examples:
         >>> kernel = ldjax.kernels.constrained("segment.vcf.gz", moves="paper")
         >>> ldjax.sample(kernel, draws=20, thin=10).score.shape
         (20, 4)

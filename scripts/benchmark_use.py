@@ -27,7 +27,7 @@ from ldjax.inference.likelihood import log_likelihood
 from ldjax.io.vcf.writer import write_genotypes
 from ldjax.panel import Genotypes
 from ldjax.panel.matching.links import match
-from ldjax.panel.variants.region import loci_in_region
+from ldjax.panel.variants.locus_map import LociInMemory
 from ldjax.runtime.devices import cores
 from ldjax.runtime.windows import overlapping
 
@@ -161,7 +161,7 @@ class Benchmark:
             for start in np.linspace(0, len(loci) - REGION_LOCI, 6).astype(int):
                 first, last = loci.position[[start, start + REGION_LOCI - 1]]
                 region = f"{loci.contig_names[0]}:{first}-{last}"
-                index = loci_in_region(loci, region)
+                index = np.arange(len(loci))[LociInMemory(loci).around(region)]
                 given = match(ldjax.read_genotypes(typed, region=region), loci).genotypes
                 gaps = (
                     ldjax.freq(path, region=region).frequency - commonest(model, index, 20).frequency,

@@ -67,7 +67,7 @@ def anneal(
     Returns:
         The chains' last states, best first, and the best state that any of them has been in.
 
-    Example:
+    Examples:
         >>> kernel = ldjax.kernels.constrained("segment.vcf.gz", moves="paper")
         >>> result = ldjax.anneal(kernel, steps=2000, temperature=30)
         >>> bool(result.best.score >= result.ends[-1].score), kernel.edges(result.best).shape[1]

@@ -25,7 +25,7 @@ from ldjax.chains.kernel import Kernel, score_terms
 from ldjax.chains.sharding import compiled, shardings
 from ldjax.runtime.checks import check_number, check_whole
 from ldjax.runtime.devices import lanes, local, memory, on_cpu, threads
-from ldjax.runtime.devices.threaded import awaited, carried
+from ldjax.runtime.devices.threaded import wait_for_result, with_caller_settings
 
 if TYPE_CHECKING:
     from jaxtyping import Float64, Int32, UInt32
@@ -53,7 +53,7 @@ class Chains:
         count: The number of chains.
         steps: How many each has made.
 
-    Example:
+    Examples:
         >>> kernel = ldjax.kernels.constrained("segment.vcf.gz", moves="paper")
         >>> chains = ldjax.Chains(kernel, 4)
         >>> chains.advance(100, temperature=2.0).proposals
@@ -154,8 +154,10 @@ class Chains:
                 states, terms, info = self._advance(self._moves, states, self._keys[batch], span, temperature)
                 self._batches[batch], infos[batch] = self._held(states, terms), info
 
-        for future in [self._pool.submit(carried(work), lane) for lane in range(min(lanes(), threads()))]:
-            awaited(future)
+        for future in [
+            self._pool.submit(with_caller_settings(work), lane) for lane in range(min(lanes(), threads()))
+        ]:
+            wait_for_result(future)
         return jax.tree.map(self._joined, *infos)
 
     def _held(self, states: Any, terms: Any) -> tuple[Any, Any]:

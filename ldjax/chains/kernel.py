@@ -29,7 +29,7 @@ class Kernel(NamedTuple):
         step: `step(key, state, temperature)` gives the next state, and `info`: a pytree of counts or flags.
         edges: `edges(state)` gives one chain's graph on the host, as edges x 2 with the lower locus first.
 
-    Example:
+    Examples:
         >>> from collections import namedtuple
         >>> State = namedtuple("State", "score")
         >>> def step(key, state, temperature):

@@ -1,4 +1,4 @@
-"""Commands that use a model."""
+"""The commands that query a model: `score`, `freq`, `simulate`, `impute` and `phase`."""
 
 from typing import Annotated, Any
 

@@ -85,7 +85,7 @@ class Study:
         curves: Each sampler's scores against proposals and seconds, thinned for pictures.
         edges: The `edges` that each sampler's chains held, and their `probability`.
 
-    Example:
+    Examples:
         >>> options = dict(samplers="constrained-paper", proposals=1000, draws=20, effort="none")
         >>> ldjax.mixing("segment.vcf.gz", **options)
         Study of 48 loci in 600 haplotypes

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.genome.ld_source import Input
+from ldjax.genome.ld_source import LdSource
 from ldjax.ld.block_selection import Candidates, Members, best_cut, longest_first
 from ldjax.ld.blocks import MAX_LOCI, earliest_starts, strong_runs
 from ldjax.ld.drawn import BLOCK_DRAWS, draws, varying
@@ -35,7 +35,7 @@ _STAGE = "finding blocks"
 _BYTES_PER_CALL = 32
 
 
-def classical_blocks(source: Input, rule: str, max_bp: float, size: int | None, runner: Runner) -> Members:
+def classical_blocks(source: LdSource, rule: str, max_bp: float, size: int | None, runner: Runner) -> Members:
     """Find blocks by one of Haploview's rules. They are the same whatever the windows' `size`."""
     if source.is_model:
         raise InputError(f"the {rule} rule needs genotypes; for a network's model file, use --rule network")
@@ -58,7 +58,7 @@ def _candidates(
     return gabriel(from_genotypes(*called), since, max_bp, progress)
 
 
-def _spines(source: Input, max_bp: float, size: int | None, runner: Runner) -> Members:
+def _spines(source: LdSource, max_bp: float, size: int | None, runner: Runner) -> Members:
     """Find solid spine blocks in parallel windows, although the rule runs from left to right.
 
     The rule soon forgets where it began, so each window starts afresh in its flank. If it then enters its
@@ -87,7 +87,7 @@ def _spine(
 
 
 def network_blocks(
-    source: Input, max_bp: float, prune: float | None, seed: int, size: int | None, runner: Runner
+    source: LdSource, max_bp: float, prune: float | None, seed: int, size: int | None, runner: Runner
 ) -> Members:
     """Find the blocks of highest D' in a network's draws or, with `prune`, its association blocks."""
     stored = source.stored
@@ -126,7 +126,7 @@ def _runs(model: Model, seen: slice, since: int, max_bp: float, seed: int) -> Ca
     return Candidates(runs[:, runs[1] >= since], varies[since:])
 
 
-def in_windows(source: Input, blocks: Members, size: int | None) -> list[tuple[slice, Members]]:
+def in_windows(source: LdSource, blocks: Members, size: int | None) -> list[tuple[slice, Members]]:
     """Group blocks by the window in which they start. Gives each group with the loci that it spans."""
     cuts = np.searchsorted([block[0] for block in blocks], [window.start for window in source.windows(size)])
     groups = filter(None, (blocks[start:stop] for start, stop in zip(cuts, [*cuts[1:], None], strict=True)))
@@ -134,7 +134,7 @@ def in_windows(source: Input, blocks: Members, size: int | None) -> list[tuple[s
 
 
 def haplotypes_of(
-    source: Input, groups: list[tuple[slice, Members]], seed: int, runner: Runner
+    source: LdSource, groups: list[tuple[slice, Members]], seed: int, runner: Runner
 ) -> Iterator[list[Haplotypes]]:
     """Yield the haplotypes of each group of blocks from `in_windows`."""
 
@@ -150,7 +150,7 @@ def haplotypes_of(
     return runner.map(work, jobs, stage="counting haplotypes", count=len(groups), memory=memory)
 
 
-def _memory(source: Input, windows: list[Window]) -> int:
+def _memory(source: LdSource, windows: list[Window]) -> int:
     """Estimate the bytes that the widest window needs."""
     stored = source.stored
     per_locus = 2 * BLOCK_DRAWS if isinstance(stored, StoredModel) else _BYTES_PER_CALL * stored.num_people

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.genome.ligation import Ligation, Turns
+from ldjax.genome.ligation import Ligation, PhaseSwaps
 from ldjax.markov.settings import Settings
 from ldjax.panel import ABSENT, Genotypes
 from ldjax.panel.ploidy import y_ploidy
@@ -59,9 +59,9 @@ def phased(
     return completed(store, Settings(seed=seed), runner, window)
 
 
-def cohort_turns(
+def cohort_swaps(
     store: Store, settings: Settings, runner: Runner, window: int | None
-) -> Iterator[tuple[Window, Turns]]:
+) -> Iterator[tuple[Window, PhaseSwaps]]:
     """Phase each window, leaving missing alleles missing. Yields the window and the calls it swapped."""
     windows = cohort_windows(store, window)
     jobs = _arguments(store, settings, windows)
@@ -140,17 +140,17 @@ def _memory(store: Store, windows: list[Window]) -> int:
     return _BYTES_PER_JOB + _BYTES_PER_CALL * store.num_people * max(w.high - w.low for w in windows)
 
 
-def _phase(genotypes: Genotypes, settings: Settings, low: int, progress: Progress = silent) -> Turns:
+def _phase(genotypes: Genotypes, settings: Settings, low: int, progress: Progress = silent) -> PhaseSwaps:
     """Phase one window, whose first locus is `low`."""
     from ldjax.genome.phasing_rounds import phase_cohort
 
     calls = phase_cohort(genotypes, settings, progress=progress).calls
-    return Turns.between(genotypes, calls, low + np.arange(len(calls)))
+    return PhaseSwaps.between(genotypes, calls, low + np.arange(len(calls)))
 
 
 def _fill(
     genotypes: Genotypes, settings: Settings, low: int, progress: Progress = silent
-) -> tuple[Int8[np.ndarray, "loci people 2"], dict[bytes, Turns]]:
+) -> tuple[Int8[np.ndarray, "loci people 2"], dict[bytes, PhaseSwaps]]:
     """Phase and fill one window, whose first locus is `low`. Gives its calls, and its swaps by ploidy."""
     from ldjax.genome.phasing_rounds import fill_cohort
 
@@ -161,6 +161,6 @@ def _fill(
         filled = part.calls.copy()
         filled[:, people] = fill_cohort(part.take_people(people), settings, progress=progress)
         calls[index] = filled
-        turns = Turns.between(part, filled, low + index)
+        turns = PhaseSwaps.between(part, filled, low + index)
         parts[pattern] = turns._replace(contig=genotypes.loci.contig[index])
     return calls, parts

@@ -14,7 +14,7 @@ from ldjax.genome.cohort_phase import completed
 from ldjax.genome.model_pieces import WindowFit, pieces
 from ldjax.genome.ploidy_parts import announce_parts
 from ldjax.genome.window_graphs import fit_window, probe_window
-from ldjax.markov.frames import Frame, Side
+from ldjax.markov.frames import Frame, NeighbourGraph
 from ldjax.markov.interval.exact import check_fits
 from ldjax.markov.pairs import MAX_REACH, PROBED, probe_centres, reach_of
 from ldjax.markov.search import exact_settings
@@ -69,7 +69,9 @@ def _frames(margin: int, left: WindowFit | None, right: WindowFit | None) -> tup
     if left is None:
         return (Frame(margin),)
     fits = [left, right] if right else [left]
-    sides = ([Side(graph.dag.parents, graph.intervals) for graph in fit.graphs.values()] for fit in fits)
+    sides = (
+        [NeighbourGraph(graph.dag.parents, graph.intervals) for graph in fit.graphs.values()] for fit in fits
+    )
     return tuple(Frame(margin, *both) for both in zip(*sides, strict=True))
 
 

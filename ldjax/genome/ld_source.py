@@ -34,7 +34,7 @@ _MODEL_FLANK = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class Input:
+class LdSource:
     """Genotypes, or a region of a model, read a segment at a time. Loci count from the region's first."""
 
     stored: Store | StoredModel
@@ -42,8 +42,8 @@ class Input:
     ignore_phase: bool = False
 
     @staticmethod
-    def of(stored: Store | StoredModel, region: str | None = None) -> Input:
-        return Input(stored, stored.around(region))
+    def of(stored: Store | StoredModel, region: str | None = None) -> LdSource:
+        return LdSource(stored, stored.around(region))
 
     def __len__(self) -> int:
         return self.region.stop - self.region.start
@@ -145,16 +145,16 @@ class Input:
 @contextmanager
 def open_input(
     data: Source | Model, region: str | None, samples: Names | None, maf: float, ignore_phase: bool
-) -> Iterator[Input]:
+) -> Iterator[LdSource]:
     """Open genotypes or a model, whichever `data` is."""
     if isinstance(data, Model) or _is_model_file(data):
         if samples is not None or maf or ignore_phase:
             raise InputError("samples, maf and ignore_phase apply to genotypes, not to a model")
         with open_model(data) as stored:  # type: ignore[arg-type]
-            yield Input.of(stored, region)
+            yield LdSource.of(stored, region)
     else:
         with open_genotypes(data, region=region, samples=samples, maf=maf) as store:
-            yield Input(store, store.around(None), ignore_phase)
+            yield LdSource(store, store.around(None), ignore_phase)
 
 
 def max_bp(max_kb: float) -> float:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from jaxtyping import Bool, Int, Int8, Int32
 
 
-class Turns(NamedTuple):
+class PhaseSwaps(NamedTuple):
     """How one window phased the calls that it saw: `turned` marks those whose alleles it swapped."""
 
     locus: Int[np.ndarray, " rows"]
@@ -35,7 +35,7 @@ class Turns(NamedTuple):
     @classmethod
     def between(
         cls, given: Genotypes, result: Int8[np.ndarray, "rows people 2"], locus: Int[np.ndarray, " rows"]
-    ) -> Turns:
+    ) -> PhaseSwaps:
         """Compare the `given` calls with their phased `result`, which may have missing alleles filled."""
         first, second = given.calls[:, :, 0], given.calls[:, :, 1]
         told = given.ordered & (result[:, :, 0] != result[:, :, 1])
@@ -51,7 +51,7 @@ class Ligation:
     def __init__(self) -> None:
         self._contig = -1
 
-    def exchanges(self, turns: Turns, start: int, stop: int) -> Bool[np.ndarray, "core people"]:
+    def exchanges(self, turns: PhaseSwaps, start: int, stop: int) -> Bool[np.ndarray, "core people"]:
         """Say where to exchange the window's two haplotypes, in its rows of the loci `start:stop`."""
         low, high = np.searchsorted(turns.locus, [start, stop]).tolist()
         exchanged = np.zeros((high - low, turns.turned.shape[1]), bool)
@@ -68,7 +68,7 @@ class Ligation:
         self._last, self._last_turned = np.full(people, -1), np.zeros(people, bool)
         self._sets, self._sets_turned = np.arange(people, dtype=np.int64) << 32, np.zeros(people, bool)
 
-    def _follow(self, turns: Turns, rows: slice) -> Bool[np.ndarray, "rows people"]:
+    def _follow(self, turns: PhaseSwaps, rows: slice) -> Bool[np.ndarray, "rows people"]:
         """Give the exchanges for a window's `rows` on one contig, and remember the last heterozygotes."""
         turned, everyone = turns.turned[rows], np.arange(len(self._last))
         anchor = np.searchsorted(turns.locus, self._last)

@@ -21,8 +21,8 @@ from ldjax.model.segments import cut
 from ldjax.model.smoothing import DEFAULT_BACKOFF
 from ldjax.model.tables import count_tables
 from ldjax.network import seams
-from ldjax.network.seams import Held
-from ldjax.network.search import Found, search, search_on
+from ldjax.network.seams import OrderingState
+from ldjax.network.search import NetworkSearchResult, search, search_window
 from ldjax.network.settings import GENETIC, Settings
 from ldjax.network.stored import Networks
 from ldjax.panel import Genotypes, Panel
@@ -54,7 +54,7 @@ class _WindowNetwork(NamedTuple):
     """A window's piece of the model, and the state of its two ends for its neighbours."""
 
     piece: Model
-    ends: tuple[Held, Held] | None
+    ends: tuple[OrderingState, OrderingState] | None
 
 
 def network_pieces(store: Store, settings: Settings, runner: Runner, window: int | None) -> Iterator[Model]:
@@ -96,8 +96,8 @@ def _search(
     genotypes: Genotypes,
     settings: Settings,
     placement: _Placement,
-    left: Held | None,
-    right: Held | None,
+    left: OrderingState | None,
+    right: OrderingState | None,
     progress: Progress = silent,
 ) -> _WindowNetwork:
     """Search one window, each pattern of ploidy apart. Barely called loci stay without edges."""
@@ -116,7 +116,9 @@ def _search(
         else:
             loci = np.arange(span.start, span.stop)
             counted = (loci >= own.start) & (loci < own.stop) & members[span]
-            found, state = search_on(panel.take(span), seeded, held.take(span).only(members[span]), counted)
+            found, state = search_window(
+                panel.take(span), seeded, held.take(span).only(members[span]), counted
+            )
             held.put(index, state.take(index - span.start))
         parts.append((index, found))
     networks, score = _side_by_side(count, parts), sum(found.score for _, found in parts)
@@ -124,7 +126,7 @@ def _search(
     return _WindowNetwork(_piece(genotypes, settings, placement, networks, score), handed)
 
 
-def _side_by_side(count: int, parts: list[tuple[Int[np.ndarray, " part"], Found]]) -> Networks:
+def _side_by_side(count: int, parts: list[tuple[Int[np.ndarray, " part"], NetworkSearchResult]]) -> Networks:
     """Join the networks of the ploidy parts: every best one of the largest, with each other's first."""
     main = max(parts, key=lambda part: len(part[0]))[1].networks if parts else None
     slots = max((found.networks.dags.shape[2] for _, found in parts), default=1)

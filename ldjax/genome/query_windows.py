@@ -17,10 +17,10 @@ import numpy as np
 
 from ldjax.io.inputs import Names, Source, is_array, open_genotypes
 from ldjax.model.model import Model
-from ldjax.model.ploidy import model_haploid_stretches
+from ldjax.model.ploidy import model_haploid_segments
 from ldjax.model.stored import StoredModel
 from ldjax.panel import Genotypes
-from ldjax.panel.matching.layout import Typed
+from ldjax.panel.matching.layout import TypedCalls
 from ldjax.panel.matching.links import Pairs, check_overlap, identity_links, link
 from ldjax.panel.matching.matched_calls import MatchedCalls
 from ldjax.panel.matching.target_ploidy import target_ploidy
@@ -51,7 +51,7 @@ class Written(NamedTuple):
         num_people: How many people were written.
         num_loci: How many loci were written.
 
-    Example:
+    Examples:
         >>> written = ldjax.impute("model.h5", "target.vcf.gz", "imputed.vcf.gz")
         >>> written.num_loci == len(ldjax.load_model("model.h5").loci)
         True
@@ -65,7 +65,7 @@ class Tile(NamedTuple):
     """The input of one job: a window of the model, some people's calls in it, and its core."""
 
     model: Model
-    typed: Typed
+    typed: TypedCalls
     core: slice
 
     def genotypes(self) -> Genotypes:
@@ -110,7 +110,7 @@ class Target:
 
     @cached_property
     def ploidy(self) -> Ploidy:
-        return target_ploidy(self.store, self.stored, model_haploid_stretches(self.stored), *self.pairs)
+        return target_ploidy(self.store, self.stored, model_haploid_segments(self.stored), *self.pairs)
 
     def windows(self, span: slice, size: int | None) -> list[Window]:
         """Cut windows whose cores cover a segment of the model."""
@@ -145,7 +145,9 @@ class Target:
             inside = self.matched(window.low, window.high)
             row = self.pairs.loci[inside] - window.low
             for people in blocks:
-                typed = Typed(self.calls.take(inside, people), row, self.ploidy.take(window.span, people))
+                typed = TypedCalls(
+                    self.calls.take(inside, people), row, self.ploidy.take(window.span, people)
+                )
                 yield Tile(model, typed, window.core)
 
 

@@ -19,7 +19,7 @@ from ldjax.genome.ploidy_parts import merge_parts, panels
 from ldjax.markov.founders import with_founders
 from ldjax.markov.frames import Frame
 from ldjax.markov.pairs import gains_by_reach
-from ldjax.markov.search import Found, search
+from ldjax.markov.search import SearchResult, search
 from ldjax.markov.settings import MAX_CLIQUE, Settings
 from ldjax.model.backoff_fit import fit_backoff
 from ldjax.model.model import graph_names
@@ -118,7 +118,7 @@ def _with_founders(parts: list[Panel], found: list[WindowFit], asked: Settings) 
     return improved if any_better else found
 
 
-def _counted(panel: Panel, found: Found) -> WindowGraph:
+def _counted(panel: Panel, found: SearchResult) -> WindowGraph:
     return WindowGraph(count_tables(panel, found.parents), found.owned, found.intervals)
 
 
@@ -135,7 +135,12 @@ def _count_diverse(panel: Panel) -> int:
 
 
 def _richer_graphs(
-    panel: Panel, asked: Settings, found: Found, frames: tuple[Frame, ...], smooth: bool, progress: Progress
+    panel: Panel,
+    asked: Settings,
+    found: SearchResult,
+    frames: tuple[Frame, ...],
+    smooth: bool,
+    progress: Progress,
 ) -> dict[str, WindowGraph]:
     """Search for the predictors, of the best graph's class and reach, and for the population graph.
 
@@ -170,7 +175,9 @@ def _richer_graphs(
     def some(kept: Bool[np.ndarray, " haplotypes"]) -> Panel:
         return Panel(panel.loci, np.compress(kept, panel.alleles, axis=1))
 
-    def search_from(start: Found, part: Panel, settings: Settings, share: float, number: int) -> Found:
+    def search_from(
+        start: SearchResult, part: Panel, settings: Settings, share: float, number: int
+    ) -> SearchResult:
         run = partial(
             search,
             part,

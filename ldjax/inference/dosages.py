@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ldjax.inference.evidence import FIXED, Group, groups, phase_ties
-from ldjax.inference.imputed import Imputed, Posterior, Sums, alt_starts
+from ldjax.inference.imputed import DosageSums, Imputed, Posterior, alt_starts
 from ldjax.inference.junction_tree import Factors
 from ldjax.inference.queries import marginals, over_ensemble
 from ldjax.model.graphs import ragged
@@ -95,7 +95,7 @@ def posterior(
     slots = genotypes.calls.reshape(len(calls), -1)
     alleles = np.array([slots.max(axis=1) >= 0, (slots == MISSING).any(axis=1)], int)
     completed = _completed(genotypes, calls, in_phase & phased_elsewhere)
-    return Posterior(completed, dosage, Sums(moments, alleles))
+    return Posterior(completed, dosage, DosageSums(moments, alleles))
 
 
 def _summarise(
@@ -106,7 +106,7 @@ def _summarise(
 ) -> tuple[
     Int8[np.ndarray, "loci copies lanes"], Float[np.ndarray, "alts lanes"], Float[np.ndarray, "5 alts"]
 ]:
-    """For some lanes, give the likeliest alleles, the dosages, and their `Sums.moments`.
+    """For some lanes, give the likeliest alleles, the dosages, and their `DosageSums.moments`.
 
     `chance` has a row for every state of every variable but state 0.
     """

@@ -26,7 +26,7 @@ class Imputed:
         r2: Each ALT allele's estimated squared correlation with the truth, as Beagle's DR2.
         alt_start: Locus `v` has the ALT alleles `alt_start[v]` up to `alt_start[v + 1]`. For SNPs, row `v`.
 
-    Example:
+    Examples:
         >>> imputed = ldjax.impute("model.h5", "target.vcf.gz")
         >>> imputed.dosage.shape == (len(imputed.r2), imputed.genotypes.num_people)
         True
@@ -45,7 +45,7 @@ class Imputed:
         )
 
 
-class Sums(NamedTuple):
+class DosageSums(NamedTuple):
     """Sums over people from which allele frequencies and r2 follow. Those of different people add up."""
 
     moments: Float[np.ndarray, "5 alts"]
@@ -54,7 +54,7 @@ class Sums(NamedTuple):
     """Above 0 where any was called, and where any was missing."""
 
     @classmethod
-    def added(cls, parts: Sequence[Sums]) -> Sums:
+    def added(cls, parts: Sequence[DosageSums]) -> DosageSums:
         return cls(*(np.sum(arrays, axis=0) for arrays in zip(*parts, strict=True)))
 
     def quality(self, loci: Loci) -> tuple[Float[np.ndarray, " alts"], Float[np.ndarray, " alts"]]:
@@ -72,11 +72,11 @@ class Posterior(NamedTuple):
 
     genotypes: Genotypes
     dosage: Float[np.ndarray, "alts people"]
-    sums: Sums
+    sums: DosageSums
 
     def take(self, span: slice) -> Posterior:
         alts = slice(*alt_starts(self.genotypes.loci)[[span.start, span.stop]])
-        sums = Sums(self.sums.moments[:, alts], self.sums.alleles[:, span])
+        sums = DosageSums(self.sums.moments[:, alts], self.sums.alleles[:, span])
         return Posterior(self.genotypes.take(span), self.dosage[alts], sums)
 
     def imputed(self) -> Imputed:
@@ -91,7 +91,7 @@ class Posterior(NamedTuple):
             return parts[0]
         sums = (np.concatenate(arrays, axis=1) for arrays in zip(*(part.sums for part in parts), strict=True))
         genotypes = Genotypes.joined([part.genotypes for part in parts])
-        return cls(genotypes, np.concatenate([part.dosage for part in parts]), Sums(*sums))
+        return cls(genotypes, np.concatenate([part.dosage for part in parts]), DosageSums(*sums))
 
     @classmethod
     def _side_by_side(cls, blocks: Sequence[Posterior]) -> Posterior:
@@ -106,7 +106,9 @@ class Posterior(NamedTuple):
             np.hstack([part.phased for part in parts]),
             np.hstack(sets) if sets else None,
         )
-        return cls(genotypes, np.hstack([b.dosage for b in blocks]), Sums.added([b.sums for b in blocks]))
+        return cls(
+            genotypes, np.hstack([b.dosage for b in blocks]), DosageSums.added([b.sums for b in blocks])
+        )
 
 
 def alt_starts(loci: Loci) -> Int[np.ndarray, " loci+1"]:

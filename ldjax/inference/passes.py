@@ -1,4 +1,4 @@
-"""The two passes of exact inference over a circuit, in JAX, for many lanes at once.
+"""The two passes of exact inference over a circuit, in JAX, for many *lanes* (haplotypes or people) at once.
 
 They are the forward and backward passes of a hidden Markov model, generalised to a tree. The upward pass goes
 from the leaves to the roots. It gives each row's message, as a logarithm so that nothing underflows, and the

@@ -116,7 +116,7 @@ def read_genotypes(
     Returns:
         The genotypes, with loci in map order and people in the order of the data.
 
-    Example:
+    Examples:
         >>> everyone = ldjax.read_genotypes("panel.vcf.gz")
         >>> ldjax.read_genotypes("panel.vcf.gz", samples=everyone.samples[:10], maf=0.05).num_people
         10

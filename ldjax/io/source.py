@@ -1,4 +1,4 @@
-"""Input files, checked before a library gets them."""
+"""Input files, checked to be regular and not empty. A pipe is first copied to a temporary file."""
 
 import os
 import sys

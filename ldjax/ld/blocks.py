@@ -1,4 +1,4 @@
-"""Candidate blocks for a network: runs of loci whose mean D' over all pairs is strong."""
+"""The block rule for Bayesian networks: runs of loci whose mean D' is strong. Others are in `rules`."""
 
 from __future__ import annotations
 

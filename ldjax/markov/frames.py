@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from jaxtyping import Bool, Float64, Int, Int32
 
 
-class Side(NamedTuple):
+class NeighbourGraph(NamedTuple):
     """A neighbour's graph, numbered from its own first locus."""
 
     parents: Graph
@@ -36,8 +36,8 @@ class Frame:
     """
 
     margin: int
-    left: Side | None = None
-    right: Side | None = None
+    left: NeighbourGraph | None = None
+    right: NeighbourGraph | None = None
 
 
 class Border(NamedTuple):

@@ -7,11 +7,11 @@ from ldjax.markov.settings import Penalty, Settings
 from ldjax.runtime.checks import check_number
 from ldjax.runtime.errors import InputError
 
-SAMPLERS = tuple(
-    f"{graph}-{moves}"
-    for graph in ("decomposable", "interval", "constrained")
-    for moves in ("paper", "ldjax")
-)
+SAMPLERS = (
+    "decomposable-paper", "decomposable-ldjax",
+    "interval-paper", "interval-ldjax",
+    "constrained-paper", "constrained-ldjax",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

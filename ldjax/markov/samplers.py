@@ -1,4 +1,4 @@
-"""The six samplers as kernels. To add a move, write its function and name it in `MOVES`."""
+"""The samplers as kernels. `ldjax.markov` says how to add a move or a sampler."""
 
 from __future__ import annotations
 
@@ -139,7 +139,7 @@ def build_sampler(name: str, panel: Panel, settings: SamplerSettings) -> Sampler
     padding = 0, data.none + 1 - len(kept)
     alone = locus_scores(codes[kept], np.full((len(kept), 0), -1), alpha)
     _, partners = pairs.screen(data, alpha, 0 * kept, PARTNER_REACH, np.ones(len(kept), bool), forest=False)
-    graph, moves = name.split("-")
+    graph, moves = name.split("-", 1)
     constrained = graph == "constrained"
     physical = constrained and settings.positions == "physical"
     place = panel.loci.position[kept] if physical else np.arange(len(kept))

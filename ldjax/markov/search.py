@@ -28,12 +28,12 @@ EXACT_CLIQUE = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class SearchResult:
     """The result of a search. Each graph is a DAG whose parent sets are complete, padded with -1."""
 
     parents: Int32[np.ndarray, "loci slots"]
     owned: Bool[np.ndarray, " loci"]
-    """False where the family is the one that the frame's neighbour has, and not the one given here."""
+    """False for loci whose parents come from a neighbouring window, and not from `parents`."""
     chain_parents: list[Int32[np.ndarray, "loci slots"]]
     """The best chains' own graphs, best first."""
     settings: Settings
@@ -58,11 +58,11 @@ def search(
     settings: Settings,
     *,
     frame: Frame | None = None,
-    start: Found | None = None,
+    start: SearchResult | None = None,
     afresh: bool = False,
     rescreen: bool = True,
     progress: Progress = silent,
-) -> Found:
+) -> SearchResult:
     """Find a graph of high penalised likelihood, which fits into the `frame` if the panel is a window.
 
     `start` is an earlier result of the same class on the same loci, perhaps from other haplotypes. The
@@ -98,7 +98,7 @@ def search(
         intervals = placed(intervals, setup.polymorphic, constrained, frame)
         parents, owned = graph_of(intervals, slots), np.isfinite(intervals[:, 0])
     room = max(searched, setup.least_room[0]), max(panel.num_haplotypes, setup.least_room[1])
-    return Found(
+    return SearchResult(
         parents, owned, chains or [parents], setup.resolve(settings), intervals, partners, room, panel
     )
 

@@ -1,4 +1,4 @@
-"""What a sampler's move is given, and what it reports."""
+"""The input (`Problem`) and the counts (`Tally`) of every sampler's move. Annealing moves have their own."""
 
 from __future__ import annotations
 

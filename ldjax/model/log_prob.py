@@ -28,7 +28,7 @@ def log_prob(model: Model) -> Callable[[Int[Array, " loci"]], Float[Array, ""]]:
         A function from an allele for each of the model's loci, as an index into that locus's alleles, to a
         log-probability in nats. It gives NaN if an allele is missing or out of range.
 
-    Example:
+    Examples:
         >>> model = ldjax.load_model("model.h5")
         >>> haplotypes = ldjax.simulate(model, 5)  # haplotypes x loci
         >>> values = jax.jit(jax.vmap(ldjax.log_prob(model)))(haplotypes)

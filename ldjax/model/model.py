@@ -108,7 +108,7 @@ class Model:
         extras: Arrays that one kind of search keeps beside its graph, such as `intervals`.
         population: The richest graph, if any. `simulate`, `freq` and `pair_ld` use its observed frequencies.
 
-    Example:
+    Examples:
         >>> model = ldjax.load_model("model.h5")
         >>> model.best.edges.shape[1]
         2

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ldjax.model.stored import StoredModel
-from ldjax.panel.ploidy import Contig, haploid_stretches
+from ldjax.panel.ploidy import Contig, haploid_segments
 from ldjax.panel.ploidy_inference import best_run
 from ldjax.panel.store import Store
 from ldjax.panel.variants.contigs import contig_kind, is_numbered
@@ -22,13 +22,11 @@ def ploidy_extras(store: Store) -> dict[str, np.ndarray]:
     """Give the extra in which a model keeps each haploid segment's contig, first and last position."""
     if not any(map(contig_kind, store.contig_names)):
         return {}
-    rows = [
-        (*store.place(span.start), store.place(span.stop - 1)[1]) for *_, span in haploid_stretches(store)
-    ]
+    rows = [(*store.place(span.start), store.place(span.stop - 1)[1]) for *_, span in haploid_segments(store)]
     return {_EXTRA: np.array(rows, np.int64).reshape(-1, 3)}
 
 
-def model_haploid_stretches(stored: StoredModel) -> list[Contig]:
+def model_haploid_segments(stored: StoredModel) -> list[Contig]:
     """Find the segments where men are haploid: Y, MT, and X outside its pseudoautosomal regions."""
     # By bisection, so that a query on a region does not read the whole map.
     named = {

@@ -15,7 +15,7 @@ import numpy as np
 from ldjax.chains.device_map import device_map
 from ldjax.network.pool import NUM_DRAWS, Pool, peak_bytes
 from ldjax.network.problem import Problem
-from ldjax.network.seams import Held
+from ldjax.network.seams import OrderingState
 from ldjax.network.settings import Effort
 from ldjax.network.strengths import score_networks
 from ldjax.network.tiles import Rounds, band_of, lay_out, one_pass
@@ -49,13 +49,18 @@ def num_passes(num_loci: int, effort: Effort) -> int:
 
 
 def anneal(
-    problem: Problem, chains: int, passes: int, seed: int, progress: Progress, start: Held | None = None
+    problem: Problem,
+    chains: int,
+    passes: int,
+    seed: int,
+    progress: Progress,
+    start: OrderingState | None = None,
 ) -> Annealed:
     """Run chains from the map's order and empty pools, or else from `start`."""
     n, layout = len(problem), lay_out(len(problem), problem.reach)
     size = layout.tiles * layout.length
     orderings = _ORDERINGS_ON_SEGMENT if n <= _SEGMENT and start is None else 1
-    state = Held.fresh(size, problem.max_parents)
+    state = OrderingState.fresh(size, problem.max_parents)
     if start is not None:
         state.put(slice(n), start)
     state.scores[:n, 0] = score_networks(problem.panel, np.full((1, n, 1), -1), problem.sample_size)[0][0]

@@ -1,7 +1,7 @@
 """How a window of the annealing takes over from its neighbours, so that the whole is one acyclic graph.
 
-A network follows an ordering: parents come before their children. An odd window shares four reaches with
-each of its neighbours, which were searched freely:
+A network follows an ordering: parents come before their children. An odd window overlaps each neighbour
+by four times the *reach*, the most loci that an edge may span. The neighbours were searched first, freely:
 
     even   ... ====|=======|=======|=======|=======|
     odd            |=======|=======|=======|=======|==== ...
@@ -27,7 +27,7 @@ SETS = 64
 """In a locus's pool."""
 
 
-class Held(NamedTuple):
+class OrderingState(NamedTuple):
     """A chain's state at some loci: their pools of parent sets, and their places in its ordering."""
 
     members: Int[np.ndarray, "loci slots sets"]
@@ -36,23 +36,23 @@ class Held(NamedTuple):
     pinned: Bool[np.ndarray, " loci"]
 
     @staticmethod
-    def fresh(count: int, max_parents: int) -> Held:
+    def fresh(count: int, max_parents: int) -> OrderingState:
         """Pools of only the empty set, in map order."""
         scores = np.full((count, SETS), -np.inf, np.float32)
         scores[:, 0] = 0
         members = np.zeros((count, max_parents, SETS), np.int16)
-        return Held(members, scores, np.arange(count, dtype=float), np.zeros(count, bool))
+        return OrderingState(members, scores, np.arange(count, dtype=float), np.zeros(count, bool))
 
-    def take(self, index: slice | Int[np.ndarray, " some"]) -> Held:
-        return Held(*(field[index].copy() for field in self))
+    def take(self, index: slice | Int[np.ndarray, " some"]) -> OrderingState:
+        return OrderingState(*(field[index].copy() for field in self))
 
-    def only(self, kept: Bool[np.ndarray, " loci"]) -> Held:
+    def only(self, kept: Bool[np.ndarray, " loci"]) -> OrderingState:
         """With empty pools at the other loci."""
-        some = Held.fresh(len(kept), self.members.shape[1])
+        some = OrderingState.fresh(len(kept), self.members.shape[1])
         some.put(np.flatnonzero(kept), self.take(np.flatnonzero(kept)))
         return some
 
-    def put(self, index: slice | Int[np.ndarray, " some"], some: Held) -> None:
+    def put(self, index: slice | Int[np.ndarray, " some"], some: OrderingState) -> None:
         """Overwrite the state at some loci."""
         for field, part in zip(self, some, strict=True):
             field[index] = part
@@ -63,14 +63,16 @@ def margin(reach: int) -> int:
     return 2 * reach
 
 
-def ends(held: Held, reach: int) -> tuple[Held, Held]:
+def ends(held: OrderingState, reach: int) -> tuple[OrderingState, OrderingState]:
     """The states at the two ends of an even window, which its left and right neighbours take over."""
     return held.take(slice(2 * margin(reach))), held.take(slice(-2 * margin(reach), None))
 
 
-def taken_over(count: int, max_parents: int, reach: int, left: Held | None, right: Held | None) -> Held:
+def taken_over(
+    count: int, max_parents: int, reach: int, left: OrderingState | None, right: OrderingState | None
+) -> OrderingState:
     """Where a window of `count` loci starts, given the ends that its neighbours handed it."""
-    held, shared = Held.fresh(count, max_parents), 2 * margin(reach)
+    held, shared = OrderingState.fresh(count, max_parents), 2 * margin(reach)
     for end, low, inward in (left, 0, 1), (right, count - shared, -1):
         if end is not None:
             loci = low + np.arange(shared)

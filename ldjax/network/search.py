@@ -10,7 +10,7 @@ import numpy as np
 from ldjax.network import anneal, exact, genetic, k2
 from ldjax.network.pdag import group
 from ldjax.network.problem import Problem
-from ldjax.network.seams import Held
+from ldjax.network.seams import OrderingState
 from ldjax.network.settings import Settings
 from ldjax.network.stored import Networks
 from ldjax.network.strengths import score_networks
@@ -34,7 +34,7 @@ _SAME_SCORE = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class NetworkSearchResult:
     """The best networks of a search, and their score."""
 
     networks: Networks
@@ -43,7 +43,7 @@ class Found:
     """With defaults resolved."""
 
 
-def search(panel: Panel, settings: Settings, *, progress: Progress = silent) -> Found:
+def search(panel: Panel, settings: Settings, *, progress: Progress = silent) -> NetworkSearchResult:
     """Find networks with a high BDe score."""
     polymorphic = (panel.alleles != panel.alleles[:, :1]).any(1)
     settings = resolve(settings, len(panel.loci), np.bincount(panel.loci.contig[polymorphic]))
@@ -69,12 +69,14 @@ def search(panel: Panel, settings: Settings, *, progress: Progress = silent) -> 
     # The model's own graph is to be one of those in the first PDAG.
     pdags = group(dags, strengths, markov=False)
     order = [member for pdag in pdags for member in pdag.members]
-    return Found(Networks(dags[order], strengths[order], fitness), float(totals.max()), settings)
+    return NetworkSearchResult(
+        Networks(dags[order], strengths[order], fitness), float(totals.max()), settings
+    )
 
 
-def search_on(
-    panel: Panel, settings: Settings, start: Held, counted: Bool[np.ndarray, " loci"]
-) -> tuple[Found, Held]:
+def search_window(
+    panel: Panel, settings: Settings, start: OrderingState, counted: Bool[np.ndarray, " loci"]
+) -> tuple[NetworkSearchResult, OrderingState]:
     """Anneal one window of many: its best network, judged by the `counted` loci, and its state then."""
     problem, passes = _problem(panel, settings), anneal.num_passes(_LONG, settings.effort)
     ends = anneal.anneal(problem, settings.chains or 1, passes, settings.seed, silent, start)
@@ -85,8 +87,8 @@ def search_on(
     when, chain = divmod(best, settings.chains or 1)
     members, pooled = (np.asarray(field)[chain, : len(problem)] for field in ends.pools[:2])
     networks = Networks(dags[[best]], strengths[[best]], np.zeros((0, 0, 2)))
-    state = Held(members, pooled, ends.keys[when, chain, 0], start.pinned)
-    return Found(networks, float(totals[best]), settings), state
+    state = OrderingState(members, pooled, ends.keys[when, chain, 0], start.pinned)
+    return NetworkSearchResult(networks, float(totals[best]), settings), state
 
 
 def _sorted(dags: Int[np.ndarray, "*dags loci slots"]) -> Int[np.ndarray, "dags loci slots"]:

@@ -1,4 +1,4 @@
-"""One pass of the annealing over one tile of loci.
+"""One pass of the annealing over a *tile*: a run of consecutive loci within a window.
 
 A tile sees the loci just outside it, and moves only those whose neighbours are all inside, so tiles that
 are worked on side by side never disagree.

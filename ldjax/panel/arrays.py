@@ -34,7 +34,7 @@ def from_haplotypes(
     Returns:
         Genotypes, which every function that reads data takes.
 
-    Example:
+    Examples:
         >>> genotypes = ldjax.from_haplotypes([[0, 1, 1], [0, 0, -1]], positions=[100, 250, 900])
         >>> genotypes.num_people, genotypes.loci.position.tolist()
         (2, [100, 250, 900])
@@ -82,7 +82,7 @@ def from_genotypes(
     Returns:
         Genotypes, which every function that reads data takes.
 
-    Example:
+    Examples:
         >>> genotypes = ldjax.from_genotypes([[[0, 1], [1, 1], [1, 0]]], phased=True, samples=["ann"])
         >>> genotypes.to_panel().alleles.T.tolist()
         [[0, 1, 1], [1, 1, 0]]

@@ -38,7 +38,7 @@ class Genotypes:
         phase_sets: Loci x people. A person's phased calls are in phase with those of the same contig and
             the same number here. Calls that name no set share the number 0, and `None` stands for all zeros.
 
-    Example:
+    Examples:
         >>> genotypes = ldjax.from_genotypes([[[0, 1], [1, 1]], [[0, 0], [-1, -1]]], samples=["ann", "bob"])
         >>> genotypes.calls[:, 0].tolist()
         [[0, 1], [1, 1]]

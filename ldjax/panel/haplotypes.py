@@ -21,7 +21,7 @@ class Panel:
         loci: The sites, in map order.
         alleles: Loci x haplotypes. Each is an index into the locus's alleles.
 
-    Example:
+    Examples:
         >>> panel = ldjax.from_haplotypes([[0, 1], [1, 1], [0, 0]]).to_panel()
         >>> panel.alleles.tolist()
         [[0, 1, 0], [1, 1, 0]]

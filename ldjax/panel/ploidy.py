@@ -91,7 +91,7 @@ def contigs_of(loci: LocusMap) -> list[Contig]:
     return list(map(Contig, names, map(contig_kind, names), spans))
 
 
-def haploid_stretches(store: Store) -> list[Contig]:
+def haploid_segments(store: Store) -> list[Contig]:
     """Y, MT, and X outside its pseudoautosomal regions, as the calls show them.
 
     23, 24 and 26 are autosomes in other species, so they count only if they are haploid and others are not.
@@ -124,7 +124,7 @@ def called_on_y(store: Store) -> Bool[np.ndarray, " people"]:
 def y_ploidy(store: Store) -> Ploidy:
     """A ploidy that marks only who lacks a Y, with 0, and is 2 elsewhere: the calls show the rest."""
     named = any(contig_kind(name) == "Y" for name in store.contig_names)
-    on_y = [segment for segment in haploid_stretches(store) if segment.kind == "Y"] if named else []
+    on_y = [segment for segment in haploid_segments(store) if segment.kind == "Y"] if named else []
     has_y = called_on_y(store) if on_y else np.ones(store.num_people, bool)
     ploidy = Ploidy.by_sex(on_y, has_y, has_y)
     return ploidy._replace(copies=np.where(ploidy.copies > 0, np.int8(2), np.int8(0)))

@@ -23,7 +23,7 @@ from ldjax.panel.ploidy import (
     Ploidy,
     called_on_y,
     contigs_of,
-    haploid_stretches,
+    haploid_segments,
     has_human_codes,
 )
 from ldjax.panel.store import Store
@@ -152,7 +152,7 @@ def men_with_diploid_x(store: Store) -> Bool[np.ndarray, " people"]:
     on_x = next((span for _, kind, span in contigs if kind == "X"), None)
     if on_x and any(kind == "Y" for _, kind, _ in contigs) and store.written_ploidy(on_x) == 2:
         ends = on_x.start + np.searchsorted(store.position[on_x], [max(PAR1_ENDS) + 1, min(PAR2_STARTS)])
-        if ends[0] < ends[1] and any(kind == "Y" for _, kind, _ in haploid_stretches(store)):
+        if ends[0] < ends[1] and any(kind == "Y" for _, kind, _ in haploid_segments(store)):
             has_y = called_on_y(store)
             men = has_y & _is_homozygous(*_zygosity(store, slice(*ends.tolist())))
             # Where women have calls on Y too, it says nothing of sex.

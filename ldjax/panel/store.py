@@ -16,7 +16,7 @@ from ldjax.panel.packed import PackedCalls
 from ldjax.panel.variants.loci import Loci
 from ldjax.panel.variants.locus_map import LociInMemory, LocusMap
 from ldjax.panel.variants.spooled_loci import BLOCK_LOCI, SpooledLoci
-from ldjax.runtime.scratch import Shelf
+from ldjax.runtime.scratch import ScratchBlocks
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Int
@@ -106,7 +106,7 @@ class Spool(SpooledLoci, Store):
 
     def __init__(self) -> None:
         super().__init__()
-        self._calls: Shelf[PackedCalls] = Shelf()
+        self._calls: ScratchBlocks[PackedCalls] = ScratchBlocks()
         self._plain, self.has_phase_sets = True, False
         self._ploidies = bytearray()
         """For each row of the shelf, the ploidy of all calls in its block, or 0."""

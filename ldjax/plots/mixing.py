@@ -104,4 +104,4 @@ def _panels(study: Study, x_label: str, y_label: str) -> tuple[Figure, dict[str,
 
 
 def _colour(sampler: str) -> str:
-    return COLOURS[sampler.partition("-")[2]]
+    return COLOURS.get(sampler.partition("-")[2], "#009E73")

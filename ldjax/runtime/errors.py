@@ -7,7 +7,7 @@ from itertools import islice
 class InputError(ValueError):
     """A file, array or option that ldjax cannot use. The message names the cause.
 
-    Example:
+    Examples:
         >>> try:
         ...     ldjax.simulate("model.h5", 0)
         ... except ldjax.InputError as error:

@@ -79,7 +79,7 @@ def temporary_disk() -> Iterator[None]:
         ) from error
 
 
-class Shelf[Block]:
+class ScratchBlocks[Block]:
     """Blocks of rows in a scratch file. Rows are numbered as they arrive."""
 
     def __init__(self) -> None:

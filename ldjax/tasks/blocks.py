@@ -7,7 +7,7 @@ from typing import Literal
 from ldjax.genome.block_windows import haplotypes_of, in_windows
 from ldjax.genome.ld_source import max_bp, open_input
 from ldjax.genome.queries.blocks import find_blocks
-from ldjax.io.export.blocks import Batch, block_paths, write_blocks
+from ldjax.io.export.blocks import BlockBatch, block_paths, write_blocks
 from ldjax.io.inputs import Names, Source
 from ldjax.io.output import PathLike, check_outputs
 from ldjax.ld.block_selection import Members
@@ -34,7 +34,7 @@ class Blocks:
         loci: All the loci, or `None` if the blocks were streamed to files.
         haplotypes: Each block's haplotypes, commonest first, or likewise `None`.
 
-    Example:
+    Examples:
         >>> ldjax.blocks("segment.vcf.gz", rule="spine")
         Blocks(... blocks hold ... of 48 loci)
     """
@@ -97,7 +97,7 @@ def blocks(
     Returns:
         The blocks, and without `output` their loci and haplotypes too.
 
-    Example:
+    Examples:
         >>> found = ldjax.blocks("segment.vcf.gz", rule="spine")
         >>> min(len(block) for block in found.members) >= 2
         True
@@ -123,7 +123,7 @@ def blocks(
         if output is None:
             return Blocks(len(source), members, source.loci(), list(chain.from_iterable(haplotypes)))
         batches = (
-            Batch(source.loci(own), source.labels(own), [block - own.start for block in some], found)
+            BlockBatch(source.loci(own), source.labels(own), [block - own.start for block in some], found)
             for (own, some), found in zip(groups, haplotypes, strict=True)
         )
         write_blocks(output, batches)

@@ -29,7 +29,7 @@ def demo(
     Returns:
         A report of what the model found, as text.
 
-    Example:
+    Examples:
         >>> print(ldjax.demo("ldjax-demo"))
         Fitted 1,000 SNPs on chr20...
     """

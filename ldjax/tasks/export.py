@@ -27,7 +27,7 @@ def export(model: ModelSource, output: PathLike | None = None, *, format: str = 
         output: Where to write; by default standard output.
         format: `edges`, `dot`, `graphml`, or with the probabilities `bif` or `ld.par`.
 
-    Example:
+    Examples:
         >>> ldjax.export("model.h5", "graph.dot", format="dot")
     """
     check_choice("format", format, FORMATS)

@@ -68,7 +68,7 @@ def fit(
     Returns:
         The model. If several windows went to `output`, its arrays load when they are first used.
 
-    Example:
+    Examples:
         >>> model = ldjax.fit("segment.vcf.gz", effort="fast")
         >>> len(model.loci)
         48
@@ -125,7 +125,7 @@ def baseline(
     Returns:
         The model.
 
-    Example:
+    Examples:
         >>> ldjax.baseline("segment.vcf.gz", order=0).best.edges.shape
         (0, 2)
     """

@@ -34,7 +34,7 @@ class Frequencies:
         observed: How often the data shows each haplotype, if data was given.
         num_observed: How many haplotypes of the data were counted.
 
-    Example:
+    Examples:
         >>> ldjax.freq("model.h5", snps=["rs4816142", "rs2207321"], top=2)
         Frequencies(2 haplotypes over 2 SNPs, with frequencies 0..., 0...)
     """
@@ -106,7 +106,7 @@ def freq(
     Returns:
         The haplotypes and their frequencies, commonest first.
 
-    Example:
+    Examples:
         >>> found = ldjax.freq("model.h5", snps=["rs4816142", "rs2207321"], top=2)
         >>> found.haplotypes.shape
         (2, 2)

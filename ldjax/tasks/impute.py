@@ -56,7 +56,7 @@ def impute(  # type: ignore[misc]
     Returns:
         `Imputed` arrays, or with `output` the numbers of people and loci written.
 
-    Example:
+    Examples:
         >>> haplotypes = ldjax.simulate("model.h5", 5)
         >>> haplotypes[:, 1::2] = -1  # hide every other locus
         >>> ldjax.impute("model.h5", haplotypes).dosage.shape

@@ -18,7 +18,7 @@ def info(model: ModelSource) -> dict[str, Any]:
         A dictionary of JSON values, with `score`, `loci`, `haplotypes`, `edges` and `settings` among its
         keys.
 
-    Example:
+    Examples:
         >>> ldjax.info("model.h5")["loci"]
         1000
     """

@@ -39,7 +39,7 @@ class Pairs:
         lod: The log10 likelihood ratio against equilibrium.
         method: Where the haplotype frequencies are from: `counts`, `em` or `model`.
 
-    Example:
+    Examples:
         >>> ldjax.pair_ld("segment.vcf.gz")
         Pairs(1,128 pairs of 48 loci, ... with r2 of at least 0.8)
     """
@@ -97,7 +97,7 @@ def pair_ld(
     Returns:
         The pairs, or `None` if they went to `output`.
 
-    Example:
+    Examples:
         >>> pairs = ldjax.pair_ld("segment.vcf.gz", min_r2=0.8)
         >>> bool(pairs.r2.min() >= 0.8)
         True

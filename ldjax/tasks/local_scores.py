@@ -1,4 +1,4 @@
-"""The two scores as JAX functions of a few loci, for a user's own kernel."""
+"""The penalised likelihood and the BDe score as JAX functions of a few loci, for a user's own kernel."""
 
 from collections.abc import Callable
 from functools import partial
@@ -31,7 +31,7 @@ def clique_score(panel: Source, *, penalty: Penalty = "bic") -> Callable[..., Ar
         `h(loci)`, for a vector of different locus indices in which -1 stands for none. It works under `jit`
         and `vmap`. A set whose table has over 2**14 cells scores minus infinity.
 
-    Example:
+    Examples:
         >>> h = ldjax.clique_score(np.repeat([[0, 0], [1, 1]], 50, axis=0), penalty=0)
         >>> gain = h(np.array([0, 1])) - h(np.array([0, -1])) - h(np.array([1, -1]))
         >>> round(float(gain), 2)  # of an edge between perfect proxies: 100 ln 2
@@ -53,7 +53,7 @@ def bde_score(panel: Source, *, sample_size: float = 1.0) -> Callable[..., Array
         `g(locus, parents)`, for a vector of different parents in which -1 stands for none. It works under
         `jit` and `vmap`. In float32 it errs by about 1e-6 a haplotype; `jax_enable_x64` makes it float64.
 
-    Example:
+    Examples:
         >>> g = ldjax.bde_score(np.repeat([[0, 0], [1, 1]], 50, axis=0))
         >>> bool(g(1, np.array([0])) > g(1, np.array([-1])))  # locus 0 pays as a parent of locus 1
         True

@@ -71,7 +71,7 @@ def phase(  # type: ignore[misc]
     Returns:
         The phased `Genotypes`, or with `output` the numbers of people and loci written.
 
-    Example:
+    Examples:
         >>> ldjax.phase("target.vcf.gz", "phased.vcf.gz", model="model.h5").num_people
         202
     """

@@ -66,7 +66,7 @@ def plot(
     Returns:
         The matplotlib figure.
 
-    Example:
+    Examples:
         >>> figure = ldjax.plot("segment.vcf.gz", "locus.png", model="model.h5", rule="spine")
     """
     span, settings = max_bp(max_kb), Settings(seed=seed)

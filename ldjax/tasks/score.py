@@ -31,7 +31,7 @@ class Scores:
         ploidy: How many haplotypes each person has.
         num_loci: How many of the model's loci the data has.
 
-    Example:
+    Examples:
         >>> ldjax.score("model.h5", "target.vcf.gz")
         Scores(202 people at 1,000 loci, mean log-likelihood -... per haplotype)
     """
@@ -92,7 +92,7 @@ def score(
     Returns:
         A log-likelihood for each person, or for each row of an array.
 
-    Example:
+    Examples:
         >>> scores = ldjax.score("model.h5", "target.vcf.gz")
         >>> scores.mean_log_likelihood < 0
         True

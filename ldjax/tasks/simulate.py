@@ -54,7 +54,7 @@ def simulate(  # type: ignore[misc]
     Returns:
         Without `output`, complete haplotypes x loci, in which rows 2i and 2i + 1 are person i.
 
-    Example:
+    Examples:
         >>> ldjax.simulate("model.h5", 10, seed=1).shape
         (20, 1000)
     """

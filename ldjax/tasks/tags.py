@@ -38,7 +38,7 @@ class Tags:
         best_tag_r2: The r2 with that tag.
         test_r2: The r2 of imputation in the `test` people, if any were given.
 
-    Example:
+    Examples:
         >>> ldjax.tags("segment.vcf.gz", budget=5)
         Tags(5 tags for 48 loci; r2: mean 0..., least 0...)
     """
@@ -122,7 +122,7 @@ def tags(
     Returns:
         The tags, and the r2 that every locus reaches.
 
-    Example:
+    Examples:
         >>> len(ldjax.tags("segment.vcf.gz", budget=5).tags)
         5
     """

@@ -11,7 +11,7 @@ from network_helpers import mosaic
 
 import ldjax
 from ldjax.genome import block_windows, ld_source
-from ldjax.genome.ld_source import Input
+from ldjax.genome.ld_source import LdSource
 from ldjax.io.export.blocks import block_paths
 from ldjax.ld.block_selection import Candidates, longest_first
 from ldjax.ld.haplotypes import block_haplotypes
@@ -81,7 +81,7 @@ def test_a_failed_run_keeps_the_old_files_and_resumes(tmp_path, monkeypatch):
     data, options = untidy(0), {"rule": "four-gamete", "max_kb": 20, "window": 30}
     whole = written(data, tmp_path / "x", **options)
     with monkeypatch.context() as patch:
-        patch.setattr(Input, "labels", lambda self, span: 1 / (span.start < 60) and ("a",) * 99)
+        patch.setattr(LdSource, "labels", lambda self, span: 1 / (span.start < 60) and ("a",) * 99)
         with pytest.raises(ZeroDivisionError):
             ldjax.blocks(data, tmp_path / "x", **options)
     assert [Path(path).read_text() for path in block_paths(tmp_path / "x")] == whole
@@ -104,7 +104,7 @@ def test_pairs_do_not_depend_on_the_window(tmp_path, monkeypatch):
         return (tmp_path / "pairs.tsv").read_text(), pairs.first, pairs.second, pairs.counted, pairs.d
 
     whole = results()
-    monkeypatch.setattr(Input, "window_size", lambda *_: 16)
+    monkeypatch.setattr(LdSource, "window_size", lambda *_: 16)
     np.testing.assert_equal(results(), whole)
 
 

@@ -9,7 +9,7 @@ from small_models import genotypes_of
 
 import ldjax
 from ldjax.genome.cohort_phase import completed
-from ldjax.genome.ligation import Ligation, Turns
+from ldjax.genome.ligation import Ligation, PhaseSwaps
 from ldjax.markov.settings import Settings
 from ldjax.panel import ABSENT, MISSING, Loci
 from ldjax.panel.store import Store
@@ -33,7 +33,7 @@ def ligated(data, windows, solve):
     ligation, cores = Ligation(), []
     for window in windows:
         calls = solve(window)
-        turns = Turns.between(data.take(window.span), calls, np.arange(window.low, window.high))
+        turns = PhaseSwaps.between(data.take(window.span), calls, np.arange(window.low, window.high))
         exchanged = ligation.exchanges(turns, window.start, window.stop)
         cores.append(np.where(exchanged[..., None], calls[window.core, :, ::-1], calls[window.core]))
     return np.concatenate(cores)

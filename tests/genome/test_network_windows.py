@@ -107,8 +107,10 @@ def test_a_stopped_run_resumes_to_the_same_model(saved, tmp_path, monkeypatch):
         if stage == "searching" and done and len(searched) >= 4:
             raise KeyboardInterrupt
 
-    searched, search_on = [], network_windows.search_on
-    monkeypatch.setattr(network_windows, "search_on", lambda *given: searched.append(1) or search_on(*given))
+    searched, search_window = [], network_windows.search_window
+    monkeypatch.setattr(
+        network_windows, "search_window", lambda *given: searched.append(1) or search_window(*given)
+    )
     with pytest.raises(KeyboardInterrupt):
         ldjax.fit_network(mosaic(0, LOCI), tmp_path / "m.h5", window=48, progress=stop, **SMALL)
     searched.clear()

@@ -145,7 +145,7 @@ def test_a_contig_without_data_is_named(model, people, caplog):
 
 
 def test_the_strand_is_judged_on_the_whole_input(monkeypatch):
-    monkeypatch.setattr(matching, "_STRETCH", 2)
+    monkeypatch.setattr(matching, "_SEGMENT_LOCI", 2)
     alleles = (("A", "T"), *(("A", "C"),) * 8)
     loci = Loci(("1",), np.zeros(9, np.int32), np.array([1, 2, 3, 3, 3, 4, 5, 6, 7]), (".",) * 9, alleles)
     for last, used in (("A", "C"), range(9)), (("T", "G"), range(1, 8)):

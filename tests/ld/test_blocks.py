@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from network_helpers import linked_panel
 
 import ldjax
-from ldjax.io.export.blocks import Batch, write_blocks
+from ldjax.io.export.blocks import BlockBatch, write_blocks
 from ldjax.io.inputs import read_data
 from ldjax.ld import blocks
 from ldjax.ld.block_selection import Candidates, best_cut
@@ -101,7 +101,7 @@ def test_files_are_laid_out_as_plink_does(shared_data, examples, tmp_path):
         for line in theirs.read_text().splitlines()
     ]
     none = Haplotypes(np.zeros((0, 0)), np.zeros(0))
-    batches = (Batch(loci, loci.labels, some, [none] * len(some)) for some in (members[:5], members[5:]))
+    batches = (BlockBatch(loci, loci.labels, some, [none] * len(some)) for some in (members[:5], members[5:]))
     write_blocks(tmp_path / "ours", batches)
     assert (tmp_path / "ours.blocks").read_text() == theirs.read_text()
     assert (tmp_path / "ours.blocks.det").read_text() == theirs.with_suffix(".blocks.det").read_text()

@@ -9,7 +9,7 @@ from network_helpers import as_graph, best_by_enumeration, linked_panel, lists, 
 from ldjax.io.inputs import read_data
 from ldjax.network import genetic, k2, pool, tiles
 from ldjax.network.problem import Problem
-from ldjax.network.seams import Held
+from ldjax.network.seams import OrderingState
 from ldjax.network.search import search
 from ldjax.network.settings import Settings
 from ldjax.panel import Loci, Panel
@@ -178,7 +178,7 @@ def test_tiles_leave_no_seam_in_a_planted_chain():
 def test_kernels_lower_for_cuda():
     problem = Problem(linked_panel(0, [2, 3] * 4), 1.0, 3, 7)
     with jax.enable_x64():
-        scorer, held = problem.scorer(np.arange(8)), Held.fresh(8, 3)
+        scorer, held = problem.scorer(np.arange(8)), OrderingState.fresh(8, 3)
         band, movable = tiles.band_of(problem, tiles.lay_out(8, 7), np.arange(8))
         sets = pool.Pool(held.members, held.scores, np.zeros(held.scores.shape, np.int32))
         draws, one = np.zeros((1, 8, pool.NUM_DRAWS), np.float32), np.ones(1, np.int32)

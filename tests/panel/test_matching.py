@@ -96,7 +96,7 @@ def test_a_swapped_site_with_more_alleles_than_its_locus(matched, model, site, c
     ],
 )
 def test_snps_call_the_substitution_that_they_make_up(matched, monkeypatch, segment, first, second, calls):
-    monkeypatch.setattr("ldjax.panel.matching.links._STRETCH", segment)
+    monkeypatch.setattr("ldjax.panel.matching.links._SEGMENT_LOCI", segment)
     assert matched(["8 ATC GTT"], [f"8 A G {first}", f"10 C T {second}"]) == [calls]
 
 

@@ -151,7 +151,7 @@ class Study:
 @settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.integers(0, 2**32), st.sampled_from([2, 2**15]))
 def test_every_call_reaches_its_locus(write_vcf, monkeypatch, seed, stretch):
-    monkeypatch.setattr(matching, "_STRETCH", stretch)
+    monkeypatch.setattr(matching, "_SEGMENT_LOCI", stretch)
     study = Study(seed, write_vcf)
     loci = ldjax.read_genotypes(study.panel).loci
     found = matching.match(ldjax.read_genotypes(study.target()), loci).genotypes

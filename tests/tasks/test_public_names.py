@@ -27,7 +27,7 @@ def entries(text):
 @pytest.mark.parametrize("name", PUBLIC)
 def test_a_public_name_documents_its_parts_and_has_an_example(name):
     public = PUBLIC[name]
-    assert ">>> " in section(public, "Example")
+    assert ">>> " in section(public, "Examples")
     if dataclasses.is_dataclass(public) or hasattr(public, "_fields"):
         fields = getattr(public, "_fields", None) or [field.name for field in dataclasses.fields(public)]
         assert {field for field in fields if field[0] != "_"} <= entries(section(public, "Attributes"))

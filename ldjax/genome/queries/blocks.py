@@ -4,7 +4,7 @@ import os
 from contextlib import ExitStack
 
 from ldjax.genome.block_windows import classical_blocks, network_blocks
-from ldjax.genome.ld_source import Input
+from ldjax.genome.ld_source import LdSource
 from ldjax.io.inputs import open_model
 from ldjax.ld.block_selection import Members
 from ldjax.ld.rules import RULES
@@ -14,7 +14,7 @@ from ldjax.runtime.jobs.runner import Runner
 
 
 def find_blocks(
-    source: Input,
+    source: LdSource,
     rule: str,
     max_bp: float,
     settings: Settings,
@@ -36,4 +36,4 @@ def find_blocks(
         # A long model that is written anywhere stays on disk, in a nameless file.
         network = learn_network(store, settings, runner, window, os.devnull)
         stored = stack.enter_context(open_model(network))
-        return network_blocks(Input.of(stored), max_bp, prune, settings.seed, window, runner)
+        return network_blocks(LdSource.of(stored), max_bp, prune, settings.seed, window, runner)

@@ -20,7 +20,7 @@ from ldjax.inference.imputed import Imputed, Posterior
 from ldjax.io.output import PathLike
 from ldjax.io.vcf import imputed as vcf_imputed
 from ldjax.io.vcf.writer import is_compressed, meta_lines, write_encoded
-from ldjax.model.ploidy import model_haploid_stretches
+from ldjax.model.ploidy import model_haploid_segments
 from ldjax.runtime.errors import listed
 from ldjax.runtime.jobs.runner import Runner
 from ldjax.runtime.notices import notice
@@ -81,7 +81,7 @@ def announce_untyped_contigs(target: Target) -> None:
     stored = target.stored
     untyped = np.setdiff1d(stored.contig, stored.contig[target.pairs.loci])
     names = [stored.contig_names[number] for number in untyped]
-    for name, kind, span in model_haploid_stretches(stored):
+    for name, kind, span in model_haploid_segments(stored):
         if kind == "Y" and name in names and not target.ploidy.at(span.start).any():
             notice(f"the data has no call on {name} to show who has one, so it stays missing")
             names.remove(name)

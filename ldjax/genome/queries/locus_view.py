@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.genome.ld_source import Input
+from ldjax.genome.ld_source import LdSource
 from ldjax.ld.markers import Markers
 from ldjax.ld.statistics import estimate
 from ldjax.model.stored import StoredModel
@@ -35,17 +35,17 @@ def block_ends(blocks: Iterable[np.ndarray]) -> list[tuple[int, int]]:
 class ShownModel:
     """The segment of a model that a figure shows. `place` is each of its loci's place there, or -1."""
 
-    def __init__(self, source: Input, place: Int[np.ndarray, " loci"]):
+    def __init__(self, source: LdSource, place: Int[np.ndarray, " loci"]):
         self.source, self.place, self._graph = source, place, source.graph()
         self.graph_class = self._graph.settings["graph"]
 
     @classmethod
-    def over(cls, genotypes: Input, stored: StoredModel) -> ShownModel:
+    def over(cls, genotypes: LdSource, stored: StoredModel) -> ShownModel:
         """The segment in which the sites of `genotypes` lie."""
         sites, loci = pair(genotypes.stored, stored)
         place = np.full(loci[-1] + 1 - loci[0], -1)
         place[loci - loci[0]] = sites
-        return cls(Input(stored, slice(int(loci[0]), int(loci[-1]) + 1)), place)
+        return cls(LdSource(stored, slice(int(loci[0]), int(loci[-1]) + 1)), place)
 
     def edges_or_intervals(self) -> tuple[np.ndarray | None, np.ndarray | None]:
         """The intervals of a constrained graph, which alone lie on the map, or else the edges."""

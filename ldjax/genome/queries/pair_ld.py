@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ldjax.genome.ld_source import Input
-from ldjax.io.export.ld_tables import LAYOUTS, Batch, Stretch
+from ldjax.genome.ld_source import LdSource
+from ldjax.io.export.ld_tables import LAYOUTS, LabelledLoci, PairColumns
 from ldjax.io.output import PathLike, replacing
 from ldjax.ld.drawn import DRAWS
 from ldjax.ld.markers import Counts, Markers, tiles
@@ -36,7 +36,7 @@ type Index = Int[np.ndarray, " pairs"]
 class PairScan:
     """The pairs of a source's loci that lie within `max_bp` and reach `min_r2`."""
 
-    source: Input
+    source: LdSource
     max_bp: float
     min_r2: float
     seed: int
@@ -49,7 +49,7 @@ class PairScan:
             file.write(f"{layout.header}\n".encode())
             for window, markers in self._windows():
                 labels = self.source.labels(window.span)
-                encode = layout.encoder(Stretch(markers.loci, labels, markers.counted))
+                encode = layout.encoder(LabelledLoci(markers.loci, labels, markers.counted))
                 file.writelines(chain.from_iterable(self._batches(window, markers, layout.complete, encode)))
 
     def columns(self) -> dict[str, np.ndarray]:
@@ -67,7 +67,7 @@ class PairScan:
             yield window, self.source.markers(window.span, self.seed)
 
     def _batches[Result](
-        self, window: Window, markers: Markers, complete: bool, convert: Callable[[Batch], Result]
+        self, window: Window, markers: Markers, complete: bool, convert: Callable[[PairColumns], Result]
     ) -> Iterator[Result]:
         """Each batch of a window's pairs, converted in the thread that counted it."""
         statistics = partial(_statistics, markers, self.min_r2, self.source.is_model, complete)
@@ -78,7 +78,7 @@ class PairScan:
             yield result
 
 
-def origin_of_counts(source: Input) -> str:
+def origin_of_counts(source: LdSource) -> str:
     """Where the haplotype counts come from, in words."""
     if not isinstance(source.stored, Store):
         return f"{DRAWS:,} haplotypes drawn from the model"
@@ -89,7 +89,7 @@ def origin_of_counts(source: Input) -> str:
 
 def _statistics(
     markers: Markers, min_r2: float, drawn: bool, complete: bool, first: Index, second: Index, counts: Counts
-) -> Batch:
+) -> PairColumns:
     """The columns of the pairs that reach `min_r2`: all if `complete`, and otherwise D' and r2."""
     linkage = estimate(counts)
     if min_r2:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ldjax.genome.cohort_phase import cohort_turns, window_seed
-from ldjax.genome.ligation import Ligation, Turns
+from ldjax.genome.cohort_phase import cohort_swaps, window_seed
+from ldjax.genome.ligation import Ligation, PhaseSwaps
 from ldjax.genome.queries.tiles import map_tiles
 from ldjax.genome.query_windows import Target, Tile
 from ldjax.inference import phase_votes
@@ -25,7 +25,7 @@ from ldjax.runtime.windows import Window
 def marks_from_cohort(store: Store, settings: Settings, runner: Runner, size: int | None) -> Iterator[Marks]:
     """Phase with models learned from the people themselves, and yield each window's marks."""
     ligation = Ligation()
-    for window, turns in cohort_turns(store, settings, runner, size):
+    for window, turns in cohort_swaps(store, settings, runner, size):
         yield _ligated(ligation, turns, window)
 
 
@@ -46,14 +46,14 @@ def marks_from_model(
         yield np.concatenate([_ligated(each, next(turns), window) for each in ligations], axis=2)
 
 
-def _phase(tile: Tile, low: int, seed: int, progress: Progress = silent) -> Turns:
+def _phase(tile: Tile, low: int, seed: int, progress: Progress = silent) -> PhaseSwaps:
     before = tile.genotypes()
     after = phase_votes.phase(tile.model, before, seed=seed, neighbours=True, progress=progress)
     rows = tile.typed.row
-    return Turns.between(before.take(rows), after.calls[rows], low + rows)
+    return PhaseSwaps.between(before.take(rows), after.calls[rows], low + rows)
 
 
-def _ligated(ligation: Ligation, turns: Turns, window: Window) -> Marks:
+def _ligated(ligation: Ligation, turns: PhaseSwaps, window: Window) -> Marks:
     """The marks of a window's core, with each person's haplotypes in the order of the last window."""
     core = slice(*np.searchsorted(turns.locus, [window.start, window.stop]))
     return marks_of(

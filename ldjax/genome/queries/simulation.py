@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ldjax.inference import simulation
-from ldjax.model.ploidy import model_haploid_stretches
+from ldjax.model.ploidy import model_haploid_segments
 from ldjax.model.stored import StoredModel
 from ldjax.panel import Genotypes
 from ldjax.panel.ploidy import Ploidy
@@ -31,7 +31,7 @@ def _ploidy(stored: StoredModel, people: int) -> Ploidy:
     """Men and women in turn; or everyone haploid, for a model of a table."""
     if not stored.has_positions:
         return Ploidy.uniform(1, people)
-    haploid = model_haploid_stretches(stored)
+    haploid = model_haploid_segments(stored)
     # A woman would have no call at all.
     only_y = sum(span.stop - span.start for _, kind, span in haploid if kind == "Y") == len(stored)
     male = (np.arange(people) % 2 == 0) | only_y

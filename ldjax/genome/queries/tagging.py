@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ldjax.genome.ld_source import Input
+from ldjax.genome.ld_source import LdSource
 from ldjax.io.inputs import Names, as_names
 from ldjax.ld.drawn import drawn_markers
 from ldjax.ld.markers import from_genotypes
@@ -39,7 +39,7 @@ class TagProblem:
     """The loci to be tagged, which of them must or may not be tags, and how many tags there may be."""
 
     def __init__(
-        self, source: Input, budget: int | None, force: Names | None, exclude: Names | None, seed: int
+        self, source: LdSource, budget: int | None, force: Names | None, exclude: Names | None, seed: int
     ):
         data, own = source.model(whole=True) if source.is_model else (source.genotypes(), slice(None))
         self.data, self._seed = data, seed

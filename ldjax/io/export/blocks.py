@@ -23,7 +23,7 @@ _HEADERS: tuple[list[str], ...] = (
 )
 
 
-class Batch(NamedTuple):
+class BlockBatch(NamedTuple):
     """Consecutive blocks, whose members are indices into `loci`, a segment of the map."""
 
     loci: Loci
@@ -37,7 +37,7 @@ def block_paths(prefix: PathLike) -> list[str]:
     return with_endings(prefix, *(f".blocks{end}" for end in ("", ".det", ".tsv", ".bed", ".haplotypes.tsv")))
 
 
-def write_blocks(prefix: PathLike, batches: Iterable[Batch]) -> None:
+def write_blocks(prefix: PathLike, batches: Iterable[BlockBatch]) -> None:
     """Write all five files. None takes the place of an older one until all are complete."""
     with ExitStack() as renaming, ExitStack() as closing:
         asides = [renaming.enter_context(replacing(path)) for path in block_paths(prefix)]
@@ -54,7 +54,7 @@ def write_blocks(prefix: PathLike, batches: Iterable[Batch]) -> None:
             done += len(batch.members)
 
 
-def _texts(batch: Batch, done: int) -> Iterator[Iterable[str]]:
+def _texts(batch: BlockBatch, done: int) -> Iterator[Iterable[str]]:
     """For each file, the lines of some blocks that follow `done` others."""
     loci, rows = batch.loci, []
     for number, block in enumerate(map(np.ndarray.tolist, batch.members), done + 1):
@@ -69,7 +69,7 @@ def _texts(batch: Batch, done: int) -> Iterator[Iterable[str]]:
     yield islice(table_lines([], _haplotype_rows(batch, done)), 1, None)
 
 
-def _haplotype_rows(batch: Batch, done: int) -> Iterator[tuple[int, str, str]]:
+def _haplotype_rows(batch: BlockBatch, done: int) -> Iterator[tuple[int, str, str]]:
     for number, (block, found) in enumerate(zip(batch.members, batch.haplotypes, strict=True), done + 1):
         names = [batch.loci.alleles[v] for v in block.tolist()]
         for alleles, frequency in zip(found.alleles.tolist(), found.frequency.tolist(), strict=True):

@@ -9,7 +9,7 @@ from ldjax.io.export.columns import Phrases, general, lines
 from ldjax.io.output import table_lines
 from ldjax.panel import Loci
 
-Batch = dict[str, np.ndarray]
+PairColumns = dict[str, np.ndarray]
 """The statistics of some pairs of loci, by the name of their column."""
 
 _STATISTICS = "haplotypes", "d", "d_prime", "low", "high", "r", "r2", "lod", "method"
@@ -18,7 +18,7 @@ _METHODS = np.array(["counts", "em", "model"])
 _LINES_AT_ONCE = 2**14
 
 
-class Stretch(NamedTuple):
+class LabelledLoci(NamedTuple):
     """A segment of loci, with the `counted` allele of each, to which the signs of D and r refer."""
 
     loci: Loci
@@ -34,17 +34,17 @@ class Layout(NamedTuple):
     """How to write pairs of loci: each line has the names of two loci, and then their numbers."""
 
     header: str
-    names: Callable[[Stretch], tuple[list[str], list[str]]]
+    names: Callable[[LabelledLoci], tuple[list[str], list[str]]]
     """Gives the text for each locus as the first of a pair, and as the second."""
-    numbers: Callable[[Batch], list[Phrases]]
+    numbers: Callable[[PairColumns], list[Phrases]]
     complete: bool = True
     """False if it shows only r2 and D'."""
 
-    def encoder(self, segment: Stretch) -> Callable[[Batch], list[memoryview]]:
+    def encoder(self, segment: LabelledLoci) -> Callable[[PairColumns], list[memoryview]]:
         """A function that turns pairs among the segment's loci into the bytes of their lines."""
         left, right = map(Phrases.of, self.names(segment))
 
-        def encode(batch: Batch) -> memoryview:
+        def encode(batch: PairColumns) -> memoryview:
             return lines([left.take(batch["first"]), right.take(batch["second"]), *self.numbers(batch)]).data
 
         return lambda batch: [
@@ -53,14 +53,14 @@ class Layout(NamedTuple):
         ]
 
 
-def _table_names(segment: Stretch) -> tuple[list[str], list[str]]:
+def _table_names(segment: LabelledLoci) -> tuple[list[str], list[str]]:
     sites = zip(segment.places(), segment.loci.alleles, segment.counted, strict=True)
     rows = [(*place, own[k], "") for place, own, k in sites]
     (_, *left), (_, *right) = table_lines([], rows), table_lines([], [row[1:] for row in rows])
     return left, right
 
 
-def _table_numbers(batch: Batch) -> list[Phrases]:
+def _table_numbers(batch: PairColumns) -> list[Phrases]:
     def number(name: str, digits: int = 6) -> list[Phrases]:
         return general(batch[name], digits, "NA", "\t")
 
@@ -76,12 +76,12 @@ def _table_numbers(batch: Batch) -> list[Phrases]:
     ]
 
 
-def _plink_names(segment: Stretch) -> tuple[list[str], list[str]]:
+def _plink_names(segment: LabelledLoci) -> tuple[list[str], list[str]]:
     names = [f"{name:>6} {at:>12} {'_'.join(label.split()):>12} " for name, at, label in segment.places()]
     return names, names
 
 
-def _plink_numbers(batch: Batch) -> list[Phrases]:
+def _plink_numbers(batch: PairColumns) -> list[Phrases]:
     return [*general(batch["r2"], 6, "nan", " ", 12), *general(batch["d_prime"], 6, "nan", " \n", 12)]
 
 

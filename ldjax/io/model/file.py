@@ -31,7 +31,7 @@ def save_model(model: Model, path: PathLike) -> None:
     Raises:
         InputError: If the file cannot be written.
 
-    Example:
+    Examples:
         >>> model = ldjax.load_model("model.h5")
         >>> ldjax.save_model(model, "copy.h5")
     """
@@ -87,7 +87,7 @@ def load_model(path: PathLike) -> Model:
     Raises:
         InputError: If the file is absent, damaged, not a model, or in a newer format.
 
-    Example:
+    Examples:
         >>> model = ldjax.load_model("model.h5")
         >>> len(model.loci) == len(model.best.parents)
         True

@@ -17,7 +17,8 @@ To add a format:
 2. Enter it in `formats.py`: in `BY_SUFFIX`, or in `BY_HEADING` if it is known by its first line.
 3. If it keeps sites or people in other files, open those with `file.companion(".suffix")` and enter the
    suffixes in `CALLS` and `CALLS_FOR` of `ldjax.io.filesets`.
-4. Add it to `tests/io/test_formats.py` and `docs/formats.md`.
+4. Name it in the help in `ldjax.cli.options`, and in the message for an unknown file in
+   `ldjax.io.vcf.records`. Add it to `tests/io/test_formats.py` and `docs/formats.md`.
 
 Every command and function then reads it.
 """

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldjax.inference.imputed import Posterior, Sums, alt_starts
+from ldjax.inference.imputed import DosageSums, Posterior, alt_starts
 from ldjax.io.vcf.writer import Dosages, encode, encoded, encoded_cells, line_starts, pieces_of
 from ldjax.panel import Loci
-from ldjax.runtime.scratch import Shelf
+from ldjax.runtime.scratch import ScratchBlocks
 
 _LINES = 32
 """Records that are joined at a time."""
@@ -25,7 +25,7 @@ class Cells(NamedTuple):
 
     loci: Loci
     rows: list[bytes]
-    sums: Sums
+    sums: DosageSums
 
 
 def records(posterior: Posterior, compressed: bool) -> list[bytes]:
@@ -45,13 +45,13 @@ def cells(posterior: Posterior, compressed: bool) -> Cells:
 
 def joined(blocks: Iterable[Cells], phase_sets: bool, compressed: bool) -> Iterator[bytes]:
     """The records of one window. Its blocks wait on disk until the last has come."""
-    with closing(Shelf[list[bytes]]()) as shelf:
+    with closing(ScratchBlocks[list[bytes]]()) as shelf:
         sums = []
         for loci, rows, own in blocks:
             sums.append(own)
             for start in range(0, len(loci), _LINES):
                 shelf.add(rows[start : start + _LINES], 1)
-        dosages = _dosages(loci, np.zeros((0, 0)), Sums.added(sums))
+        dosages = _dosages(loci, np.zeros((0, 0)), DosageSums.added(sums))
         starts = line_starts(loci, np.arange(len(loci)), phase_sets, dosages, alt_starts(loci))
         end = encode(b"\n", compressed)
         for numbers in np.arange(len(shelf)).reshape(len(sums), -1).T:
@@ -60,5 +60,5 @@ def joined(blocks: Iterable[Cells], phase_sets: bool, compressed: bool) -> Itera
             yield b"".join(chain.from_iterable((encode(head, compressed), *row, end) for head, *row in lines))
 
 
-def _dosages(loci: Loci, dosage: np.ndarray, sums: Sums) -> Dosages:
+def _dosages(loci: Loci, dosage: np.ndarray, sums: DosageSums) -> Dosages:
     return Dosages(dosage, *sums.quality(loci), sums.alleles[0] > 0)

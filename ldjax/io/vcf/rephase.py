@@ -21,7 +21,7 @@ from ldjax.panel.matching.layout import gather
 from ldjax.panel.store import Store
 from ldjax.panel.variants.region import Region
 from ldjax.runtime.progress import Progress, silent
-from ldjax.runtime.scratch import Shelf
+from ldjax.runtime.scratch import ScratchBlocks
 
 if TYPE_CHECKING:
     from jaxtyping import Int
@@ -78,7 +78,7 @@ def write_rephased(
 
 def _reordered(entries: Iterable[Entry], order: Int[np.ndarray, " records"]) -> Iterator[Entry]:
     """The records in another order. They wait on disk meanwhile."""
-    with closing(Shelf[Entry]()) as shelf:
+    with closing(ScratchBlocks[Entry]()) as shelf:
         for entry in entries:
             shelf.add(entry, 1)
         for row in order[:, None]:

@@ -1,7 +1,7 @@
 """A window's intervals between those of its neighbours.
 
 The line is cut once in each neighbour. The window redraws the ends that lie between the two cuts. An end
-beyond a cut is infinite, and an interval that lies wholly beyond one is not a number.
+beyond a cut is stored as infinity, and an interval wholly beyond one as NaN.
 """
 
 from __future__ import annotations

@@ -1,9 +1,9 @@
 """Thomas's samplers of interval sets, with probability proportional to `exp(score / T)` times a prior.
 
 Ends are whole numbers on a fine grid, so whether two intervals overlap never depends on rounding. An
-interval is `[left, right)`. A constrained one is held less half the minimal overlap at each end, so that
-any overlap makes an edge, and one that is too short turns inside out and meets nothing. In both classes
-the prior's density is `exp(-(right - left) / mean)` wherever an interval is allowed.
+interval is `[left, right)`. A constrained one is stored with half the minimal overlap trimmed from each end,
+so that any overlap makes an edge; one that is too short then has `left >= right`, and meets nothing. In both
+classes the prior's density is `exp(-(right - left) / mean)` wherever an interval is allowed.
 """
 
 from __future__ import annotations

@@ -26,7 +26,7 @@ def gather(store: Store, sites: Int[np.ndarray, " sites"], people: slice = slice
     return found
 
 
-class Typed(NamedTuple):
+class TypedCalls(NamedTuple):
     """Calls at the typed loci of a segment of a model, in the model's order and allele codes."""
 
     genotypes: Genotypes

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ldjax.panel.genotypes import MISSING, Genotypes
-from ldjax.panel.matching.layout import Typed
+from ldjax.panel.matching.layout import TypedCalls
 from ldjax.panel.matching.link_table import Links, LinkTable
 from ldjax.panel.matching.matched_calls import MatchedCalls
 from ldjax.panel.matching.shared_map import SharedMap, place_keys
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from jaxtyping import Int
 
 MIN_OVERLAP = 0.25
-_STRETCH = 2**15
+_SEGMENT_LOCI = 2**15
 """How many sites, and loci, have their alleles in memory at once."""
 _MOST_OTHER_REF = 0.1
 """Past this share of sites that disagree on REF, a gVCF block's REF is not taken for the model's."""
@@ -63,7 +63,7 @@ def match(target: Genotypes, loci: Loci, min_overlap: float = MIN_OVERLAP) -> Ma
     store, model = Store.of(target), LociInMemory(loci)
     calls = MatchedCalls(store, model, link(store, model, min_overlap))
     ploidy = target_ploidy(store, model, (), calls.site, calls.locus)
-    typed = Typed(calls.take(slice(None)), calls.locus, ploidy)
+    typed = TypedCalls(calls.take(slice(None)), calls.locus, ploidy)
     return Matched(typed.laid_on(loci), calls.site, calls.locus)
 
 
@@ -116,7 +116,7 @@ def link(
 
 def _link_by_place(shared: SharedMap, table: LinkTable) -> None:
     with_ref, parts = shared.target.has_ref and shared.loci.has_ref, list[Part]()
-    for sites, loci in shared.segments(_STRETCH):
+    for sites, loci in shared.segments(_SEGMENT_LOCI):
         unlinked = link_segment(sites, loci, table)
         if with_ref:
             parts += find_parts(sites, loci, unlinked)
@@ -141,7 +141,7 @@ def _link_blocks(shared: SharedMap, table: LinkTable) -> None:
     # Inside a block the bases are unknown, so only other sites can show that REF is the same on both sides.
     compared = table.outcome[table.outcome != Outcome.UNKNOWN]
     trusted = loci.has_ref and np.count_nonzero(compared > Outcome.SHARED) <= _MOST_OTHER_REF * len(compared)
-    for span in loci.spans(_STRETCH, slice(shared.first_from(low.min()), shared.first_from(high.max()))):
+    for span in loci.spans(_SEGMENT_LOCI, slice(shared.first_from(low.min()), shared.first_from(high.max()))):
         first, after = np.searchsorted(place_keys(*loci.places(span)), [low, high])
         covering = np.flatnonzero(after > first)
         if not trusted:

@@ -18,7 +18,7 @@ from ldjax.panel.genotypes import MISSING, Genotypes
 from ldjax.panel.matching.matched_calls import MatchedCalls
 from ldjax.panel.store import Store, block_loci
 from ldjax.panel.variants.loci import MAX_ALLELES, Loci
-from ldjax.runtime.scratch import Shelf
+from ldjax.runtime.scratch import ScratchBlocks
 
 if TYPE_CHECKING:
     from jaxtyping import Bool, Int, UInt8
@@ -78,7 +78,7 @@ def rephased(target: Store, sites: Int[np.ndarray, " sites"], marks: Iterable[Ma
     Those calls form phase set 0. Any other heterozygote with known phase follows its own set: into set 0
     if a call of that set was ordered, and otherwise into a set apart.
     """
-    with closing(Shelf[Marks]()) as shelf:
+    with closing(ScratchBlocks[Marks]()) as shelf:
         for block in _blocks(marks, target.num_people):
             shelf.add(block, len(block))
         yield _Rephased(target, sites, shelf)
@@ -87,7 +87,7 @@ def rephased(target: Store, sites: Int[np.ndarray, " sites"], marks: Iterable[Ma
 class _Rephased(Store):
     """A view of the target that applies the marks to each segment as it is fetched."""
 
-    def __init__(self, target: Store, sites: Int[np.ndarray, " sites"], shelf: Shelf[Marks]):
+    def __init__(self, target: Store, sites: Int[np.ndarray, " sites"], shelf: ScratchBlocks[Marks]):
         self.contig_names, self.contig, self.position = target.contig_names, target.contig, target.position
         self.has_ref, self.samples, self._target, self._shelf = target.has_ref, target.samples, target, shelf
         self._rows = np.argsort(sites, kind="stable")

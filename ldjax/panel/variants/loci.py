@@ -39,7 +39,7 @@ class Loci:
         alleles: For each locus, every allele that the source declares, REF first.
         has_ref: Whether the source says which allele is REF. If not, the order of alleles means nothing.
 
-    Example:
+    Examples:
         >>> loci = ldjax.Loci.evenly_spaced([2, 2, 3])
         >>> loci.labels
         ('1:1:0:1', '1:2:0:1', '1:3:0:1:2')

@@ -11,7 +11,6 @@ import numpy as np
 
 from ldjax.panel.variants.alleles import MAX_PADDING, Alleles, block_length
 from ldjax.panel.variants.contigs import find_contig, same_contigs
-from ldjax.panel.variants.loci import Loci
 from ldjax.runtime.errors import InputError, listed
 from ldjax.runtime.notices import notice
 
@@ -108,14 +107,6 @@ class ModelRegion(str):
         names = [name for name, other in same_contigs(contigs, self.contigs) if other == own.contig]
         start, end = max(own.start - MAX_PADDING, 0), min(own.end + MAX_PADDING, _END)
         return Region(names[0], start, end, tuple(names[1:]), overlapping=True) if names else None
-
-
-def loci_in_region(loci: Loci, text: str) -> Int[np.ndarray, " kept"]:
-    """The loci in the region that `text` names; an error if there are none."""
-    index = Region.parse(text, loci.contig_names).select(loci.contig_names, loci.contig, loci.position)
-    if not len(index):
-        raise InputError(f"there are no loci in region {text}")
-    return index
 
 
 def _number(digits: str) -> int:

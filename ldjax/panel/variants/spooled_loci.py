@@ -12,7 +12,7 @@ import numpy as np
 from ldjax.panel.variants.alleles import Alleles, block_length
 from ldjax.panel.variants.loci import Loci, natural_key
 from ldjax.panel.variants.locus_map import LocusMap
-from ldjax.runtime.scratch import Shelf
+from ldjax.runtime.scratch import ScratchBlocks
 
 if TYPE_CHECKING:
     from jaxtyping import Int
@@ -28,7 +28,7 @@ class SpooledLoci(LocusMap):
     """How many loci arrived before each."""
 
     def __init__(self) -> None:
-        self._names: Shelf[tuple[Sequence[str], Sequence[Alleles]]] = Shelf()
+        self._names: ScratchBlocks[tuple[Sequence[str], Sequence[Alleles]]] = ScratchBlocks()
 
     def fill_loci(self, pieces: Iterable[Loci]) -> None:
         """Store all of the loci. Each piece may have its own list of contigs."""

@@ -17,16 +17,16 @@ def stream[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], most: int = sys.maxsize
 ) -> Iterator[Result]:
     """Yield `work(item)` in order, from up to `most` threads. JAX and NumPy let threads run side by side."""
-    count, work = min(threads(), most), carried(work)
+    count, work = min(threads(), most), with_caller_settings(work)
     pool = ThreadPoolExecutor(count)
     waiting: deque[Future[Result]] = deque()
     try:
         for item in items:
             waiting.append(pool.submit(work, item))
             if len(waiting) >= _AHEAD * count:
-                yield awaited(waiting.popleft())
+                yield wait_for_result(waiting.popleft())
         while waiting:
-            yield awaited(waiting.popleft())
+            yield wait_for_result(waiting.popleft())
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -38,7 +38,7 @@ def spread[Item, Result](
     return list(stream(work, items, most))
 
 
-def awaited[Result](future: Future[Result]) -> Result:
+def wait_for_result[Result](future: Future[Result]) -> Result:
     """Wait for a future's result in short spells, since Python may heed Ctrl-C only when a wait ends."""
     while not future.done():
         with suppress(TimeoutError):
@@ -46,7 +46,7 @@ def awaited[Result](future: Future[Result]) -> Result:
     return future.result()
 
 
-def carried[Item, Result](work: Callable[[Item], Result]) -> Callable[[Item], Result]:
+def with_caller_settings[Item, Result](work: Callable[[Item], Result]) -> Callable[[Item], Result]:
     """Wrap `work` so that a worker thread inherits the caller's devices and `jax_enable_x64` setting."""
     context, place, x64 = copy_context(), current_place(), None
     if "jax" in sys.modules:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from ldjax.runtime.devices import cores, selection
 from ldjax.runtime.devices.placement import computing_at, current_place
-from ldjax.runtime.devices.threaded import awaited
+from ldjax.runtime.devices.threaded import wait_for_result
 from ldjax.runtime.jobs.fingerprints import fingerprint, source_fingerprint
 from ldjax.runtime.jobs.worker_pool import Job, JobResult, WorkerPool
 from ldjax.runtime.notices import notice
@@ -87,7 +87,7 @@ class Runner:
                 )
                 if not waiting:
                     return
-                self._repeat_notices(awaited(waiting[0]).notices)
+                self._repeat_notices(wait_for_result(waiting[0]).notices)
                 self._advance(stage, count, 1)
                 if count > 1 and (self._cluster or "jax" in sys.modules):
                     self.name_device()  # A long run should not wait for its end to say so.

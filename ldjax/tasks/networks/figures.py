@@ -42,7 +42,7 @@ def network_figures(
     Returns:
         The paths of `pdag.png`, `ld.png`, `associations.png` and, for K2GA, `fitness.png`.
 
-    Example:
+    Examples:
         >>> network = ldjax.fit_network("segment.vcf.gz", search="k2")
         >>> ldjax.network_figures(network, "segment.vcf.gz", "figures")[0].name
         'pdag.png'

@@ -71,7 +71,7 @@ def fit_network(
     Returns:
         The model.
 
-    Example:
+    Examples:
         >>> network = ldjax.fit_network("segment.vcf.gz", search="k2")
         >>> ldjax.info(network)["graph"]
         'network'

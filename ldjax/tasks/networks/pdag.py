@@ -36,7 +36,7 @@ class Structure:
         pdags: All the PDAGs, from the one with the most networks down.
         chosen: The PDAG that the methods describe, after pruning.
 
-    Example:
+    Examples:
         >>> network = ldjax.fit_network("segment.vcf.gz", search="k2")
         >>> ldjax.pdag(network)
         Structure(48 loci, PDAGs: 1; the chosen one has ... edges, ... of them directed)
@@ -97,7 +97,7 @@ def pdag(
     Returns:
         The PDAGs, with one chosen for its associations, blocks and tags.
 
-    Example:
+    Examples:
         >>> network = ldjax.fit_network("segment.vcf.gz", search="k2")
         >>> blocks = ldjax.pdag(network, prune=0.5).blocks()
     """

@@ -80,7 +80,7 @@ def mixing(
     Returns:
         Each sampler's figures, verdict and edge probabilities.
 
-    Example:
+    Examples:
         >>> options = dict(samplers="constrained-paper", proposals=1000, draws=20, effort="none")
         >>> study = ldjax.mixing("segment.vcf.gz", **options)
         >>> study.summary["samplers"]["constrained-paper"]["verdict"]

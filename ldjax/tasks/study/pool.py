@@ -30,7 +30,7 @@ def pool_mixing(folders: Iterable[PathLike], output: PathLike | None = None) -> 
     Returns:
         The study of all the chains.
 
-    Example:
+    Examples:
         >>> options = dict(samplers="constrained-paper", proposals=1000, draws=20, effort="none")
         >>> for part in 0, 1:
         ...     _ = ldjax.mixing("segment.vcf.gz", f"part{part}", part=part, **options)

@@ -4,7 +4,6 @@ import math
 import time
 import timeit
 from collections.abc import Callable
-from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any, get_args
@@ -109,7 +108,7 @@ def find_references(panel: Panel, plan: Plan, target: SamplerSettings, progress:
     ]
     loci, clique = len(panel.loci), min(EXACT_CLIQUE, target.max_clique)
     if "constrained" in sampled and fits(loci, EXACT_REACH[plan.effort], clique):
-        searches.append(replace(searches[-1], method="exact", max_clique=clique))
+        searches.append(Settings("constrained", "exact", max_clique=clique, **shared))
 
     def reference(settings: Settings) -> Reference:
         found = search(

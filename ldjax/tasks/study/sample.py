@@ -32,7 +32,7 @@ class Trace:
         edges: `edges.edges` were seen after the warm-up, in the shares `edges.probability` of the graphs.
         chains: The chains where they ended. They can be advanced further.
 
-    Example:
+    Examples:
         >>> kernel = ldjax.kernels.constrained("segment.vcf.gz", moves="paper")
         >>> ldjax.sample(kernel, draws=20, thin=10)
         Trace(20 draws of 4 chains in ... edges seen)
@@ -78,7 +78,7 @@ def sample(
     Returns:
         The trace, which `ldjax.diagnose` judges.
 
-    Example:
+    Examples:
         >>> kernel = ldjax.kernels.constrained("segment.vcf.gz", moves="paper")
         >>> trace = ldjax.sample(kernel, draws=20, thin=10)
         >>> trace.score.shape, int(trace.info.proposals.sum())
@@ -112,7 +112,7 @@ def diagnose(trace: Trace) -> Convergence:
     Returns:
         The `verdict`, its `reason`, `rhat`, and `ess` if the score has converged.
 
-    Example:
+    Examples:
         >>> kernel = ldjax.kernels.constrained("segment.vcf.gz", moves="paper")
         >>> ldjax.diagnose(ldjax.sample(kernel, draws=20, thin=10)).verdict
         'not converged'
