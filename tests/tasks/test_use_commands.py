@@ -179,7 +179,7 @@ def test_phase_changes_nothing_but_phase(cli, write_vcf, bcftools, tmp_path):
     assert [" ".join(record[2:5] + record[8:]) for record in records(path)] == [
         "id1 A C GT 1|0 1 0|0",
         "id2 A C GT:XF 1|0:0.123456789 1:1.50 ./.",
-        "id3 C A,G GT:XF 0/1:1e-3 . 2/2",
+        "id3 C A,G GT:XF 0|1:1e-3 . 2|2",
         "id4 A C GT:PS 0/1:. 0:. 0|1:1",
         "id5 A C GT 1|. 1 .",
         "id6 A C XF 1 2 3",
