@@ -184,6 +184,7 @@ def _richer_graphs(
             replace(settings, sweeps=round(scale * share * (used.sweeps or 0)), seed=seeds[number]),
             frame=_frame(frames, 1 + number),
             start=start,
+            keep_proxies=part is panel,
             progress=lambda *_: progress("searching for predictors", len(graphs) / len(names)),
         )
         better = run(rescreen=False)

@@ -61,6 +61,7 @@ def search(
     start: SearchResult | None = None,
     afresh: bool = False,
     rescreen: bool = True,
+    keep_proxies: bool = False,
     progress: Progress = silent,
 ) -> SearchResult:
     """Find a graph of high penalised likelihood, which fits into the `frame` if the panel is a window.
@@ -69,6 +70,10 @@ def search(
     chains then begin there, and keep its reach and largest clique unless `settings` allows more. With
     `afresh` they begin as usual, and only those limits and the compiled code carry over. Without
     `rescreen` they propose the same partners as before.
+
+    With `keep_proxies`, a rare variant that starts with a near proxy among its parents keeps them. Several
+    common SNPs may predict it as well, and the likelihood would take those. But a rare haplotype carries
+    dozens of variants, so thousands of pairs would lose their LD with that one edge.
     """
     if start is not None:
         reach, clique = (
@@ -83,7 +88,9 @@ def search(
     partners, searched = start.partners if start and not rescreen else None, 0
     if settings.graph == "decomposable":
         border = border_of(frame, loci, slots)
-        parents, chains, partners, searched = search_decomposable(setup, border, first, partners, progress)
+        parents, chains, partners, searched = search_decomposable(
+            setup, border, first, partners, keep_proxies, progress
+        )
         if frame and not frame.left:
             parents = rooted_left(parents)
         owned = ~border.fixed

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 import ldjax
 from ldjax.markov.founders import with_founders
+from ldjax.markov.search import search
+from ldjax.markov.settings import Settings
 from ldjax.model.graphs import parent_lists, perfect_order
 from ldjax.scores.likelihood import graph_score
 
@@ -109,3 +111,13 @@ def test_founders_keep_their_frequencies_despite_allele_errors():
     listed = ldjax.freq(ldjax.fit(panel, effort="fast"), top=8).frequency
     observed = (panel[:, None] == founders).all(axis=2).mean(axis=0)
     assert listed == pytest.approx(np.sort(observed)[::-1], rel=0.15)
+
+
+def test_rare_near_proxies_keep_their_edge_however_hot_the_search(haplotypes):
+    rare = np.arange(600)[:, None] < [15, 15, 15, 16, 16, 16]
+    panel = ldjax.from_haplotypes(np.hstack([haplotypes[:, :60], rare])).to_panel()
+    start = search(panel, Settings(effort="fast"))
+    hot = Settings(penalty=0.01, temperature=1000, sweeps=30)
+    for seed in range(4):
+        parents = search(panel, replace(hot, seed=seed), start=start, keep_proxies=True).parents
+        assert 60 in parents[63] or 63 in parents[60]

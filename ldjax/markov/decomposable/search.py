@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 type Partners = Int[np.ndarray, "loci partners"]
 
+_RARE, _PROXY_R2 = 0.05, 0.8
+
 
 class DecomposableResult(NamedTuple):
     """The spliced graph, the chains' graphs, each locus's partners, and the number of loci searched."""
@@ -39,7 +41,12 @@ class DecomposableResult(NamedTuple):
 
 
 def search_decomposable(
-    setup: SearchSetup, border: Border, start: Graph | None, partners: Partners | None, progress: Progress
+    setup: SearchSetup,
+    border: Border,
+    start: Graph | None,
+    partners: Partners | None,
+    keep_proxies: bool,
+    progress: Progress,
 ) -> DecomposableResult:
     """Anneal from the Chow-Liu forest, or from `start`. An earlier search's `partners` save screening."""
     loci, slots = len(setup.codes), setup.max_clique - 1
@@ -64,6 +71,8 @@ def search_decomposable(
     guide = _forest(setup, kept, index, edges) if start is None else index[start[kept]]
     border = border.among(kept, index)
     first = graft(_widened(-np.sort(-guide, axis=1), slots), border)
+    if keep_proxies:
+        border = border._replace(fixed=border.fixed | _has_rare_proxy(setup, kept, first))
     kernel = search_kernel(
         setup, kept, index[np.where(searched, locus, setup.original)[partners[kept]]], first, border
     )
@@ -115,6 +124,20 @@ def search_kernel(
     state = links(parents.T), links(hosts(parents, border.anchor)), padded(score, 0, np.float32)
     problem = clique_moves.Problem._make([data, *arrays])
     return Kernel(starting_at(clique_moves.State._make(state)), Partial(clique_moves.step, problem))
+
+
+def _has_rare_proxy(
+    setup: SearchSetup, kept: Int[np.ndarray, " kept"], parents: Graph
+) -> Bool[np.ndarray, " kept"]:
+    """Which rare loci have a near proxy as a parent, where either of the two stands for perfect proxies."""
+    codes, has_copies = setup.codes[kept], np.bincount(setup.original)[setup.original[kept]] > 1
+    frequency = np.count_nonzero(codes, axis=1) / codes.shape[1]
+    child, slot = np.nonzero((parents >= 0) & (np.minimum(frequency, 1 - frequency) <= _RARE)[:, None])
+    parent, words = parents[child, slot], np.packbits(codes, axis=1)
+    both = np.bitwise_count(words[child] & words[parent]).sum(axis=1) / codes.shape[1]
+    p, q = frequency[child], frequency[parent]
+    is_proxy = (both - p * q) ** 2 > _PROXY_R2 * p * (1 - p) * q * (1 - q)
+    return np.isin(np.arange(len(codes)), child[is_proxy & (has_copies[child] | has_copies[parent])])
 
 
 def _forest(
