@@ -10,6 +10,7 @@ import argparse
 import signal
 import sys
 import tempfile
+import time
 
 import dask
 from dask_jobqueue import SLURMCluster
@@ -46,6 +47,7 @@ def make_cluster(options: argparse.Namespace, keys: str) -> SLURMCluster:
         # One process takes one window at a time, and gives it the job's GPU and all its cores.
         cores=1,
         processes=1,
+        nanny=False,
         job_cpu=options.cores,
         memory=options.memory,
         job_extra_directives=["--gres=gpu:1"] if options.device == "gpu" else [],
@@ -67,7 +69,9 @@ def main() -> None:
     ):
         cluster.scale(options.workers)
         print("waiting for SLURM to start the first worker", file=sys.stderr)
-        cluster.wait_for_workers(1)
+        # With a nanny and `wait_for_workers`, Dask's TLS connections often break on Python 3.14.
+        while not cluster.scheduler.workers:
+            time.sleep(0.1)
         own = cluster.security.get_tls_config_for_role("client")
         tls = {"ca-file": own["ca_file"], "client.cert": own["cert"], "client.key": own["key"]}
         with dask.config.set({f"distributed.comm.tls.{name}": value for name, value in tls.items()}):
